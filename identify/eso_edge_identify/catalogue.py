@@ -1,15 +1,15 @@
 """The reference images grouped by individual, and the search for a query's best individuals."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge_identify.features import Features, Floats, Indices
+from eso_edge_identify.pairs import similarities
 from eso_edge_identify.proposals import NEW_INDIVIDUAL, Proposal
 
-_ROWS_IN_CACHE = 12
 _BELOW_ANY_COSINE = -2.0
 _NEW = -1  # Below every individual's number, so new_individual wins a tie, as it does in pyseter.
 
@@ -34,57 +34,62 @@ class Catalogue:
         owners = np.array([numbers[str(label)] for label in labels])
         self.vectors = references.vectors
         self.order: Indices = np.argsort(owners, kind="stable")
-        self._owners = owners[self.order]
+        self._owners: list[int] = owners[self.order].tolist()
         self._starts = np.searchsorted(self._owners, np.arange(len(individuals) + 1)).tolist()
         self._names = dict(enumerate(individuals)) | {_NEW: NEW_INDIVIDUAL}
         self._top, self._new_below = top, new_below
 
-    def rank_by_scores(self, scores: Floats) -> list[Proposal]:
+    def rank_by_scores(self, query: Floats, scores: Floats) -> list[Proposal]:
         """Rank from one query's similarity to every column. Overwrites `scores`."""
         best = {_NEW: self._new_below}
         for _ in range(min(self._top, len(self._starts) - 1)):
             column, individual, columns = self._leader(scores)
-            best[individual] = float(scores[column])
+            # A matrix product sums in longer chains, which can lose another digit.
+            best[individual] = self._similarity(query, column)
             scores[columns] = -np.inf
         return self._proposals(best)
 
-    def rank_by_bounds(self, query: Floats, bounds: Floats, most_rescored: int) -> list[Proposal] | None:
-        """Rank from upper bounds, or give None if too many columns stay in doubt. Overwrites `bounds`."""
-        best = {_NEW: self._new_below}
-        leaders = []
-        # Scoring the likeliest individuals first gives a floor that the others have to beat.
-        for _ in range(min(self._top, len(self._starts) - 1)):
-            column, individual, columns = self._leader(bounds)
-            best[individual] = score = float(self.vectors[self.order[column]].dot(query))
-            if columns.stop - columns.start > 1:
-                bounds[column] = -np.inf
-                leaders.append((columns, np.where(bounds[columns] > score, bounds[columns], -np.inf)))
-            bounds[columns] = -np.inf
-        for columns, could_do_better in leaders:
-            bounds[columns] = could_do_better
-        floor = sorted(best.values())[-self._top] if len(best) >= self._top else _BELOW_ANY_COSINE
-        doubtful = np.flatnonzero(bounds >= floor)
-        if len(doubtful) > most_rescored:
-            return None
-        scores = self._similarities(query, doubtful)
-        higher = scores >= floor
-        for individual, score in zip(
-            self._owners[doubtful[higher]].tolist(), scores[higher].tolist(), strict=True
-        ):
+    def rank_by_bounds(
+        self, queries: Floats, bounds: Iterable[Floats], most_rescored: int, may_compile: bool
+    ) -> list[list[Proposal] | None]:
+        """Rank from upper bounds, which are overwritten. None where too many columns stay in doubt."""
+        bests: dict[int, dict[int, float]] = {}
+        floors, pairs = np.empty(len(queries), np.float32), [np.empty(0, np.intp)]
+        for row, (query, query_bounds) in enumerate(zip(queries, bounds, strict=True)):
+            best = self._score_leaders(query, query_bounds)
+            floors[row] = sorted(best.values())[-self._top] if len(best) >= self._top else _BELOW_ANY_COSINE
+            doubtful = np.flatnonzero(query_bounds >= floors[row])
+            if len(doubtful) <= most_rescored:
+                bests[row] = best
+                pairs.append(doubtful * len(queries) + row)
+        columns, rows = np.divmod(np.sort(np.concatenate(pairs)), len(queries))
+        scores = similarities(queries, self.vectors, rows, self.order[columns], may_compile)
+        for pair in np.flatnonzero(scores >= floors[rows]).tolist():
+            best, individual, score = bests[rows[pair]], self._owners[columns[pair]], float(scores[pair])
             best[individual] = max(score, best.get(individual, score))
-        return self._proposals(best)
+        return [self._proposals(bests[row]) if row in bests else None for row in range(len(queries))]
+
+    def _score_leaders(self, query: Floats, bounds: Floats) -> dict[int, float]:
+        """Score the likeliest individuals, and strike out their images that cannot do better."""
+        best = {_NEW: self._new_below}
+        others = bounds.copy()
+        for _ in range(min(self._top, len(self._starts) - 1)):
+            if len(best) == self._top and min(best.values()) < self._new_below:
+                break  # new_individual takes one of the places.
+            column, individual, columns = self._leader(others)
+            best[individual] = score = self._similarity(query, column)
+            others[columns] = bounds[column] = -np.inf
+            own = bounds[columns]
+            own[own <= score] = -np.inf
+        return best
 
     def _leader(self, values: Floats) -> tuple[int, int, slice]:
         column = int(values.argmax())
-        individual = int(self._owners[column])
+        individual = self._owners[column]
         return column, individual, slice(self._starts[individual], self._starts[individual + 1])
 
-    def _similarities(self, query: Floats, columns: Indices) -> Floats:
-        rows, scores = self.order[columns], np.empty(len(columns), np.float32)
-        for start in range(0, len(rows), _ROWS_IN_CACHE):
-            part = slice(start, start + _ROWS_IN_CACHE)
-            self.vectors.take(rows[part], axis=0).dot(query, out=scores[part])
-        return scores
+    def _similarity(self, query: Floats, column: int) -> float:
+        return float(self.vectors[self.order[column]].dot(query))
 
     def _proposals(self, best: dict[int, float]) -> list[Proposal]:
         # Rounding can carry a cosine just past 1.

@@ -10,16 +10,16 @@ from eso_edge.cores import usable_cores
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge_identify.catalogue import Catalogue
 from eso_edge_identify.features import Features, Floats
+from eso_edge_identify.jit import worth_compiling
+from eso_edge_identify.pairs import COMPILED_PAIR_COST, LONE_PAIR_COST
 from eso_edge_identify.proposals import DEFAULT_NEW_BELOW, MOST_PROPOSALS, SCORED_RANKS, Proposal
-from eso_edge_identify.screen import Screen
+from eso_edge_identify.screen import Screen, fastest_method
 
-_MOST_QUERIES_A_BLOCK = 512
+_MOST_QUERIES_A_BLOCK = 480
 _MOST_PAIRS_A_BLOCK = 1 << 24
 _MOST_PAIRS_AT_ONCE = 1 << 28
 # Below these sizes, preparing the screen costs more than it saves.
 SCREEN_FROM_QUERIES, SCREEN_FROM_REFERENCES, SCREEN_FROM_NUMBERS = 1200, 2000, 1024
-# Scoring a pair alone costs about as much as this many pairs in a float32 matrix product.
-_LONE_PAIR_COST = 15
 _TRIAL_QUERIES = 32
 
 
@@ -56,11 +56,10 @@ def identify(
     blocks = [queries.vectors[start : start + rows] for start in range(0, len(queries.names), rows)]
     most_jobs = max(1, _MOST_PAIRS_AT_ONCE // (rows * len(references.names)))
     rankings: list[list[Proposal]] = []
-    pool = ThreadPoolExecutor(min(jobs or default_jobs(), most_jobs))
+    threads = min(jobs or default_jobs(), most_jobs)
+    pool = ThreadPoolExecutor(threads)
     try:
-        screen = _screen_if_faster(catalogue, queries.vectors, pool)
-        rank = partial(_rank_screened, catalogue, screen) if screen else partial(_rank_plainly, catalogue)
-        for ranked in pool.map(rank, blocks):
+        for ranked in pool.map(_fastest_ranker(catalogue, queries.vectors, pool, threads), blocks):
             rankings += ranked
             advance(len(ranked))
     finally:
@@ -79,39 +78,36 @@ def _as_features(features: Features | Mapping[str, Any], source: str) -> Feature
     return features if isinstance(features, Features) else Features(features, features.values(), source)
 
 
-def _screen_if_faster(catalogue: Catalogue, queries: Floats, pool: Executor) -> Screen | None:
+def _fastest_ranker(
+    catalogue: Catalogue, queries: Floats, pool: Executor, threads: int
+) -> Callable[[Floats], list[list[Proposal]]]:
     references, numbers = catalogue.vectors.shape
+    plainly = partial(_rank_plainly, catalogue)
     if (
         len(queries) < SCREEN_FROM_QUERIES
         or references < SCREEN_FROM_REFERENCES
         or numbers < SCREEN_FROM_NUMBERS
     ):
-        return None
-    screen = Screen.build(catalogue.vectors, catalogue.order, pool)
-    if screen is None:
-        return None
+        return plainly
+    may_compile = worth_compiling(references * queries.size / threads)
+    if (method := fastest_method(numbers, may_compile)) is None:
+        return plainly
+    screen = Screen(catalogue.vectors, catalogue.order, method, pool)
+    most_rescored = references // (COMPILED_PAIR_COST if may_compile else LONE_PAIR_COST)
+
+    def screened(block: Floats) -> list[list[Proposal]]:
+        settled = catalogue.rank_by_bounds(block, screen.upper_bounds(block), most_rescored, may_compile)
+        others = iter(plainly(block[[ranking is None for ranking in settled]]))
+        return [ranking or next(others) for ranking in settled]
+
     # The screen saves at least half of the plain product. Near-ties can cost more than that to settle.
     trial = queries[:: max(1, len(queries) // _TRIAL_QUERIES)]
-    settled = _try_screen(catalogue, screen, trial, references // (2 * _LONE_PAIR_COST))
-    return screen if settled.count(None) <= len(trial) / 2 else None
-
-
-def _try_screen(
-    catalogue: Catalogue, screen: Screen, queries: Floats, most_rescored: int
-) -> list[list[Proposal] | None]:
-    return [
-        catalogue.rank_by_bounds(query, bounds, most_rescored)
-        for query, bounds in zip(queries, screen.upper_bounds(queries), strict=True)
-    ]
-
-
-def _rank_screened(catalogue: Catalogue, screen: Screen, queries: Floats) -> list[list[Proposal]]:
-    settled = _try_screen(catalogue, screen, queries, len(catalogue.order) // _LONE_PAIR_COST)
-    others = iter(_rank_plainly(catalogue, queries[[ranking is None for ranking in settled]]))
-    return [ranking or next(others) for ranking in settled]
+    settled = catalogue.rank_by_bounds(trial, screen.upper_bounds(trial), most_rescored // 2, may_compile)
+    return screened if settled.count(None) <= len(trial) / 2 else plainly
 
 
 def _rank_plainly(catalogue: Catalogue, queries: Floats) -> list[list[Proposal]]:
     return [
-        catalogue.rank_by_scores(scores.take(catalogue.order)) for scores in queries @ catalogue.vectors.T
+        catalogue.rank_by_scores(query, scores.take(catalogue.order))
+        for query, scores in zip(queries, queries @ catalogue.vectors.T, strict=True)
     ]
