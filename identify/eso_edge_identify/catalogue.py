@@ -1,6 +1,8 @@
 """The reference images grouped by individual, and the search for a query's best individuals."""
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +14,14 @@ from eso_edge_identify.proposals import NEW_INDIVIDUAL, Proposal
 
 _BELOW_ANY_COSINE = -2.0
 _NEW = -1  # Below every individual's number, so new_individual wins a tie, as it does in pyseter.
+
+
+class _Doubt(NamedTuple):
+    """One query's scores so far by individual, and the columns that could still reach the floor."""
+
+    best: dict[int, float]
+    floor: float
+    columns: Indices
 
 
 class Catalogue:
@@ -44,7 +54,6 @@ class Catalogue:
         best = {_NEW: self._new_below}
         for _ in range(min(self._top, len(self._starts) - 1)):
             column, individual, columns = self._leader(scores)
-            # A matrix product sums in longer chains, which can lose another digit.
             best[individual] = self._similarity(query, column)
             scores[columns] = -np.inf
         return self._proposals(best)
@@ -53,24 +62,19 @@ class Catalogue:
         self, queries: Floats, bounds: Iterable[Floats], most_rescored: int, may_compile: bool
     ) -> list[list[Proposal] | None]:
         """Rank from upper bounds, which are overwritten. None where too many columns stay in doubt."""
-        bests: dict[int, dict[int, float]] = {}
-        floors, pairs = np.empty(len(queries), np.float32), [np.empty(0, np.intp)]
-        for row, (query, query_bounds) in enumerate(zip(queries, bounds, strict=True)):
-            best = self._score_leaders(query, query_bounds)
-            floors[row] = sorted(best.values())[-self._top] if len(best) >= self._top else _BELOW_ANY_COSINE
-            doubtful = np.flatnonzero(query_bounds >= floors[row])
-            if len(doubtful) <= most_rescored:
-                bests[row] = best
-                pairs.append(doubtful * len(queries) + row)
-        columns, rows = np.divmod(np.sort(np.concatenate(pairs)), len(queries))
-        scores = similarities(queries, self.vectors, rows, self.order[columns], may_compile)
-        for pair in np.flatnonzero(scores >= floors[rows]).tolist():
-            best, individual, score = bests[rows[pair]], self._owners[columns[pair]], float(scores[pair])
-            best[individual] = max(score, best.get(individual, score))
-        return [self._proposals(bests[row]) if row in bests else None for row in range(len(queries))]
+        doubts = [
+            self._doubt(query, query_bounds, most_rescored)
+            for query, query_bounds in zip(queries, bounds, strict=True)
+        ]
+        chosen = [self.order[doubt.columns] if doubt else self.order[:0] for doubt in doubts]
+        scores = similarities(queries, self.vectors, chosen, may_compile)
+        return [
+            self._settle(query, doubt, query_scores) if doubt else None
+            for query, doubt, query_scores in zip(queries, doubts, scores, strict=True)
+        ]
 
-    def _score_leaders(self, query: Floats, bounds: Floats) -> dict[int, float]:
-        """Score the likeliest individuals, and strike out their images that cannot do better."""
+    def _doubt(self, query: Floats, bounds: Floats, most_rescored: int) -> _Doubt | None:
+        """Score the likeliest individuals, which gives a floor that the other images have to reach."""
         best = {_NEW: self._new_below}
         others = bounds.copy()
         for _ in range(min(self._top, len(self._starts) - 1)):
@@ -81,7 +85,19 @@ class Catalogue:
             others[columns] = bounds[column] = -np.inf
             own = bounds[columns]
             own[own <= score] = -np.inf
-        return best
+        floor = sorted(best.values())[-self._top] if len(best) >= self._top else _BELOW_ANY_COSINE
+        doubtful = np.flatnonzero(bounds >= floor)
+        return _Doubt(best, floor, doubtful) if len(doubtful) <= most_rescored else None
+
+    def _settle(self, query: Floats, doubt: _Doubt, scores: Floats) -> list[Proposal]:
+        higher = np.flatnonzero(scores >= doubt.floor)
+        winners: dict[int, int] = {}
+        for column in doubt.columns[higher[np.argsort(-scores[higher], kind="stable")]].tolist():
+            winners.setdefault(self._owners[column], column)
+        for individual, column in islice(winners.items(), self._top):
+            score = self._similarity(query, column)
+            doubt.best[individual] = max(score, doubt.best.get(individual, score))
+        return self._proposals(doubt.best)
 
     def _leader(self, values: Floats) -> tuple[int, int, slice]:
         column = int(values.argmax())
@@ -89,6 +105,7 @@ class Catalogue:
         return column, individual, slice(self._starts[individual], self._starts[individual + 1])
 
     def _similarity(self, query: Floats, column: int) -> float:
+        """Every reported score comes from here, so its digits do not depend on the job's size."""
         return float(self.vectors[self.order[column]].dot(query))
 
     def _proposals(self, best: dict[int, float]) -> list[Proposal]:

@@ -1,5 +1,6 @@
 """The float32 similarities of chosen pairs of a query and a reference."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,21 +12,33 @@ from eso_edge_identify.jit import Kernel
 LONE_PAIR_COST, COMPILED_PAIR_COST = 12, 4
 # With fewer pairs in a block of queries, compiling would take longer than it saves.
 COMPILE_FROM_PAIRS = 20_000
+_ROWS_IN_CACHE = 12
 _PAIRS_AT_ONCE, _LANES = 4, 16
 
 
 def similarities(
-    queries: Floats, references: Floats, query_rows: Indices, reference_rows: Indices, may_compile: bool
-) -> Floats:
-    """Fastest with the pairs sorted by reference, and few enough queries to stay in the cache."""
-    if may_compile and len(query_rows) >= COMPILE_FROM_PAIRS:
-        scores = np.empty(len(query_rows), np.float32)
-        _multiply(
-            queries, references, query_rows.astype(np.int32), reference_rows.astype(np.int32), out=scores
-        )
-        return scores
-    pairs = zip(query_rows.tolist(), reference_rows.tolist(), strict=True)
-    return np.fromiter((references[reference].dot(queries[query]) for query, reference in pairs), np.float32)
+    queries: Floats, references: Floats, chosen: Sequence[Indices], may_compile: bool
+) -> list[Floats]:
+    """For each query, its similarity to the rows of `references` that were chosen for it."""
+    counts = [len(rows) for rows in chosen]
+    if not may_compile or sum(counts) < COMPILE_FROM_PAIRS:
+        return [_of_one_query(query, references, rows) for query, rows in zip(queries, chosen, strict=True)]
+    query_rows = np.arange(len(queries), dtype=np.int32).repeat(counts)
+    reference_rows = np.concatenate(chosen, dtype=np.int32)
+    # The queries fit in the cache. In this order, each reference comes from memory only once.
+    order = reference_rows.argsort()
+    in_order, scores = np.empty((2, len(order)), np.float32)
+    _multiply(queries, references, query_rows[order], reference_rows[order], out=in_order)
+    scores[order] = in_order
+    return np.split(scores, np.cumsum(counts[:-1]))
+
+
+def _of_one_query(query: Floats, references: Floats, rows: Indices) -> Floats:
+    scores = np.empty(len(rows), np.float32)
+    for start in range(0, len(rows), _ROWS_IN_CACHE):
+        part = slice(start, start + _ROWS_IN_CACHE)
+        references.take(rows[part], axis=0).dot(query, out=scores[part])
+    return scores
 
 
 @Kernel
@@ -46,7 +59,7 @@ def _multiply(hl: Any) -> tuple[Any, list[Any]]:
     sums[lane, pair] += term(steps * _LANES + lane)
     total[pair] = hl.sum(sums[lanes, pair]) + hl.sum(term(size - 1 - rest))
 
-    # Neighbouring pairs mostly share a reference, which is then read from memory only once.
+    # Neighbouring pairs mostly share a reference, which is then read once for them all.
     total.split(pair, pair, in_group, _PAIRS_AT_ONCE)
     sums.compute_at(total, pair).vectorize(lane).unroll(pair)
     sums.update().reorder(lane, pair, steps).vectorize(lane).unroll(pair)

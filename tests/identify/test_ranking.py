@@ -73,6 +73,14 @@ def test_large_jobs_are_exact_when_none_some_or_all_queries_are_near_ties(
     assert_exact(list(predictions.values()), references, queries, ids, 5, 0.5)
 
 
+@pytest.mark.parametrize("kind", ["random", "clustered"])
+def test_a_query_gets_the_same_digits_alone_as_in_a_screened_job(kind):
+    sizes = ranking.SCREEN_FROM_REFERENCES, ranking.SCREEN_FROM_QUERIES, ranking.SCREEN_FROM_NUMBERS
+    references, queries, ids = problem(kind, 3, *sizes, 900)
+    few = identify(references, dict(list(queries.items())[:100]), ids)
+    assert few.items() <= identify(references, queries, ids).items()
+
+
 def test_an_individual_with_600_close_images_does_not_hide_the_others():
     references = {f"a{n}": [1, n * 1e-5] for n in range(600)} | {"b": [1, 1], "c": [-1, 0]}
     ranked = identify(references, {"q": [1, 0]}, {name: name[0] for name in references})["q"]

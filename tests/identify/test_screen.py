@@ -92,9 +92,11 @@ def test_the_avx2_product_overflows_nothing_when_the_longest_runs_line_up(size):
 @pytest.mark.parametrize("size", [7, 1030, 5504])
 def test_compiled_pairs_have_their_float32_similarities(kind, size):
     references, queries, _ = problem(kind, 2, 60, 18, size, 1)
-    rows, columns = np.random.default_rng(0).integers(0, [9, 60], (COMPILE_FROM_PAIRS + 1, 2)).T
-    scores = similarities(units(queries)[::2], units(references), rows, columns, may_compile=True)
-    np.testing.assert_allclose(scores, cosines(references, queries)[2 * rows, columns], rtol=0, atol=FLOAT32)
+    random = np.random.default_rng(0)
+    chosen = [random.integers(0, 60, count) for count in (0, 1, COMPILE_FROM_PAIRS, 0, 13, 5, 0, 2, 0)]
+    scores = similarities(units(queries)[::2], units(references), chosen, may_compile=True)
+    for found, rows, expected in zip(scores, chosen, cosines(references, queries)[::2], strict=True):
+        np.testing.assert_allclose(found, expected[rows], rtol=0, atol=FLOAT32)
 
 
 def test_our_product_is_only_for_processors_that_saturate(monkeypatch):
