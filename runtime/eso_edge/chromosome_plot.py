@@ -13,7 +13,7 @@ from eso_edge.core.settings import Doubles, Floats
 from eso_edge.core.stream import Result, Stream
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError, needs_extra
-from eso_edge.replay.scoring import score_file
+from eso_edge.replay.scoring import Scorer
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes
@@ -81,7 +81,7 @@ def _drawable(text: str) -> str:
 def _excerpt(detector: Detector, path: Path, start_s: int | None, channel: int | None) -> _Excerpt:
     manifest, window_s = detector.manifest, detector.manifest.features.window_s
     if start_s is None:
-        (probabilities,) = score_file(path, [detector], channel).probabilities
+        (probabilities,) = Scorer([detector]).score_file(path, channel).probabilities
         # Many windows score 1, so of equals take the one with the surest neighbours.
         around = np.convolve(np.append(probabilities, 0), np.ones(2 * window_s + 1))[window_s:]
         start_s = int(np.argmax(np.append(probabilities.round(3) + 1e-6 * around[: len(probabilities)], -1)))

@@ -51,6 +51,7 @@ def test_errors_are_listed_for_raven_with_times_in_each_file(evaluate, folder):
         60,
         0,
     )
+    assert miss["scored_channel"] == "1"  # As replay names a mono file's.
     alarms = rows(outcome.folder / "baseline.false-alarms.selections.txt", "\t")
     assert [alarm["Begin File"] for alarm in alarms] == ["b.wav"] * 3
     assert outcome.metrics["baseline"]["confusion_matrix"]["call"] == {"detected": 3, "not_detected": 1}

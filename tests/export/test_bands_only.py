@@ -11,7 +11,7 @@ from eso_edge.bundle.folder import read_manifest
 from eso_edge.core import features, spectra
 from eso_edge.core.mel import filterbank
 from eso_edge.core.windows import WindowCutter
-from eso_edge.replay.scoring import score_file
+from eso_edge.replay.scoring import Scorer
 from eso_edge_export.bands_only import lessons
 from eso_edge_export.bands_only.lean_settings import lean_model
 from eso_edge_export.run_folder import read_trained_model
@@ -65,7 +65,7 @@ def test_gibbon_shape_agrees_on_recordings_that_it_never_saw(cli, shared, tmp_pa
     )
     detectors = [Detector(tmp_path / "m" / "eso"), Detector(tmp_path / "m" / "bands-only", backend="tflite")]
     exact, lean = np.hstack(
-        [score_file(path, detectors).probabilities for path in paths if path not in others]
+        [Scorer(detectors).score_file(path).probabilities for path in paths if path not in others]
     )
     assert len(exact) == 7 * 27
     assert np.mean((exact > 0.8) == (lean > 0.8)) >= 0.95

@@ -13,20 +13,21 @@ from typing import Any
 from eso_edge.audio.reader import AudioFile
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError, describe
-from eso_edge.replay.scoring import score_file
+from eso_edge.replay.scoring import Scorer
 
 
 class Worker:
     def __init__(self, files: Sequence[str], channel: int | None, **detector_options: Any) -> None:
         self._files, self._channel = files, channel
         self._detector = Detector(**detector_options)
+        self._scorer = Scorer([self._detector])
 
     def score(self, least_s: float) -> dict[str, float]:
         """Go through the test set, again if need be until `least_s` have passed."""
         passes, began_s, began_cpu_s = 0, time.perf_counter(), time.process_time()
         while not passes or time.perf_counter() - began_s < least_s:
             for file in self._files:
-                score_file(file, [self._detector], self._channel)
+                self._scorer.score_file(file, self._channel)
             passes += 1
         wall_s, cpu_s = time.perf_counter() - began_s, time.process_time() - began_cpu_s
         return {"passes": passes, "inference_s": wall_s / passes, "cpu_s": cpu_s / passes}

@@ -12,7 +12,7 @@ from eso_edge.core.settings import Floats
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
 from eso_edge.formats.rows import Source
-from eso_edge.replay.scoring import score_file
+from eso_edge.replay.scoring import Scorer
 from eso_edge_bench.annotations import Box
 from eso_edge_bench.dataset.calls import select_calls
 from eso_edge_bench.dataset.folder import Dataset, Recording
@@ -104,10 +104,11 @@ def evaluate(detectors: Mapping[str, Detector], dataset: Dataset, choices: Choic
         calls[label], notices = select_calls(dataset, wanted, choices.allow_no_calls)
         evaluation.notices += notices
     files_by_notice: dict[str, list[str]] = {}
+    scorer = Scorer(list(detectors.values()))
     with progress(len(dataset.recordings), "file") as advance:
         for recording in dataset.recordings:
             try:
-                scores = score_file(recording.audio, list(detectors.values()), choices.channel)
+                scores = scorer.score_file(recording.audio, choices.channel)
                 duration_s = scores.frames / scores.rate_hz
                 _refuse_late_boxes(recording, duration_s)
             except EsoEdgeError as error:
@@ -116,7 +117,7 @@ def evaluate(detectors: Mapping[str, Detector], dataset: Dataset, choices: Choic
             finally:
                 advance(1)
             source = Source(
-                recording.name, duration_s, scores.rate_hz, channel=choices.channel, path=recording.audio
+                recording.name, duration_s, scores.rate_hz, channel=scores.channel, path=recording.audio
             )
             for model, probabilities in zip(models.values(), scores.probabilities, strict=True):
                 model.add(source, calls[model.manifest.label][recording.name], probabilities)

@@ -8,6 +8,7 @@ from eso_edge import Detector, EsoEdgeError
 from eso_edge.bundle.manifest import Agreement
 from eso_edge.bundle.summary import describe_agreement
 from eso_edge.console import progress
+from eso_edge.replay.scoring import Scorer
 from eso_edge_export.bands_only.survey import Surveyed, decide
 
 LEAST_WINDOWS_OF_EACH_KIND = 20
@@ -28,14 +29,15 @@ def require_enough_to_tell(held_out: Sequence[Surveyed]) -> None:
 
 def measure_agreement(held_out: Sequence[Surveyed], tuned: Detector) -> Agreement:
     expected, found = [], []
+    scorer, threshold = Scorer([tuned]), tuned.manifest.rules.threshold
     with progress(len(held_out), " files", "checking") as advance:
         for recording in held_out:
             expected.append(recording.positive[recording.live])
-            found.append(decide(recording.path, tuned)[0].positive[recording.live])
+            found.append(decide(recording.path, scorer, threshold)[0].positive[recording.live])
             advance(1)
     exact, lean = np.concatenate(expected), np.concatenate(found)
     counts = (int(flags.sum()) for flags in (exact, exact & lean, ~exact, ~exact & ~lean))
-    return Agreement(tuned.manifest.rules.threshold, len(held_out), *counts)
+    return Agreement(threshold, len(held_out), *counts)
 
 
 def require_good(agreement: Agreement) -> None:

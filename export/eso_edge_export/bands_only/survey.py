@@ -9,7 +9,7 @@ import numpy as np
 from eso_edge import Detector, EsoEdgeError
 from eso_edge.console import progress, say
 from eso_edge.core.settings import Flags
-from eso_edge.replay.scoring import score_file
+from eso_edge.replay.scoring import Scorer
 
 _HOLD_OUT_EVERY = 4
 
@@ -24,23 +24,21 @@ class Surveyed:
     """False for dead windows, on which any two models agree."""
 
 
-def decide(path: Path, detector: Detector) -> tuple[Surveyed, list[str]]:
+def decide(path: Path, scorer: Scorer, threshold: float) -> tuple[Surveyed, list[str]]:
     """A recording's decisions, and the notices about it."""
-    scores = score_file(path, [detector])
+    scores = scorer.score_file(path)
     probabilities = scores.probabilities[0].astype(float)
     live = probabilities > 0 if scores.dead_s else np.ones(len(probabilities), np.bool_)
-    return Surveyed(
-        path, scores.rate_hz, probabilities > detector.manifest.rules.threshold, live
-    ), scores.notices
+    return Surveyed(path, scores.rate_hz, probabilities > threshold, live), scores.notices
 
 
 def survey(paths: Sequence[Path], exact: Detector) -> tuple[list[Surveyed], int]:
     """The recordings that have live windows, and the number that could not be read."""
-    recordings, failures = [], 0
+    recordings, failures, scorer = [], 0, Scorer([exact])
     with progress(len(paths), " files", "scoring") as advance:
         for path in paths:
             try:
-                recording, notices = decide(path, exact)
+                recording, notices = decide(path, scorer, exact.manifest.rules.threshold)
             except EsoEdgeError as error:
                 failures += 1
                 say(f"eso-edge: {error}")

@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from eso_edge.bundle.manifest import Manifest
 from eso_edge.core.settings import Floats
 from eso_edge.core.stream import Result
 from eso_edge.detector import Detector, unheard_bands_notice
+from eso_edge.formats.rows import scored_channel
 
 # Read around a piece, so that filters and decoders have settled where it starts and ends.
 _LEAD_S = 1
@@ -31,13 +32,16 @@ class Scores:
     notices: list[str]
     damage: str = ""
     """Why decoding stopped early, if it did."""
+    channel: int | None = None
+    """The channel that results name, if the scores are from `score_file`."""
 
 
 class Scorer:
     """Keeps its buffers from one recording to the next. Use it from one thread."""
 
     def __init__(self, detectors: Sequence[Detector]) -> None:
-        self._longest_s = max(detector.manifest.features.window_s for detector in detectors)
+        self._manifests = [detector.manifest for detector in detectors]
+        self._longest_s = max(manifest.features.window_s for manifest in self._manifests)
         self._streams = lru_cache(maxsize=1)(
             lambda rate_hz, bits: [detector.stream(rate_hz, bits=bits) for detector in detectors]
         )
@@ -71,6 +75,15 @@ class Scorer:
         dead_s = sum(first_s <= second < (stop_s or math.inf) for second in dead_seconds)
         return Scores(audio.rate_hz, frames and start + frames, probabilities, dead_s, [], damage)
 
+    def score_file(self, path: str | Path, channel: int | None = None) -> Scores:
+        """Score a whole recording in this process. Raises `EsoEdgeError` unless all of it decodes."""
+        with AudioFile(path, channel) as audio:
+            scores = self.score(audio)
+        if scores.damage:
+            raise DamagedAudioError(scores.damage)
+        notices = audio.notices + scoring_notices(scores, self._manifests)
+        return replace(scores, notices=notices, channel=scored_channel(channel, audio.channels))
+
 
 def join_pieces(pieces: Sequence[Scores], piece_s: int) -> Scores:
     """The scores of a recording, from those of its consecutive pieces of `piece_s` seconds."""
@@ -99,15 +112,3 @@ def scoring_notices(scores: Scores, manifests: Sequence[Manifest]) -> list[str]:
             f"{scores.dead_s} s are dead (silent, constant, NaN or infinite); windows there count as negative"
         )
     return [notice for notice in dict.fromkeys(notices) if notice]
-
-
-def score_file(path: str | Path, detectors: Sequence[Detector], channel: int | None = None) -> Scores:
-    """Score a whole recording in this process. Raises `EsoEdgeError` unless all of it decodes."""
-    with AudioFile(path, channel) as audio:
-        scores = Scorer(detectors).score(audio)
-    if scores.damage:
-        raise DamagedAudioError(scores.damage)
-    scores.notices.extend(
-        audio.notices + scoring_notices(scores, [detector.manifest for detector in detectors])
-    )
-    return scores
