@@ -13,12 +13,13 @@ from eso_edge_identify.features import Features
 from eso_edge_identify.npy import read_npy
 
 _HOW_TO_SAVE = "save with np.savez(path, names=names, features=matrix)"
+_BUFFER_BYTES = 1 << 18  # A dozen vectors. By default, each would take two system calls.
 
 
 def load_features(path: str | os.PathLike[str]) -> Features:
     """Read and check a feature file. No code from the file runs."""
     source = os.fspath(path)
-    with Path(path).open("rb") as file:
+    with Path(path).open("rb", buffering=_BUFFER_BYTES) as file:
         try:
             names, vectors = _read(file, source)
         except EsoEdgeError:
