@@ -13,6 +13,7 @@ from eso_edge_identify.pairs import similarities
 from eso_edge_identify.proposals import NEW_INDIVIDUAL, Proposal
 
 _BELOW_ANY_COSINE = -2.0
+_FLOAT32_TIE = 2e-6  # Two ways of summing one similarity can differ by this much.
 _NEW = -1  # Below every individual's number, so new_individual wins a tie, as it does in pyseter.
 
 
@@ -90,7 +91,7 @@ class Catalogue:
         return _Doubt(best, floor, doubtful) if len(doubtful) <= most_rescored else None
 
     def _settle(self, query: Floats, doubt: _Doubt, scores: Floats) -> list[Proposal]:
-        higher = np.flatnonzero(scores >= doubt.floor)
+        higher = np.flatnonzero(scores >= doubt.floor - _FLOAT32_TIE)
         winners: dict[int, int] = {}
         for column in doubt.columns[higher[np.argsort(-scores[higher], kind="stable")]].tolist():
             winners.setdefault(self._owners[column], column)

@@ -77,11 +77,8 @@ class Screen:
         products = np.empty((len(x.integers), len(self._steps)), np.int32)
         for columns, product in self._tiles:
             product(left, products[:, columns])
-        weights = np.stack(
-            [x.error, x.length + x.error, np.ones_like(x.step), x.along_mean + self._mean_square + _SLACK],
-            1,
-            dtype=np.float32,
-        )
+        constant = x.along_mean + self._mean_square + _SLACK
+        weights = np.array([x.error, x.length + x.error, np.ones_like(x.step), constant], np.float32).T.copy()
         # One query at a time, so that its bounds are still in the cache when they are searched.
         for row in range(len(queries)):
             bounds = products[row].astype(np.float32)

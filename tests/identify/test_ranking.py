@@ -81,6 +81,14 @@ def test_a_query_gets_the_same_digits_alone_as_in_a_screened_job(kind):
     assert few.items() <= identify(references, queries, ids).items()
 
 
+def test_a_tie_for_the_last_place_goes_to_the_first_id_whichever_has_the_higher_bound():
+    for vector, query in np.random.default_rng(0).normal(size=(30, 2, 5504)):
+        catalogue = Catalogue(Features("abc", [vector] * 3), {"a": "A", "b": "B", "c": "C"}, 1, -1)
+        bounds = np.array([[1, 1, 2]], np.float32)
+        (ranked,) = catalogue.rank_by_bounds(Features("q", [query]).vectors, bounds, 3, False)
+        assert ranked[0].predicted_id == "A"
+
+
 def test_an_individual_with_600_close_images_does_not_hide_the_others():
     references = {f"a{n}": [1, n * 1e-5] for n in range(600)} | {"b": [1, 1], "c": [-1, 0]}
     ranked = identify(references, {"q": [1, 0]}, {name: name[0] for name in references})["q"]
