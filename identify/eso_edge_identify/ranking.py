@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any
 
@@ -58,12 +58,17 @@ def identify(
     rankings: list[list[Proposal]] = []
     threads = min(jobs or default_jobs(), most_jobs)
     pool = ThreadPoolExecutor(threads)
+    tasks: list[Future[list[list[Proposal]]]] = []
     try:
-        for ranked in pool.map(_fastest_ranker(catalogue, queries.vectors, pool, threads), blocks):
-            rankings += ranked
-            advance(len(ranked))
+        rank = _fastest_ranker(catalogue, queries.vectors, pool, threads)
+        tasks = [pool.submit(rank, block) for block in blocks]
+        for task in tasks:
+            rankings += task.result()
+            advance(len(task.result()))
     finally:
-        pool.shutdown(cancel_futures=True)
+        # A second Ctrl-C during a join makes Python 3.11 exit under a running thread, which aborts Halide.
+        pool.shutdown(wait=False, cancel_futures=True)
+        wait(task for task in tasks if task.running())
     return dict(zip(queries.names, rankings, strict=True))
 
 
