@@ -1,8 +1,7 @@
 """Load pyseter's .npy feature files, and .npz files of names and a matrix."""
 
 import os
-from io import BufferedIOBase
-from pathlib import Path
+from io import BufferedIOBase, BufferedReader, FileIO
 from typing import Any, cast
 from zipfile import ZipFile
 
@@ -19,7 +18,7 @@ _BUFFER_BYTES = 1 << 18  # A dozen vectors. By default, each would take two syst
 def load_features(path: str | os.PathLike[str]) -> Features:
     """Read and check a feature file. No code from the file runs."""
     source = os.fspath(path)
-    with Path(path).open("rb", buffering=_BUFFER_BYTES) as file:
+    with BufferedReader(FileIO(source), _BUFFER_BYTES) as file:
         try:
             names, vectors = _read(file, source)
         except EsoEdgeError:
