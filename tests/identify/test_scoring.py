@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from eso_edge_identify import NEW_INDIVIDUAL, Proposal, identify, score_ids
@@ -60,7 +60,14 @@ def test_the_interval_counts_individuals_not_their_photographs():
     assert interval(5) == interval(1)
 
 
-@given(st.integers(0, 999), st.integers(1, 7), st.integers(0, 100), st.integers(2, 12))
+@given(
+    seed=st.integers(0, 999),
+    top=st.integers(1, 7),
+    hundredths=st.integers(0, 100),
+    individuals=st.integers(2, 12),
+)
+@example(seed=0, top=6, hundredths=0, individuals=2)
+@example(seed=0, top=6, hundredths=0, individuals=12)
 def test_map_by_threshold_agrees_with_ranking_again(seed, top, hundredths, individuals):
     random = np.random.default_rng(seed)
     references = {f"r{n}": random.normal(size=4) for n in range(20)}
@@ -73,7 +80,8 @@ def test_map_by_threshold_agrees_with_ranking_again(seed, top, hundredths, indiv
 
     threshold, least, most = evaluate(0.5).by_threshold[hundredths]
     assert least - 1e-12 <= evaluate(threshold).map <= most + 1e-12
-    if threshold >= 0.5 or top > 5:
+    # A smaller catalogue gives under six proposals, which look like those of a lower --top.
+    if threshold >= 0.5 or (top > 5 and len({ids[name] for name in references}) >= 5):
         assert least == most
 
 
