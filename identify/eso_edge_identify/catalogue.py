@@ -1,6 +1,6 @@
 """The reference images grouped by individual, and the search for a query's best individuals."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -53,10 +53,8 @@ class Catalogue:
     def rank_by_scores(self, query: Floats, scores: Floats) -> list[Proposal]:
         """Rank from one query's similarity to every column. Overwrites `scores`."""
         best = {_NEW: self._new_below}
-        for _ in range(min(self._top, len(self._starts) - 1)):
-            column, individual, columns = self._leader(scores)
+        for column, individual, _ in self._leaders(scores):
             best[individual] = self._similarity(query, column)
-            scores[columns] = -np.inf
         return self._proposals(best)
 
     def rank_by_bounds(
@@ -77,15 +75,13 @@ class Catalogue:
     def _doubt(self, query: Floats, bounds: Floats, most_rescored: int) -> _Doubt | None:
         """Score the likeliest individuals, which gives a floor that the other images have to reach."""
         best = {_NEW: self._new_below}
-        others = bounds.copy()
-        for _ in range(min(self._top, len(self._starts) - 1)):
-            if len(best) == self._top and min(best.values()) < self._new_below:
-                break  # new_individual takes one of the places.
-            column, individual, columns = self._leader(others)
+        for column, individual, columns in self._leaders(bounds.copy()):
             best[individual] = score = self._similarity(query, column)
-            others[columns] = bounds[column] = -np.inf
+            bounds[column] = -np.inf
             own = bounds[columns]
             own[own <= score] = -np.inf
+            if len(best) == self._top and min(best.values()) < self._new_below:
+                break  # new_individual takes one of the places.
         floor = sorted(best.values())[-self._top] if len(best) >= self._top else _BELOW_ANY_COSINE
         doubtful = np.flatnonzero(bounds >= floor)
         return _Doubt(best, floor, doubtful) if len(doubtful) <= most_rescored else None
@@ -100,10 +96,17 @@ class Catalogue:
             doubt.best[individual] = max(score, doubt.best.get(individual, score))
         return self._proposals(doubt.best)
 
-    def _leader(self, values: Floats) -> tuple[int, int, slice]:
-        column = int(values.argmax())
-        individual = self._owners[column]
-        return column, individual, slice(self._starts[individual], self._starts[individual + 1])
+    def _leaders(self, values: Floats) -> Iterator[tuple[int, int, slice]]:
+        """The `top` individuals by value, each as its best column, itself and all its columns.
+
+        Overwrites `values`.
+        """
+        for _ in range(min(self._top, len(self._starts) - 1)):
+            column = int(values.argmax())
+            individual = self._owners[column]
+            columns = slice(self._starts[individual], self._starts[individual + 1])
+            values[columns] = -np.inf
+            yield column, individual, columns
 
     def _similarity(self, query: Floats, column: int) -> float:
         """Every reported score comes from here, so its digits do not depend on the job's size."""
