@@ -1,0 +1,68 @@
+"""What an earlier release stored still opens whole."""
+
+import csv
+import io
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+import soundfile
+
+from eso_edge import Detector
+from examples.soundscapes import RATE_HZ, soundscape
+from tests.conftest import TEST_DATA
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """A copy to work in, since reading a database may leave files beside it."""
+    folder = shutil.copytree(TEST_DATA / "released", tmp_path / "released")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text.replace("\\", "/"))))
+
+
+def assert_has_every_cell(found_text, expected_file):
+    """Later releases may add columns."""
+    expected = rows_of(expected_file.read_text())
+    found = [{column: row[column] for column in expected[0]} for row in rows_of(found_text)]
+    assert found == expected
+
+
+@pytest.mark.parametrize("backend", ["onnx", "tflite"])
+def test_a_format_1_bundle_gives_the_scores_that_it_gave(released, backend):
+    detector = Detector(released / "bundle-format-1", backend=backend)
+    expected = [float(row["probability"]) for row in rows_of((released / "scores.csv").read_text())]
+
+    found = detector.detect(soundscape(200)[0], RATE_HZ).probabilities
+
+    assert detector.manifest.model_id == "eso-942b79d8-0.8x3"
+    assert detector.manifest.label == "whistler"
+    assert found.tolist() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("table", ["bouts", "effort", "footprint"])
+def test_a_schema_1_folder_exports_every_row(released, cli, table):
+    outcome = cli("detections", "data-schema-1", "--table", table)
+
+    assert outcome.status == 0
+    assert_has_every_cell(outcome.out, released / f"data-schema-1.{table}.csv")
+
+
+def test_reading_a_schema_1_folder_leaves_its_clips_and_messages(released, cli):
+    clips = [row["file"] for row in rows_of(cli("detections", "data-schema-1").out)]
+
+    assert [soundfile.info(clip).duration for clip in clips] == [2, 2, 2]
+    with closing(sqlite3.connect(released / "data-schema-1" / "recorder.sqlite3")) as database:
+        assert database.execute("SELECT count(*) FROM outbox").fetchone() == (5,)
+
+
+def test_a_released_scores_table_gives_the_bouts_that_it_gave(released, cli):
+    outcome = cli("replay", "bundle-format-1", "--from-scores", "scores.csv")
+
+    assert outcome.status == 0
+    assert_has_every_cell(outcome.out, released / "scores.bouts.csv")
