@@ -8,7 +8,7 @@ from pathlib import Path
 
 from soundscapes import LABEL
 
-from eso_edge.tables import read_table
+from eso_edge.files.tables import read_table
 from eso_edge_bench.annotations import read_annotations
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from eso_edge.backends import MODEL_FILES
 from eso_edge.core.mel import bands_hz
-from eso_edge.formats.rows import iso_time
+from eso_edge.times import iso_time
 from eso_edge_bench.machine import describe_machine
 from eso_edge_bench.scoring.counting import Counts
 from eso_edge_bench.scoring.evaluation import Evaluation, ModelResult

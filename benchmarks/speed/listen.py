@@ -28,7 +28,7 @@ from scipy.signal import resample_poly
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 from benchmarks.speed.soak import receiver
-from eso_edge.recorder.store.reader import Selection, reading
+from eso_edge.store.reader import Selection, reading
 from examples import soundscapes
 
 RATE_HZ, PERIOD_S, WARM_UP_S = 48_000, 0.25, 15

@@ -1,17 +1,16 @@
 """Write trained models as bundles, all of them or none, each checked on both back ends."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
 from eso_edge import Detector, EsoEdgeError
-from eso_edge.atomic import atomic_folder
 from eso_edge.backends import MODEL_FILES
 from eso_edge.bundle.folder import MANIFEST_FILE, write_bundle
 from eso_edge.bundle.manifest import FORMAT_VERSION, Checksums, Manifest, checksum, features_checksum
 from eso_edge.core.settings import BoutRules
+from eso_edge.files.guard import OutputGuard
 from eso_edge_export.network import Network
 from eso_edge_export.run_folder import TrainedModel
 from eso_edge_export.to_onnx import to_onnx
@@ -37,9 +36,10 @@ def write_bundles(models: Sequence[TrainedModel], rules: BoutRules, parent: Path
     folders = [parent / model.kind for model in models]
     for folder in folders:
         refuse_to_replace_other_files(folder)
-    with ExitStack() as stack:
+    with OutputGuard().folder(parent) as staged:
         for model, folder in zip(models, folders, strict=True):
-            partial = stack.enter_context(atomic_folder(folder))
+            partial = staged / model.kind
+            partial.mkdir()
             files = {"onnx": to_onnx(model.network), "tflite": to_tflite(model.network)}
             write_bundle(partial, _manifest(model, rules, files), files)
             _check_against_reference(partial, model.network, folder)

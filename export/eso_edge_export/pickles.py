@@ -15,7 +15,7 @@ import numpy as np
 from eso_edge.core.ring import strided
 from eso_edge.core.settings import Floats
 from eso_edge.errors import EsoEdgeError
-from eso_edge.unpickle import load_pickle
+from eso_edge.files.pickles import load_pickle
 
 MAX_FILE_BYTES = 512 << 20
 _STORAGE_TYPES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2"}

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+from eso_edge.core.ranges import Range
 from eso_edge.core.settings import MAX_RATE_HZ, MIN_RATE_HZ
 from eso_edge.errors import EsoEdgeError
-from eso_edge.schema import Range, build
-from eso_edge.tables import open_text
+from eso_edge.files.schema import build
+from eso_edge.files.tables import open_text
 
 MAX_SETTINGS_CHARACTERS = 1 << 20
 _FOR_TRAINING_ONLY = ("nb_negative_class", "file_type", "audio_extension")

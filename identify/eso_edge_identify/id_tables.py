@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from eso_edge.atomic import atomic_text
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
-from eso_edge.tables import Columns, Row, read_table, table_writer
+from eso_edge.files.atomic import atomic_text
+from eso_edge.files.tables import Columns, Row, read_table, table_writer
 from eso_edge_identify.proposals import NEW_INDIVIDUAL, Predictions, Proposal
 
 _IMAGE: Columns = {"image": ["image_name", "filename", "file"]}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
-from eso_edge.unpickle import load_pickle
+from eso_edge.files.pickles import load_pickle
 from eso_edge_identify.features import check_fits_in_memory
 
 _PLAIN_TYPE = re.compile(r"[<>|=][fiubUSO]\d{1,6}")

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from eso_edge.atomic import atomic_path
 from eso_edge.errors import needs_extra
+from eso_edge.files.atomic import atomic_path
 from eso_edge_identify.scoring import Evaluation
 
 with needs_extra("identify"):

@@ -6,7 +6,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any
 
-from eso_edge.cores import usable_cores
+from eso_edge.board.cores import usable_cores
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge_identify.catalogue import Catalogue
 from eso_edge_identify.features import Features, Floats

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from eso_edge.atomic import atomic_text
-from eso_edge.bootstrap import RESAMPLES
-from eso_edge.tables import table_writer
+from eso_edge.files.atomic import atomic_text
+from eso_edge.files.tables import table_writer
+from eso_edge_bench.scoring.bootstrap import RESAMPLES
 from eso_edge_identify.plots import plot_species, plot_thresholds
 from eso_edge_identify.scoring import Evaluation, ImageScore
 from eso_edge_identify.thresholds import ThresholdMap

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eso_edge.bootstrap import interval, resampled_sums
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
+from eso_edge_bench.scoring.bootstrap import interval, resampled_sums
 from eso_edge_identify.proposals import NEW_INDIVIDUAL, SCORED_RANKS, Predictions, Proposal
 from eso_edge_identify.spreadsheet_ids import lost_zeros, possible_originals
 from eso_edge_identify.thresholds import ThresholdMap, map_by_threshold

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from eso_edge.errors import EsoEdgeError
 
 if TYPE_CHECKING:
-    from eso_edge.chromosome_plot import plot_chromosome
+    from eso_edge.bundle.chromosome_plot import plot_chromosome
     from eso_edge.core.bouts import Bout
     from eso_edge.core.stream import Result, Stream
     from eso_edge.detector import Detector
@@ -18,7 +18,7 @@ _HOMES = {
     "Detector": "detector",
     "Result": "core.stream",
     "Stream": "core.stream",
-    "plot_chromosome": "chromosome_plot",
+    "plot_chromosome": "bundle.chromosome_plot",
 }
 
 

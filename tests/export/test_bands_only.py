@@ -11,14 +11,14 @@ from eso_edge.bundle.folder import read_manifest
 from eso_edge.core import features, spectra
 from eso_edge.core.mel import filterbank
 from eso_edge.core.windows import WindowCutter
-from eso_edge.replay.scoring import Scorer
+from eso_edge.scorer import Scorer
 from eso_edge_export.bands_only import lessons
 from eso_edge_export.bands_only.lean_settings import lean_model
 from eso_edge_export.run_folder import read_trained_model
-from tests.conftest import CHECKOUT
+from tests.conftest import TEST_DATA
 from tests.signals import RATE_HZ, calls, noise
 
-RUN = CHECKOUT / "examples" / "run"
+RUN = TEST_DATA / "run"
 needs_torch = pytest.mark.skipif(
     not find_spec("torch") and not os.environ.get("CI"), reason="the tune extra is not installed"
 )

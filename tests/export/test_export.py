@@ -17,12 +17,12 @@ from eso_edge_export import bundles
 from eso_edge_export.network import Convolution, Dense, Network
 from eso_edge_export.to_onnx import to_onnx
 from eso_edge_export.to_tflite import to_tflite
-from tests.conftest import CHECKOUT
+from tests.conftest import TEST_DATA
 
 
 @pytest.fixture
 def run(tmp_path):
-    return shutil.copytree(CHECKOUT / "examples" / "run", tmp_path / "run")
+    return shutil.copytree(TEST_DATA / "run", tmp_path / "run")
 
 
 def change_settings(run, **preprocessing):

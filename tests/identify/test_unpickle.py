@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eso_edge.unpickle import load_pickle
+from eso_edge.files.pickles import load_pickle
 
 
 class Anything:

@@ -15,8 +15,8 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from eso_edge.backends.onnx import import_onnxruntime
 from eso_edge.cli.main import main
-from eso_edge.recorder import daemon
-from eso_edge.recorder.store.reader import Selection, reading
+from eso_edge.recorder.daemon import loop as daemon
+from eso_edge.store.reader import Selection, reading
 
 import_onnxruntime()
 gc.freeze()

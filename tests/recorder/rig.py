@@ -15,9 +15,9 @@ import pytest
 import yaml
 
 from eso_edge import Detector
-from eso_edge.recorder.config import load_config
-from eso_edge.recorder.health import health_of
-from eso_edge.recorder.store.reader import Selection, reading
+from eso_edge.recorder.config.file import load_config
+from eso_edge.recorder.status.health import health_of
+from eso_edge.store.reader import Selection, reading
 from examples.soundscapes import RATE_HZ, soundscape
 
 PLAYER = Path(__file__).with_name("player.py")

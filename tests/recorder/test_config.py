@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eso_edge.recorder.config import load_config
-from eso_edge.recorder.schedule import Duty, Location, Moment, Schedule, Timetable, Window
-from eso_edge.recorder.sun import sun_utc
+from eso_edge.recorder.config.file import load_config
+from eso_edge.recorder.config.schedule import Duty, Location, Moment, Schedule, Timetable, Window
+from eso_edge.recorder.config.sun import sun_utc
 from tests.recorder.rig import program
 
 LEAST = 'model: models/eso\ndata_dir: data\nsource: {device: "USB Audio"}\n'

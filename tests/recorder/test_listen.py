@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from eso_edge.recorder.store.reader import Selection, reading
+from eso_edge.store.reader import Selection, reading
 from tests.recorder.rig import RATE_HZ, calling, extents, minute, quiet, replayed, wait_for
 
 
@@ -167,6 +167,6 @@ def test_with_sending_off_no_heavy_library_is_loaded(rig):
         prelude="import atexit; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
     )
     modules = set(rig.lines[-1].split())
-    assert "eso_edge.recorder.daemon" in modules
+    assert "eso_edge.recorder.daemon.loop" in modules
     heavy = {"ssl", "hashlib", "http", "paho", "flask", "soundfile", "eso_edge.recorder.sending"}
     assert not modules & heavy

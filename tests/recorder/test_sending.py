@@ -16,7 +16,7 @@ from tests.recorder.rig import calling, minute, program, quiet, wait_for
 
 SECRET = "hunter2-hunter2"
 QUICK_RETRIES = (
-    "from eso_edge.recorder.sending import courier as c; c.FIRST_RETRY_S = c.LONGEST_RETRY_S = 0.05"
+    "from eso_edge.recorder.sending import sender as c; c.FIRST_RETRY_S = c.LONGEST_RETRY_S = 0.05"
 )
 
 

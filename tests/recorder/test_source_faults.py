@@ -92,15 +92,16 @@ def test_audio_dropped_while_scoring_is_stuck_is_a_gap_that_no_bout_spans(rig):
 
 JUMPS = """
 import time
-from eso_edge.recorder import clock, hearing
-shift_s, real, push = 0, time.time, hearing.Hearing.push
+from eso_edge.recorder.capture import clock
+from eso_edge.recorder.daemon import bout_recorder as hearing
+shift_s, real, push = 0, time.time, hearing.BoutRecorder.push
 time.time = lambda: real() + shift_s
 clock.is_synchronised = lambda: shift_s != 0
 def jumping_push(self, samples):
     global shift_s
     push(self, samples)
     shift_s = 0 if self.pace.position_s < 40 else 86400 if self.pace.position_s < 120 else 82800
-hearing.Hearing.push = jumping_push
+hearing.BoutRecorder.push = jumping_push
 """
 
 
@@ -154,5 +155,7 @@ def test_audio_that_is_late_but_whole_is_no_gap(rig):
 def test_a_source_that_keeps_failing_is_not_healthy_between_its_failures(rig):
     script = "head -c 32000 /dev/urandom; echo >> starts; [ $(wc -l < starts) -gt 5 ] && sleep 60"
     rig.configure(source={"command": ["sh", "-c", script], "rate": RATE_HZ, "stall_s": 60})
-    rig.start(prelude="from eso_edge.recorder import listener; listener._LONGEST_RETRY_S = 0")
+    rig.start(
+        prelude="from eso_edge.recorder.capture import source as listener; listener._LONGEST_RETRY_S = 0"
+    )
     wait_for(lambda: "keeps being interrupted" in str(rig.health()["problems"]))

@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from eso_edge.recorder import link, shelf
-from eso_edge.recorder.config import Clips
+from eso_edge.recorder.clips import folder as shelf
+from eso_edge.recorder.config.file import Clips
+from eso_edge.recorder.status import status_socket as link
 from tests.recorder.rig import calling, extents, minute, quiet, replayed, wait_for
 
 
@@ -86,7 +87,7 @@ def test_status_fails_while_writes_fail_and_no_bout_is_lost(rig, cli):
 
 
 def test_a_daemon_that_can_keep_no_more_stops_listening_and_says_so(rig):
-    prelude = "from eso_edge.recorder.store import writer; writer.MOST_UNWRITTEN_ROWS = 6"
+    prelude = "from eso_edge.store import writer; writer.MOST_UNWRITTEN_ROWS = 6"
     rig.play(np.concatenate([calling(4), quiet(3)]), speed=30).start(prelude=prelude).wait_until("listening")
     limit_file_size(rig, 0)
     rig.wait_until("cannot write")
@@ -123,7 +124,7 @@ def test_clips_that_were_carried_off_free_their_share_of_the_budget(tmp_path):
     (tmp_path / "clips" / "000000").mkdir(parents=True)
     for number in range(5):
         (tmp_path / "clips" / "000000" / f"{number:09}_a.wav").write_bytes(bytes(1000))
-    clips = shelf.Shelf(tmp_path / "clips", Clips(budget_mb=0.005))
+    clips = shelf.ClipFolder(tmp_path / "clips", Clips(budget_mb=0.005))
     shutil.rmtree(tmp_path / "clips")
     assert clips.make_room(4000)
     assert clips.next_name("a/../b") == "000000/000000005_a-b.wav"
@@ -167,7 +168,7 @@ def test_a_database_from_a_later_release_is_refused_untouched(rig, cli):
 
 def test_a_daemon_that_hangs_is_not_healthy(rig, cli, monkeypatch):
     monkeypatch.setattr("eso_edge.cli.status._ANSWER_S", 0.1)
-    with closing(link.Link(rig.configure().data)):
+    with closing(link.StatusSocket(rig.configure().data)):
         outcome = cli("status", rig.config, "--json")
     assert outcome.status == 1
     assert "did not reply" in outcome.out

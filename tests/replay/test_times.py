@@ -2,8 +2,8 @@ import struct
 
 import pytest
 
-from eso_edge.audio.origin import parse_zone, read_origin
-from eso_edge.formats.rows import iso_time
+from eso_edge.audio.origin import read_origin
+from eso_edge.times import iso_time, parse_zone
 from tests.replay.conftest import table
 
 

@@ -18,9 +18,9 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
-from eso_edge.recorder.config import load_config
-from eso_edge.recorder.store.rows import Span
-from eso_edge.recorder.store.writer import Store
+from eso_edge.recorder.config.file import load_config
+from eso_edge.store.rows import Span
+from eso_edge.store.writer import Store
 from eso_edge.web.app import create_app
 from eso_edge.web.guard import MOST_WRONG_PASSWORDS
 from tests.recorder.rig import Rig, minute, program, quiet

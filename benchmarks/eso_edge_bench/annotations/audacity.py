@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.tables import Row, open_text, unescape
+from eso_edge.files.tables import Row, open_text, unescape
 
 _TIME = r'"?-?\d[\d.,:\xa0]*(?:[eE][-+]?\d+)?(?: ?s)?"?'
 # Tabs, or whatever a spreadsheet or a typist has put in their place.

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.tables import open_text
+from eso_edge.files.tables import open_text
 from eso_edge_bench.annotations.box import Box
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from eso_edge.tables import Row
+from eso_edge.files.tables import Row
 
 TIME_COLUMNS = ("start_s", "end_s", "duration_s", "file_offset")
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
-from eso_edge.tables import Row, read_table
+from eso_edge.files.tables import Row, read_table
 from eso_edge_bench.annotations.box import Box
 from eso_edge_bench.annotations.numbers import number, refuse_doubtful_marks, seconds
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
-from eso_edge.tables import open_text
+from eso_edge.files.tables import open_text
 from eso_edge_bench.annotations.box import folded
 from eso_edge_bench.dataset.names import AudioIndex
 

@@ -13,7 +13,7 @@ from typing import Any
 from eso_edge.audio.reader import AudioFile
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError, describe
-from eso_edge.replay.scoring import Scorer
+from eso_edge.scorer import Scorer
 
 
 class Worker:

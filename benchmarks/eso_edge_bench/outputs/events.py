@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from eso_edge.atomic import atomic_path
 from eso_edge.errors import needs_extra
+from eso_edge.files.atomic import atomic_path
 from eso_edge_bench.outputs.comparison_table import comparison_table
 from eso_edge_bench.results import Results
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
-from eso_edge.atomic import atomic_text
 from eso_edge.console import say
 from eso_edge.errors import EsoEdgeError
-from eso_edge.outputs import output_text
-from eso_edge.tables import table_writer
+from eso_edge.files.atomic import atomic_text
+from eso_edge.files.guard import OutputGuard
+from eso_edge.files.tables import table_writer
 from eso_edge_bench.dataset.folder import REVIEW_SUFFIXES
 from eso_edge_bench.outputs.review import write_false_alarms, write_misses
 from eso_edge_bench.outputs.spreadsheets import TABLES
@@ -53,7 +53,7 @@ def _write_tables(results: Results, folder: Path) -> Iterator[Path]:
         for suffix, write in _REVIEWS.items():
             path = folder / f"{name}{suffix}"
             try:
-                with output_text(path, overwrite=False) as file:
+                with OutputGuard().text(path) as file:
                     write(file, model)
             except EsoEdgeError:  # These lists are made to be worked through in Raven.
                 say(f"eso-edge: {path}: was edited or copied, so it is kept; move it away to get this run's")

@@ -6,13 +6,13 @@ from io import BytesIO
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from eso_edge.bootstrap import RESAMPLES
-from eso_edge.chromosome_plot import plot_chromosome
+from eso_edge.bundle.chromosome_plot import plot_chromosome
 from eso_edge.errors import needs_extra
 from eso_edge_bench.outputs.comparison_table import comparison_table, number
 from eso_edge_bench.outputs.text import conclusions, describe_test
 from eso_edge_bench.report.plots import bundle_colours, plot_memory, plot_sweep
 from eso_edge_bench.results import Figures, Results
+from eso_edge_bench.scoring.bootstrap import RESAMPLES
 from eso_edge_bench.scoring.evaluation import ModelResult
 
 with needs_extra("evaluate"):

@@ -12,7 +12,7 @@ from eso_edge.core.settings import Floats
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
 from eso_edge.formats.rows import Source
-from eso_edge.replay.scoring import Scorer
+from eso_edge.scorer import Scorer
 from eso_edge_bench.annotations import Box
 from eso_edge_bench.dataset.calls import select_calls
 from eso_edge_bench.dataset.folder import Dataset, Recording

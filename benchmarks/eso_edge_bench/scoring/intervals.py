@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from eso_edge.bootstrap import interval, resampled_sums
 from eso_edge.core.settings import Doubles
+from eso_edge_bench.scoring.bootstrap import interval, resampled_sums
 from eso_edge_bench.scoring.counting import Counts
 
 Interval = tuple[float, float] | None

@@ -8,7 +8,7 @@ from eso_edge import Detector, EsoEdgeError
 from eso_edge.bundle.manifest import Agreement
 from eso_edge.bundle.summary import describe_agreement
 from eso_edge.console import progress
-from eso_edge.replay.scoring import Scorer
+from eso_edge.scorer import Scorer
 from eso_edge_export.bands_only.survey import Surveyed, decide
 
 LEAST_WINDOWS_OF_EACH_KIND = 20

@@ -9,7 +9,7 @@ import numpy as np
 from eso_edge import Detector, EsoEdgeError
 from eso_edge.console import progress, say
 from eso_edge.core.settings import Flags
-from eso_edge.replay.scoring import Scorer
+from eso_edge.scorer import Scorer
 
 _HOLD_OUT_EVERY = 4
 

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 from pathlib import PurePath
 
-_OFFSET = r"(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
+from eso_edge.times import OFFSET_PATTERN, zone_of_offset
+
 _FRACTION = r"(?P<fraction>\.\d+)?"
 _CLOCK = rf"(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d){_FRACTION}"
 _GUANO = re.compile(
     rf"^[ \t]*Timestamp[ \t]*:[ \t]*(?P<year>\d{{4}})-(?P<month>\d\d)-(?P<day>\d\d)[T ]"
-    rf"{_CLOCK} ?(?:(?P<utc>Z)|{_OFFSET})?",
+    rf"{_CLOCK} ?(?:(?P<utc>Z)|{OFFSET_PATTERN})?",
     re.MULTILINE,
 )
 _AUDIOMOTH = re.compile(
-    rf"Recorded at {_CLOCK} (?P<day>\d\d)/(?P<month>\d\d)/(?P<year>\d{{4}}) \((?P<utc>UTC)(?:{_OFFSET})?\)"
+    rf"Recorded at {_CLOCK} (?P<day>\d\d)/(?P<month>\d\d)/(?P<year>\d{{4}}) "
+    rf"\((?P<utc>UTC)(?:{OFFSET_PATTERN})?\)"
 )
 _NAME = re.compile(
     r"(?<!\d)(?P<year>(?:19|20)\d\d)[-_]?(?P<month>[01]\d)[-_]?(?P<day>[0-3]\d)[-_T $]?"
@@ -36,18 +38,6 @@ class Origin:
     """Without a zone where none is known."""
     recorder: str
     notice: str | None = None
-
-
-def parse_zone(text: str) -> tzinfo:
-    """A zone such as `Australia/Brisbane`, `UTC` or `UTC+5:30`. Raises `ValueError`."""
-    if text and (fixed := re.fullmatch(rf"(?:UTC|GMT|Z)?(?:{_OFFSET})?", text, re.IGNORECASE)):
-        return _zone(fixed.groupdict())
-    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-    try:
-        return ZoneInfo(text)
-    except (ZoneInfoNotFoundError, OSError) as error:
-        raise ValueError(text) from error
 
 
 def read_origin(name: str, tags: Mapping[str, str], zone: tzinfo | None = None) -> Origin:
@@ -75,17 +65,12 @@ def read_origin(name: str, tags: Mapping[str, str], zone: tzinfo | None = None) 
     return Origin(local, recorder)
 
 
-def _zone(parts: Mapping[str, str | None]) -> timezone:
-    offset = timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
-    return timezone(-offset if parts["sign"] == "-" else offset)
-
-
 def _time(parts: Mapping[str, str]) -> datetime | None:
     year, month, day, hour, minute, second = (
         int(parts[name]) for name in ("year", "month", "day", "hour", "minute", "second")
     )
     try:
-        zone = _zone(parts) if parts["utc"] or parts["sign"] else None
+        zone = zone_of_offset(parts) if parts["utc"] or parts["sign"] else None
         return datetime(year, month, day, hour, minute, second, tzinfo=zone) + timedelta(
             seconds=float(parts.get("fraction") or 0)
         )

@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 
 from eso_edge.board.meters import MeterKind
 from eso_edge.board.probes import read_text, sysfs_root
+from eso_edge.core.ranges import Range
 from eso_edge.errors import EsoEdgeError
-from eso_edge.schema import Range, build, nearest, read_yaml
+from eso_edge.files.schema import build, nearest, read_yaml
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the folder inside the package, and a checkout at its top.

@@ -8,7 +8,7 @@ import yaml
 from eso_edge.backends import MODEL_FILES
 from eso_edge.bundle.manifest import FORMAT_VERSION, Manifest, checksum, features_checksum
 from eso_edge.errors import EsoEdgeError
-from eso_edge.schema import build, read_yaml
+from eso_edge.files.schema import build, read_yaml
 
 MANIFEST_FILE = "model.yaml"
 MAX_MODEL_BYTES = 512 << 20

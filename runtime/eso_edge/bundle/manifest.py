@@ -5,8 +5,8 @@ import zlib
 from dataclasses import asdict, dataclass
 from typing import Annotated, Literal
 
+from eso_edge.core.ranges import Range
 from eso_edge.core.settings import BoutRules, FeatureSettings
-from eso_edge.schema import Range
 
 FORMAT_VERSION = 1
 Kind = Literal["baseline", "eso", "bands-only"]

@@ -35,8 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _data_folders(path: Path) -> list[Path]:
-    from eso_edge.recorder.config import load_config
-    from eso_edge.recorder.store.rows import DAMAGED_FILES, FILE_NAME
+    from eso_edge.recorder.config.file import load_config
+    from eso_edge.store.rows import DAMAGED_FILES, FILE_NAME
 
     if path.is_file() and path.name == FILE_NAME:
         return [path.parent]
@@ -49,7 +49,7 @@ def _data_folders(path: Path) -> list[Path]:
 
 
 def _time(option: str, text: str | None, otherwise: float) -> float:
-    from eso_edge.recorder.times import parse_time
+    from eso_edge.times import parse_time
 
     try:
         return parse_time(text) if text else otherwise
@@ -58,10 +58,10 @@ def _time(option: str, text: str | None, otherwise: float) -> float:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from eso_edge.outputs import output_text
-    from eso_edge.recorder.export import Export
-    from eso_edge.recorder.store.reader import FOR_EVER_S, Selection
-    from eso_edge.recorder.store.rows import FILE_NAME, Footprint, Span
+    from eso_edge.files.guard import OutputGuard
+    from eso_edge.store.merge import Export
+    from eso_edge.store.reader import FOR_EVER_S, Selection
+    from eso_edge.store.rows import FILE_NAME, Footprint, Span
 
     since_utc = _time("--since", arguments.since, -FOR_EVER_S)
     until_utc = _time("--until", arguments.until, FOR_EVER_S)
@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
     if output and _is_input(output.resolve(), arguments.inputs, folders):
         raise UsageError(f"{output}: is a recorder's own file; name another output")
     export = Export(folders, Selection(since_utc, until_utc, arguments.label))
-    with output_text(output, arguments.overwrite) as file:
+    with OutputGuard(arguments.overwrite).text(output) as file:
         if arguments.table == "bouts":
             export.write_bouts(file, arguments.format)
         else:
@@ -98,7 +98,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _is_input(output: Path, inputs: list[Path], folders: list[Path]) -> bool:
-    from eso_edge.recorder.store.rows import CLIPS_FOLDER
+    from eso_edge.store.rows import CLIPS_FOLDER
 
     return any(output == path.resolve() for path in inputs) or any(
         (output.parent == folder and ".sqlite3" in output.name)

@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from eso_edge.recorder.config import load_config
-    from eso_edge.recorder.doctor import FAIL, examine, list_microphones
+    from eso_edge.recorder.config.file import load_config
+    from eso_edge.recorder.status.doctor import FAIL, examine, list_microphones
 
     path, has_failed = arguments.config, False
     findings = (

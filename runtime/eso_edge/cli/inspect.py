@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
-from eso_edge.atomic import atomic_path
+from eso_edge.cli.options import add_overwrite_option
 from eso_edge.errors import UsageError
+from eso_edge.files.guard import OutputGuard
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--audio", type=Path, metavar="FILE", help="draw them over this recording, where it scores highest"
     )
+    add_overwrite_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -32,10 +34,11 @@ def run(arguments: argparse.Namespace) -> int:
     for backend in MODEL_FILES:
         read_model(arguments.model, manifest, backend)
     if arguments.plot:
-        from eso_edge.chromosome_plot import plot_chromosome
+        from eso_edge.bundle.chromosome_plot import plot_chromosome
 
+        guard = OutputGuard(arguments.overwrite, inputs=[arguments.audio])
         figure = plot_chromosome(arguments.model, arguments.audio)
-        with atomic_path(arguments.plot) as partial:
+        with guard.path(arguments.plot) as partial:
             figure.savefig(partial, format=arguments.plot.suffix[1:].lower(), dpi=150)
     print(summarise(arguments.model, manifest))
     return 0

@@ -11,15 +11,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from eso_edge.recorder.alarm import Alarm
+    from eso_edge.recorder.daemon.wakeup import Wakeup
 
     # Before the slow imports, so that a stop at any moment is a clean one.
-    alarm = Alarm()
+    alarm = Wakeup()
     alarm.catch_signals()
-    from eso_edge.recorder.config import load_config
+    from eso_edge.recorder.config.file import load_config
 
     config = load_config(arguments.config)
-    from eso_edge.recorder.daemon import Daemon
+    from eso_edge.recorder.daemon.loop import Daemon
 
     if alarm.stopping():
         return 0

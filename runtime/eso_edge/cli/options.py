@@ -37,6 +37,14 @@ def add_rule_options(
     )
 
 
+def add_overwrite_option(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="also replace files that are not untouched results of eso-edge for the same recordings",
+    )
+
+
 def add_backend_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--backend", choices=["onnx", "tflite"], help="default: onnx where ONNX Runtime is installed"

@@ -9,7 +9,7 @@ from eso_edge.formats import SUFFIXES
 
 
 def _zone(text: str) -> tzinfo:
-    from eso_edge.audio.origin import parse_zone
+    from eso_edge.times import parse_zone
 
     try:
         return parse_zone(text)

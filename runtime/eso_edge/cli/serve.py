@@ -23,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     import logging
 
-    from eso_edge.recorder.config import load_config
-    from eso_edge.recorder.network_config import read_secret
+    from eso_edge.recorder.config.file import load_config
+    from eso_edge.recorder.config.network import read_secret
 
     config = load_config(arguments.config)
     with needs_extra("serve"):

@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from eso_edge.recorder.config import load_config
-    from eso_edge.recorder.unit import unit_text
+    from eso_edge.recorder.config.file import load_config
+    from eso_edge.recorder.daemon.unit import unit_text
 
     config = load_config(arguments.config)
     user = arguments.user or os.environ.get("SUDO_USER") or getpass.getuser()

@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from eso_edge.recorder.config import load_config
-    from eso_edge.recorder.health import health_of, readings
+    from eso_edge.recorder.config.file import load_config
+    from eso_edge.recorder.status.health import health_of, readings
 
     health = health_of(load_config(arguments.config), _ANSWER_S, try_a_write=True)
     if arguments.json:

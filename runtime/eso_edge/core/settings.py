@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from eso_edge.schema import Range
+from eso_edge.core.ranges import Range
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from eso_edge.formats.rows import Findings
+    from eso_edge.formats.rows import DetectionsBySource
 
 SUFFIXES = {
     "csv": ".bouts.csv",
@@ -18,7 +18,7 @@ SUFFIXES = {
 
 
 def write_detections(
-    file: TextIO, format_name: str, findings: "Findings", extra_columns: Sequence[str] = ()
+    file: TextIO, format_name: str, findings: "DetectionsBySource", extra_columns: Sequence[str] = ()
 ) -> None:
     """Write as the findings arrive. Formats with a time axis lay the sources end to end.
 

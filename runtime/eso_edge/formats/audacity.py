@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import TextIO
 
-from eso_edge.formats.rows import Findings, end_to_end, one_line
-from eso_edge.tables import as_text
+from eso_edge.files.tables import as_text
+from eso_edge.formats.rows import DetectionsBySource, end_to_end, one_line
 
 
-def write(file: TextIO, findings: Findings, _extra_columns: Sequence[str]) -> None:
+def write(file: TextIO, findings: DetectionsBySource, _extra_columns: Sequence[str]) -> None:
     for offset_s, source, detections in end_to_end(findings):
         for detection in detections:
             bout, (low_hz, high_hz) = detection.bout, detection.band_within(source)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import TextIO
 
-from eso_edge.formats.rows import COLUMNS, Findings, row
-from eso_edge.tables import table_writer
+from eso_edge.files.tables import table_writer
+from eso_edge.formats.rows import COLUMNS, DetectionsBySource, row
 
 
-def write(file: TextIO, findings: Findings, extra_columns: Sequence[str]) -> None:
+def write(file: TextIO, findings: DetectionsBySource, extra_columns: Sequence[str]) -> None:
     write_row = table_writer(file, [*COLUMNS, *extra_columns])
     for source, detections in findings:
         for detection in detections:

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import TextIO
 
-from eso_edge.formats.rows import Findings, row
+from eso_edge.formats.rows import DetectionsBySource, row
 
 
-def write(file: TextIO, findings: Findings, extra_columns: Sequence[str]) -> None:
+def write(file: TextIO, findings: DetectionsBySource, extra_columns: Sequence[str]) -> None:
     for source, detections in findings:
         for detection in detections:
             cells = row(source, detection, extra_columns)

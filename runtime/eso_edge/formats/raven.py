@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import count
 from typing import TextIO
 
-from eso_edge.formats.rows import Findings, end_to_end, one_line, row
-from eso_edge.tables import table_writer
+from eso_edge.files.tables import table_writer
+from eso_edge.formats.rows import DetectionsBySource, end_to_end, one_line, row
 
 _RAVEN_COLUMNS = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)"),
@@ -21,7 +21,7 @@ _OUR_COLUMNS = {
 }
 
 
-def write(file: TextIO, findings: Findings, extra_columns: Sequence[str]) -> None:
+def write(file: TextIO, findings: DetectionsBySource, extra_columns: Sequence[str]) -> None:
     write_row = table_writer(file, [*_RAVEN_COLUMNS, *_OUR_COLUMNS.values(), *extra_columns], "\t")
     selections = count(1)
     for offset_s, source, detections in end_to_end(findings):

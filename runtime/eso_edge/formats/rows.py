@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from eso_edge.core.bouts import Bout
+from eso_edge.times import iso_time
 
 COLUMNS = (
     *("file", "start_s", "end_s", "start_time", "label", "windows"),
@@ -48,17 +49,7 @@ class Detection:
         return (low_hz if low_hz < high_hz else 0.0), high_hz
 
 
-Findings = Iterable[tuple[Source, Iterable[Detection]]]
-
-
-def iso_time(moment: datetime | None) -> str:
-    """ISO 8601: in UTC with a Z, or without a zone where it is unknown."""
-    if moment is None:
-        return ""
-    if moment.tzinfo:
-        moment = moment.astimezone(timezone.utc)
-    text = moment.isoformat(timespec="milliseconds" if moment.microsecond >= 1000 else "seconds")
-    return text.replace("+00:00", "Z")
+DetectionsBySource = Iterable[tuple[Source, Iterable[Detection]]]
 
 
 def scored_channel(chosen: int | None, channels: int) -> int | None:
@@ -87,7 +78,7 @@ def row(source: Source, detection: Detection, extra_columns: Sequence[str]) -> d
     return dict(zip(COLUMNS, cells, strict=True)) | {name: detection.extra[name] for name in extra_columns}
 
 
-def end_to_end(findings: Findings) -> Iterator[tuple[float, Source, Iterable[Detection]]]:
+def end_to_end(findings: DetectionsBySource) -> Iterator[tuple[float, Source, Iterable[Detection]]]:
     """Each source with the total length of those before it, whether they had bouts or not."""
     offset_s = 0.0
     for source, detections in findings:

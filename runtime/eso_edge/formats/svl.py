@@ -6,7 +6,7 @@ from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
 from typing import TextIO
 
-from eso_edge.formats.rows import Findings, end_to_end, one_line
+from eso_edge.formats.rows import DetectionsBySource, end_to_end, one_line
 
 _RATE_WITHOUT_AUDIO_HZ = 48_000
 _HEAD = """<?xml version="1.0" encoding="UTF-8"?>
@@ -27,7 +27,7 @@ colour="#ffffff" darkBackground="true" />
 """
 
 
-def write(file: TextIO, findings: Findings, _extra_columns: Sequence[str]) -> None:
+def write(file: TextIO, findings: DetectionsBySource, _extra_columns: Sequence[str]) -> None:
     rate_hz, end_s = 0, 0.0
     # The head states the total length, so the boxes wait until that is known.
     with SpooledTemporaryFile(1 << 20, "w+", encoding="utf-8") as points:

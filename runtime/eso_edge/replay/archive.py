@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from eso_edge.errors import EsoEdgeError
 from eso_edge.replay.plan import Piece, Recording, Task
-from eso_edge.replay.scoring import Scores, join_pieces
 from eso_edge.replay.worker import Job, scorer_for
 from eso_edge.replay.workers import Workers
+from eso_edge.scorer import Scores, join_pieces
 
 if TYPE_CHECKING:
     from eso_edge.replay.checkpoint import Checkpoint

@@ -10,8 +10,8 @@ import numpy as np
 
 from eso_edge.errors import EsoEdgeError
 from eso_edge.replay.plan import Piece
-from eso_edge.replay.scoring import Scores
 from eso_edge.replay.worker import Job
+from eso_edge.scorer import Scores
 
 _VERSION = 1
 _SETUP = """

@@ -11,11 +11,11 @@ import soundfile
 
 from eso_edge.audio.reader import AudioFile, DamagedAudioError
 from eso_edge.errors import EsoEdgeError
+from eso_edge.files.guard import OutputGuard
+from eso_edge.files.tables import table_writer
 from eso_edge.formats.rows import COLUMNS, Detection, Source, row
-from eso_edge.outputs import output_path
 from eso_edge.replay.findings import Finding
 from eso_edge.replay.mirror import Mirror
-from eso_edge.tables import table_writer
 
 _BLOCK_FRAMES = 1 << 16
 _LARGEST_WAV_BYTES = 0xFFFF_0000
@@ -31,10 +31,10 @@ class ClipCutter:
         mirror: Mirror,
         margin_s: float,
         sample_size: int | None,
-        overwrite: bool,
+        guard: OutputGuard,
     ) -> None:
         self._folder, self._mirror, self._margin_s = folder, mirror, margin_s
-        self._sample_size, self._overwrite = sample_size, overwrite
+        self._sample_size, self._guard = sample_size, guard
         self._write_row = table_writer(index, ["clip", *COLUMNS])
         self._random = random.Random(0)
         self._sample: list[tuple[int, Source, Detection]] = []
@@ -81,7 +81,7 @@ class ClipCutter:
         subtype = "PCM_16" if audio.bits and audio.bits <= 16 else "PCM_32" if audio.bits == 32 else "PCM_24"
         container = "WAV" if (stop - start) * channels * 4 < _LARGEST_WAV_BYTES else "RF64"
         with (
-            output_path(path, self._overwrite) as partial,
+            self._guard.path(path) as partial,
             partial.open("wb") as file,
         ):
             try:

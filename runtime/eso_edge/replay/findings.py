@@ -10,7 +10,7 @@ from eso_edge.core.bouts import find_bouts, merge_bouts
 from eso_edge.core.mel import heard_range_hz
 from eso_edge.formats.rows import Detection, Source
 from eso_edge.replay.archive import Scored
-from eso_edge.replay.scoring import Scores, scoring_notices
+from eso_edge.scorer import Scores, scoring_notices
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 
 from eso_edge.console import say
 from eso_edge.errors import EsoEdgeError, needs_extra
+from eso_edge.files.guard import OutputGuard
 from eso_edge.formats import SUFFIXES, write_detections
 from eso_edge.formats.rows import Detection, Source
-from eso_edge.outputs import output_path, output_text
 from eso_edge.replay.findings import BoutFinder, Finding
 from eso_edge.replay.mirror import Mirror
 from eso_edge.replay.request import Request
@@ -19,7 +19,10 @@ from eso_edge.replay.summary import Summary
 class Report:
     """Tables get their names only once they are complete."""
 
-    def __init__(self, request: Request, finder: BoutFinder, names: Sequence[str]) -> None:
+    def __init__(
+        self, request: Request, finder: BoutFinder, names: Sequence[str], guard: OutputGuard
+    ) -> None:
+        self._guard = guard
         self._request, self._finder = request, finder
         needs_mirror = request.per_file or request.clips
         self._mirror = Mirror(request.paths or names, names if needs_mirror else ())
@@ -31,23 +34,23 @@ class Report:
             sinks: list[Callable[[Finding], None]] = [self._announce]
             summary = clips = None
             if request.scores:
-                file = files.enter_context(output_text(request.scores, request.overwrite))
+                file = files.enter_context(self._guard.text(request.scores))
                 sinks.append(ScoresWriter(file, self._finder.manifests).add)
             if request.summary:
-                file = files.enter_context(output_text(request.summary, request.overwrite))
+                file = files.enter_context(self._guard.text(request.summary))
                 summary = Summary(file, self._finder, request.zone)
                 sinks.append(summary.add)
             if request.clips:
                 from eso_edge.replay.clips import ClipCutter
 
-                file = files.enter_context(output_text(request.clip_index, request.overwrite))
+                file = files.enter_context(self._guard.text(request.clip_index))
                 clips = ClipCutter(
                     request.clips,
                     file,
                     self._mirror,
                     request.clip_margin_s,
                     request.clip_sample,
-                    request.overwrite,
+                    self._guard,
                 )
                 sinks.append(clips.add)
             self._write_bouts(_through(sinks, findings))
@@ -61,13 +64,13 @@ class Report:
     def _write_bouts(self, readable: Iterator[tuple[Source, list[Detection]]]) -> None:
         request = self._request
         if not (request.per_file and request.output):
-            with output_text(request.output, request.overwrite) as file:
+            with self._guard.text(request.output) as file:
                 write_detections(file, request.format, readable)
             return
         for source, detections in readable:
             path = self._mirror.place(request.output, source.file, SUFFIXES[request.format])
             try:
-                with output_text(path, request.overwrite) as file:
+                with self._guard.text(path) as file:
                     write_detections(file, request.format, [(source, detections)])
             except EsoEdgeError as error:
                 self._fail(str(error))
@@ -94,7 +97,7 @@ class Report:
         except EsoEdgeError as error:
             say(f"{path}: not drawn; {error}")
             return
-        with output_path(path, self._request.overwrite) as partial:
+        with self._guard.path(path) as partial:
             plot_activity(summary.activities, ", ".join(sorted(summary.clocks)), partial)
 
 

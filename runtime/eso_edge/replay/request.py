@@ -8,7 +8,7 @@ from pathlib import Path
 
 from eso_edge.audio.search import AUDIO_SUFFIXES
 from eso_edge.errors import UsageError
-from eso_edge.outputs import check_replaceable
+from eso_edge.files.guard import OutputGuard
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Request:
         files = [path for path in self.output_files if path.is_file() or not path.exists()]
         return files[0].with_name(f".{files[0].name[:200]}.resume") if files else None
 
-    def check(self, bundles: Sequence[Path]) -> None:
+    def check(self, bundles: Sequence[Path], guard: OutputGuard) -> None:
         if not self.paths and not self.from_scores:
             raise UsageError("name the recordings to replay, or saved scores with --from-scores")
         if self.per_file and not self.output:
@@ -82,7 +82,7 @@ class Request:
             if real.suffix.lower() in AUDIO_SUFFIXES:
                 raise UsageError(f"{path}: is the name of a recording; choose another name")
             taken.add(real)
-            check_replaceable(path, self.overwrite)
+            guard.check(path)
 
 
 def _real(path: Path) -> Path:

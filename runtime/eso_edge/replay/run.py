@@ -5,15 +5,16 @@ from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
 
-from eso_edge.atomic import remove_partial_files
 from eso_edge.audio.search import walk_audio
 from eso_edge.backends import default_backend
+from eso_edge.board.cores import usable_cores
 from eso_edge.bundle.folder import bundles_in, is_bundle, read_manifest
 from eso_edge.bundle.manifest import Manifest
 from eso_edge.console import progress, say, some_of
-from eso_edge.cores import usable_cores
 from eso_edge.detector import with_overrides
 from eso_edge.errors import EsoEdgeError, UsageError
+from eso_edge.files.atomic import remove_partial_files
+from eso_edge.files.guard import OutputGuard
 from eso_edge.replay.archive import Scored, score_archive
 from eso_edge.replay.findings import BoutFinder
 from eso_edge.replay.plan import open_recording, plan_tasks
@@ -37,7 +38,8 @@ def replay(request: Request) -> int:
     ]
     if len({manifest.network_id for manifest in manifests}) < len(manifests):
         raise UsageError(f"{some_of(bundles)}: two of these are the same model")
-    request.check(bundles)
+    guard = OutputGuard(request.overwrite)
+    request.check(bundles, guard)
     names = list(walk_audio(request.paths, leave_out=[request.clips] if request.clips else []))
     if request.paths and not names:
         raise EsoEdgeError(f"{some_of(request.paths)}: found no WAV, FLAC, MP3 or Ogg files")
@@ -49,7 +51,7 @@ def replay(request: Request) -> int:
             scored = saved.recall(names, request.zone)
         else:
             scored = _score(request, _job(request, bundles, manifests), names, stack)
-        report = Report(request, finder, names)
+        report = Report(request, finder, names, guard)
         report.write(map(finder.find, scored))
     return report.failures
 

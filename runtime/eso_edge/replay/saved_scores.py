@@ -13,12 +13,12 @@ import numpy as np
 from eso_edge.bundle.manifest import Manifest
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
+from eso_edge.files.tables import Row, read_table, table_writer
 from eso_edge.formats.rows import channel_name
 from eso_edge.replay.archive import Scored
 from eso_edge.replay.findings import Finding
 from eso_edge.replay.plan import MAX_RECORDING_S, open_recording
-from eso_edge.replay.scoring import Scores
-from eso_edge.tables import Row, read_table, table_writer
+from eso_edge.scorer import Scores
 
 
 class ScoresWriter:

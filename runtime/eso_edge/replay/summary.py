@@ -8,9 +8,10 @@ from typing import TextIO
 import numpy as np
 
 from eso_edge.core.settings import Flags
-from eso_edge.formats.rows import Source, channel_name, iso_time, plain_seconds
+from eso_edge.files.tables import table_writer
+from eso_edge.formats.rows import Source, channel_name, plain_seconds
 from eso_edge.replay.findings import BoutFinder, Finding
-from eso_edge.tables import table_writer
+from eso_edge.times import iso_time
 
 _COLUMNS = (
     *("file", "status", "start_time", "duration_s", "seconds_scored", "dead_s", "bouts"),

@@ -9,7 +9,7 @@ from eso_edge.audio.reader import AudioFile
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
 from eso_edge.replay.plan import Piece
-from eso_edge.replay.scoring import Scorer, Scores
+from eso_edge.scorer import Scorer, Scores
 
 _thread = threading.local()
 

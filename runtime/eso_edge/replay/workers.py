@@ -10,8 +10,8 @@ from typing import Any
 
 from eso_edge.errors import EsoEdgeError, needs_extra
 from eso_edge.replay.plan import Piece
-from eso_edge.replay.scoring import Scores
 from eso_edge.replay.worker import Job, score_pieces
+from eso_edge.scorer import Scores
 
 Pending = Callable[[], list[Scores | str]]
 """Waits for a task, and gives its outcomes."""

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta, tzinfo
 
-from eso_edge.recorder.store.reader import Reader, Selection
-from eso_edge.recorder.store.rows import PLANNED, QUARTER_S, Cause, Span
+from eso_edge.store.reader import Reader, Selection
+from eso_edge.store.rows import PLANNED, QUARTER_S, Cause, Span
 
 DAYS = 14
 _MOST_GAPS = 8

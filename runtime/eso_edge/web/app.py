@@ -11,12 +11,12 @@ from flask import Flask, Response, abort, render_template, request, send_file
 from werkzeug.exceptions import HTTPException
 
 from eso_edge.errors import EsoEdgeError, describe
-from eso_edge.recorder.config import Config
-from eso_edge.recorder.export import Export, features_of
-from eso_edge.recorder.health import Health, health_of, readings
-from eso_edge.recorder.shelf import CLIP_NAME
-from eso_edge.recorder.store.reader import Reader, reading
-from eso_edge.recorder.store.rows import CLIPS_FOLDER, FILE_NAME, Span
+from eso_edge.recorder.config.file import Config
+from eso_edge.recorder.status.health import Health, health_of, readings
+from eso_edge.store.clip_files import CLIP_NAME
+from eso_edge.store.merge import Export, features_of
+from eso_edge.store.reader import Reader, reading
+from eso_edge.store.rows import CLIPS_FOLDER, FILE_NAME, Span
 from eso_edge.web import view
 from eso_edge.web.activity import DAYS, local_utc
 from eso_edge.web.guard import HEADERS, Guard

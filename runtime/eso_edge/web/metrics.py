@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from eso_edge.recorder.health import Health
+from eso_edge.recorder.status.health import Health
 
 
 def _times(value: Any, scale: float) -> float | None:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 
-from eso_edge.recorder.store.reader import FOR_EVER_S, Reader, Selection
-from eso_edge.recorder.store.rows import BoutRow
-from eso_edge.recorder.times import parse_time
+from eso_edge.store.reader import FOR_EVER_S, Reader, Selection
+from eso_edge.store.rows import BoutRow
+from eso_edge.times import parse_time
 from eso_edge.web.activity import local_utc
 
 PAGE_BOUTS, MOST_BOUTS = 12, 1000

@@ -10,12 +10,12 @@ from flask import url_for
 
 from eso_edge.core.mel import bands_hz, corners_hz
 from eso_edge.core.settings import FeatureSettings
-from eso_edge.recorder.config import Config
-from eso_edge.recorder.export import features_of
-from eso_edge.recorder.health import Health
-from eso_edge.recorder.shelf import clip_length
-from eso_edge.recorder.store.reader import Reader
-from eso_edge.recorder.store.rows import CLIPS_FOLDER, BoutRow, Cause
+from eso_edge.recorder.config.file import Config
+from eso_edge.recorder.status.health import Health
+from eso_edge.store.clip_files import clip_length
+from eso_edge.store.merge import features_of
+from eso_edge.store.reader import Reader
+from eso_edge.store.rows import CLIPS_FOLDER, BoutRow, Cause
 from eso_edge.web.activity import DAYS, Activity, activity_of
 from eso_edge.web.query import Query
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from eso_edge.recorder.capture.pcm import SAMPLE_BYTES, PcmFormat, SourceError
-from eso_edge.recorder.config import Source
+from eso_edge.recorder.config.file import Source
 
 # ALSA's own conversions would stand between the microphone and the resampler that ESO was trained with.
 _ARECORD = ("arecord", "--disable-resample", "--disable-channels", "--disable-format", "-t", "raw")

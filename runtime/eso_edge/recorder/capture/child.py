@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from eso_edge.errors import describe
+from eso_edge.recorder.capture.clock import steady_s
 from eso_edge.recorder.capture.pcm import PcmFormat, Samples, SourceError, wav_header_bytes
-from eso_edge.recorder.clock import steady_s
 
 _PIPE_S, _MOST_PIPE_BYTES, _USUAL_PIPE_BYTES = 10, 1 << 20, 1 << 16
 _BLOCK_S = 2

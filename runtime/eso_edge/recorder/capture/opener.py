@@ -5,9 +5,9 @@ from pathlib import Path
 
 from eso_edge.recorder.capture import alsa
 from eso_edge.recorder.capture.child import Capture, Opening
+from eso_edge.recorder.capture.clock import steady_s
 from eso_edge.recorder.capture.pcm import PcmFormat
-from eso_edge.recorder.clock import steady_s
-from eso_edge.recorder.config import Source
+from eso_edge.recorder.config.file import Source
 
 QUICK_START_S, _SLOW_START_S = 4.0, 20.0
 _PATIENT_EVERY = 4

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable
 
-from eso_edge.recorder.config import Config
-from eso_edge.recorder.effort import Effort
-from eso_edge.recorder.health import judge
-from eso_edge.recorder.link import State
-from eso_edge.recorder.sending.courier import Courier, Transport
-from eso_edge.recorder.store.rows import PLANNED, Cause
-from eso_edge.recorder.store.writer import Store
+from eso_edge.recorder.config.file import Config
+from eso_edge.recorder.daemon.effort import Effort
+from eso_edge.recorder.sending.sender import Sender, Transport
+from eso_edge.recorder.status.health import judge
+from eso_edge.recorder.status.status_socket import State
+from eso_edge.store.rows import PLANNED, Cause
+from eso_edge.store.writer import Store
 
 _BATCH_MESSAGES = 100
 # A flapping microphone must not fill the link with heartbeats.
@@ -32,7 +32,7 @@ def transports(config: Config) -> dict[str, Transport]:
 class Dispatch:
     def __init__(self, config: Config, wake: Callable[[], None]) -> None:
         self._config = config
-        self._couriers = [Courier(name, transport, wake) for name, transport in transports(config).items()]
+        self._couriers = [Sender(name, transport, wake) for name, transport in transports(config).items()]
         self._asked_at_commit = dict.fromkeys(config.send.destinations, -1)
         self._due_s = self._next_alert_s = 0.0
         self._was_healthy = True

@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from eso_edge.errors import needs_extra
-from eso_edge.recorder.network_config import Mqtt, read_secret
-from eso_edge.recorder.sending.courier import UndeliveredError, tls_context
-from eso_edge.recorder.store.rows import Message
+from eso_edge.recorder.config.network import Mqtt, read_secret
+from eso_edge.recorder.sending.sender import UndeliveredError, tls_context
+from eso_edge.store.rows import Message
 
 with needs_extra("mqtt"):
     from paho.mqtt.client import Client, MQTTv5, MQTTv311

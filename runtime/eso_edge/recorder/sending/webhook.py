@@ -10,9 +10,9 @@ from threading import Timer
 from urllib.parse import unquote, urlsplit
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.recorder.network_config import Webhook, read_secret
-from eso_edge.recorder.sending.courier import UndeliveredError, tls_context
-from eso_edge.recorder.store.rows import Message
+from eso_edge.recorder.config.network import Webhook, read_secret
+from eso_edge.recorder.sending.sender import UndeliveredError, tls_context
+from eso_edge.store.rows import Message
 
 # These blame the message. 401, 404 and the like blame the setup, and would reject every message.
 _REJECTIONS = (400, 409, 413, 415, 422)

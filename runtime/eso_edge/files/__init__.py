@@ -1,0 +1,1 @@
+"""Read the files that people type or save, and write results without losing anything."""

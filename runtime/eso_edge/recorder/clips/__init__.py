@@ -1,0 +1,1 @@
+"""Cut a clip of each bout, and keep the clips within their budget."""

@@ -1,0 +1,1 @@
+"""The `listen` process: its main loop, and what it records."""

@@ -1,0 +1,1 @@
+"""Whether a recorder works: what `status` and `doctor` find out."""

@@ -1,1 +1,0 @@
-"""The SQLite database of bouts, effort, footprint and unsent messages."""
