@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 from pathlib import PurePath
 
-from eso_edge.times import OFFSET_PATTERN, zone_of_offset
+from eso_edge.times import parse_zone
+
+OFFSET_PATTERN = r"(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
 
 _FRACTION = r"(?P<fraction>\.\d+)?"
 _CLOCK = rf"(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d){_FRACTION}"
@@ -70,7 +72,8 @@ def _time(parts: Mapping[str, str]) -> datetime | None:
         int(parts[name]) for name in ("year", "month", "day", "hour", "minute", "second")
     )
     try:
-        zone = zone_of_offset(parts) if parts["utc"] or parts["sign"] else None
+        offset = f"{parts['sign'] or '+'}{parts['hours'] or 0}:{parts['minutes'] or '00'}"
+        zone = parse_zone(offset) if parts["utc"] or parts["sign"] else None
         return datetime(year, month, day, hour, minute, second, tzinfo=zone) + timedelta(
             seconds=float(parts.get("fraction") or 0)
         )
