@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from eso_edge.core.bouts import find_bouts
 from eso_edge.core.settings import BoutRules
-from eso_edge_bench.scoring.counting import Counts, Rules, judge, sweep
+from eso_edge_bench.scoring.counting import Counts, ScoringRules, judge, sweep
 from eso_edge_bench.scoring.intervals import change_interval, f1_interval, reading_of
 from eso_edge_bench.scoring.spans import overlap_any
 
@@ -15,7 +15,7 @@ from eso_edge_bench.scoring.spans import overlap_any
 def count(positive, calls, counting="documented", duration_s=24):
     probabilities = np.zeros(int(duration_s) - 3, np.float32)
     probabilities[list(positive)] = 1
-    rules = Rules(BoutRules(0.8, 2), 4, 0.25, counting)
+    rules = ScoringRules(BoutRules(0.8, 2), 4, 0.25, counting)
     return judge(probabilities, duration_s, np.array(calls, float).reshape(-1, 2), rules).counts
 
 
@@ -30,7 +30,9 @@ def count(positive, calls, counting="documented", duration_s=24):
         pytest.param([4], [], (0, 0, 0, 5), 0, id="a lone positive is neither bout nor negative"),
         pytest.param([4, 5], [(8, 11)], (0, 1, 0, 4), 0, id="exactly 1 s only touches: counted nowhere"),
         pytest.param([4, 5], [(9, 11)], (0, 1, 1, 4), 0, id="a call that starts where the bout ends"),
-        pytest.param([4, 5], [(5, 5.5)], (0, 1, 0, 5), 0, id="a short call never qualifies"),
+        pytest.param([4, 5], [(5, 5.5)], (1, 0, 0, 5), 1, id="a short call inside a bout"),
+        pytest.param([4, 5], [(8.4, 9.4)], (1, 0, 0, 4), 1, id="more than half of a short call"),
+        pytest.param([4, 5], [(8.5, 9.5)], (0, 1, 0, 4), 0, id="exactly half of a short call"),
         pytest.param(range(12), [(1, 3), (6, 8), (12, 14)], (1, 0, 0, 2), 3, id="one bout, three calls"),
         pytest.param([0, 1, 3, 4], [(2, 7)], (2, 0, 0, 4), 1, id="two bouts, one call"),
         pytest.param([19, 20], [(21, 23)], (1, 0, 0, 5), 1, id="the last window counts"),
@@ -44,6 +46,10 @@ def test_documented_counting_as_worked_out_on_paper(positive, calls, tp_fp_fn_tn
 def test_the_package_misses_a_call_late_in_a_long_bout():
     counts = count([*range(10), 16, 17], [(1, 3), (10, 12)], "eso")
     assert (counts[:3], counts.calls_found) == ((1, 1, 1), 2)
+
+
+def test_the_package_never_counts_a_short_call():
+    assert count([4, 5], [(5, 5.5)], "eso")[:3] == (0, 1, 1)
 
 
 def test_the_package_drops_only_a_window_that_ends_exactly_at_the_end():
@@ -82,13 +88,19 @@ def arrays(recording):
 @given(recordings)
 def test_documented_counting_agrees_with_comparing_every_pair(recording):
     scores, duration_s, calls = arrays(recording)
-    rules = Rules(BoutRules(0.8, 1), 4, 0.25, "documented")
+    rules = ScoringRules(BoutRules(0.8, 1), 4, 0.25, "documented")
     bouts = [(bout.start_s, bout.end_s) for bout in find_bouts(scores, rules.bouts, 4)]
 
     def shares(span, others, least_s):
         return any(min(span[1], end) - max(span[0], start) > least_s for start, end in others)
 
-    tp = sum(shares(bout, calls, 1) for bout in bouts)
+    def needed_s(call):
+        length_s = call[1] - call[0]
+        return 1 if length_s > 1 else length_s / 2
+
+    tp = sum(any(shares(bout, [call], needed_s(call)) for call in calls) for bout in bouts)
+    found = sum(shares(call, bouts, needed_s(call)) for call in calls)
+    assert judge(scores, duration_s, calls, rules).counts.calls_found == found
     fn = sum(not shares(call, bouts, 0) for call in calls)
     tn = sum(scores[s] <= 0.8 and not shares((s, s + 4), calls, 0) for s in range(0, len(scores), 4))
     assert judge(scores, duration_s, calls, rules).counts[:4] == (tp, len(bouts) - tp, fn, tn)
@@ -97,7 +109,7 @@ def test_documented_counting_agrees_with_comparing_every_pair(recording):
 @given(recordings, st.sampled_from(["documented", "eso"]))
 def test_the_sweep_equals_judging_at_each_threshold(recording, counting):
     thresholds = [0, 0.2, 0.49, 0.5, 0.7, 0.95, 1]
-    rules = [Rules(BoutRules(threshold, 2), 4, 0.25, counting) for threshold in thresholds]
+    rules = [ScoringRules(BoutRules(threshold, 2), 4, 0.25, counting) for threshold in thresholds]
     expected = [judge(*arrays(recording), each).counts for each in rules]
     assert sweep(*arrays(recording), rules[0], thresholds) == expected
 

@@ -28,6 +28,18 @@ def test_a_users_own_file_loads_by_path(tmp_path):
     assert (device.name, device.backend, device.threads, device.meter) == ("hut", "tflite", 2, "auto")
 
 
+def test_providers_are_only_for_onnx_runtime():
+    device = load_device("pi4")
+    assert device.detector_options()["providers"] == ("CPUExecutionProvider",)
+    assert device.detector_options("tflite") == {"backend": "tflite", "threads": 1, "providers": ()}
+
+
+def test_given_watts_lie_between_idle_and_busy(tmp_path):
+    (tmp_path / "hut.yaml").write_text("idle_watts: 2\nbusy_watts: 4\n")
+    assert load_device(tmp_path / "hut.yaml").watts_at(0.25) == 2.5
+    assert load_device("pi4").watts_at(0.25) is None
+
+
 def test_an_unknown_name_gets_the_nearest():
     with pytest.raises(EsoEdgeError, match="did you mean pi4"):
         load_device("rpi4")
@@ -39,6 +51,8 @@ def test_an_unknown_name_gets_the_nearest():
         ("thread: 2", "did you mean threads"),
         ("meter: rapl2", "did you mean rapl"),
         ("backend: tflite\nproviders: CUDAExecutionProvider", "only with `backend: onnx`"),
+        ("idle_watts: 2", "both idle_watts and busy_watts"),
+        ("idle_watts: 2\nbusy_watts: 1", "cannot be less"),
     ],
 )
 def test_a_faulty_config_is_named_with_its_cause(tmp_path, text, message):

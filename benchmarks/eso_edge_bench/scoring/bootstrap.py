@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 RESAMPLES = 10_000
+# Keeps the table of draws to 8 MB.
 _DRAWS_AT_ONCE = 1 << 20
 
 
@@ -12,13 +13,16 @@ def resampled_sums(totals: ArrayLike) -> NDArray[np.float64]:
 
     Seeded, and the same for any order of the rows.
     """
-    # Many rows are alike, so draw how often each kind of row comes up.
-    kinds, counts = np.unique(np.asarray(totals, np.float64), axis=0, return_counts=True)
-    random, step = np.random.default_rng(0), max(1, _DRAWS_AT_ONCE // len(kinds))
-    sizes = (min(step, RESAMPLES - done) for done in range(0, RESAMPLES, step))
-    return np.concatenate(
-        [random.multinomial(counts.sum(), counts / counts.sum(), size) @ kinds for size in sizes]
-    )
+    # Many rows are alike, so draw how often each distinct row comes up.
+    distinct_rows, counts = np.unique(np.asarray(totals, np.float64), axis=0, return_counts=True)
+    random = np.random.default_rng(0)
+    batch_size = max(1, _DRAWS_AT_ONCE // len(distinct_rows))
+    sums = []
+    for done in range(0, RESAMPLES, batch_size):
+        resamples = min(batch_size, RESAMPLES - done)
+        times_drawn = random.multinomial(counts.sum(), counts / counts.sum(), resamples)
+        sums.append(times_drawn @ distinct_rows)
+    return np.concatenate(sums)
 
 
 def interval(values: NDArray[np.float64]) -> tuple[float, float] | None:

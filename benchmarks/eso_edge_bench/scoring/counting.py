@@ -8,16 +8,29 @@ import numpy as np
 
 from eso_edge.core.bouts import Bout, find_bouts
 from eso_edge.core.settings import BoutRules, Doubles, Flags, Floats
-from eso_edge_bench.scoring.spans import overlap_any, overlap_nearest, spans_of, touch_any
+from eso_edge_bench.scoring.spans import (
+    longer_than,
+    midpoints,
+    overlap_any,
+    overlap_nearest,
+    spans_of,
+    touch_any,
+    window_spans,
+)
 
 Counting = Literal["documented", "eso"]
 
 
-def _share(part: int, whole: int) -> float | None:
-    return part / whole if whole else None
+def share(part: float, whole: float) -> float | None:
+    """`part / whole`, where 0 / 0 is undefined and not zero."""
+    if not whole:
+        return None
+    return part / whole
 
 
 class Counts(NamedTuple):
+    """True and false positives and negatives, with what they were counted among. They add up over files."""
+
     tp: int = 0
     fp: int = 0
     fn: int = 0
@@ -30,74 +43,158 @@ class Counts(NamedTuple):
 
     @staticmethod
     def total(parts: "Iterable[Counts]") -> "Counts":
-        return Counts(*map(sum, zip(*parts, strict=True)))
+        sums = [sum(column) for column in zip(*parts, strict=True)]
+        return Counts(*sums)
+
+    @property
+    def precision(self) -> float | None:
+        return share(self.tp, self.tp + self.fp)
+
+    @property
+    def recall(self) -> float | None:
+        return share(self.tp, self.tp + self.fn)
+
+    @property
+    def f1(self) -> float | None:
+        return share(2 * self.tp, 2 * self.tp + self.fp + self.fn)
+
+    @property
+    def share_of_calls_found(self) -> float | None:
+        return share(self.calls_found, self.calls)
+
+    @property
+    def share_in_bouts(self) -> float | None:
+        return share(self.windows_in_bouts, self.windows)
 
     def figures(self) -> dict[str, float | None]:
-        """The counts and their ratios. 0 / 0 is None."""
+        """The counts and their ratios, under the names that JSON and CSV files give them."""
         return self._asdict() | {
-            "precision": _share(self.tp, self.tp + self.fp),
-            "recall": _share(self.tp, self.tp + self.fn),
-            "f1": _share(2 * self.tp, 2 * self.tp + self.fp + self.fn),
-            "share_of_calls_found": _share(self.calls_found, self.calls),
-            "share_in_bouts": _share(self.windows_in_bouts, self.windows),
+            "precision": self.precision,
+            "recall": self.recall,
+            "f1": self.f1,
+            "share_of_calls_found": self.share_of_calls_found,
+            "share_in_bouts": self.share_in_bouts,
         }
 
 
 @dataclass(frozen=True)
-class Rules:
+class ScoringRules:
+    """How probabilities become bouts, and how those are matched with calls."""
+
     bouts: BoutRules
     window_s: int
     overlap: float
-    counting: Counting
+    counting: Counting = "documented"
 
     @property
-    def least_overlap_s(self) -> float:
+    def minimum_overlap_s(self) -> float:
         """A bout and a call qualify if they overlap by more than this."""
         return self.overlap * self.window_s
 
 
 def default_overlap(window_s: int) -> float:
-    return 0.1 if window_s == 1 else 0.25
+    """The paper's share of a window by which a bout must overlap a call."""
+    if window_s == 1:
+        return 0.1
+    return 0.25
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Judgement:
+    """One recording's counts, and the bouts and calls behind them."""
+
     counts: Counts
     false_alarms: list[Bout]
     false_negative: Flags
     """For each call."""
     found: Flags
+    """For each call, whether it qualifies with any bout."""
 
 
-def judge(probabilities: Floats, duration_s: float, calls: Doubles, rules: Rules) -> Verdict:
-    """`probabilities` are those of the windows at 0, 1, 2, ... s, and `calls` are in the file's order."""
-    window_s, least_s = rules.window_s, rules.least_overlap_s
-    as_package = rules.counting == "eso"
+def judge(probabilities: Floats, duration_s: float, calls: Doubles, rules: ScoringRules) -> Judgement:
+    """Match one recording's bouts with its calls.
+
+    `probabilities` are those of the windows at 0, 1, 2, ... seconds. `calls` are rows of
+    (start_s, end_s), in the order of the annotation file.
+    """
     scores = probabilities.astype(np.float64)
-    if as_package and len(scores) - 1 + window_s == duration_s:
+    last_window_ends_the_file = len(scores) - 1 + rules.window_s == duration_s
+    if rules.counting == "eso" and last_window_ends_the_file:
         scores = scores[:-1]
-    bouts = find_bouts(scores.tolist(), rules.bouts, window_s)
-    spans = spans_of(bouts)
-    found = overlap_any(calls, spans, least_s)
-    starts_s = np.arange(0, int(duration_s) if as_package else len(scores), window_s)
-    windows = starts_s[:, None] + np.array([0.0, window_s])
-    if as_package:
-        right, missed = overlap_nearest(spans, calls, least_s), ~overlap_nearest(calls, spans, least_s)
-        tp = np.count_nonzero(~missed)
-        negatives = ~overlap_any(windows, calls, 0) & ~overlap_nearest(windows, spans, least_s)
+    bouts = find_bouts(scores.tolist(), rules.bouts, rules.window_s)
+    bout_spans = spans_of(bouts)
+    if rules.counting == "eso":
+        matches = _match_as_package(bout_spans, calls, duration_s, rules)
     else:
-        right, missed = overlap_any(spans, calls, least_s), ~touch_any(calls, spans)
-        tp = np.count_nonzero(right)
-        negatives = ~touch_any(windows, calls) & (scores[starts_s] <= rules.bouts.threshold)
-    fp, fn, tn, calls_found = (int(np.count_nonzero(flags)) for flags in (~right, missed, negatives, found))
-    false_alarms = [bout for bout, is_right in zip(bouts, right, strict=True) if not is_right]
-    in_bouts = sum(bout.windows for bout in bouts)
-    counts = Counts(int(tp), fp, fn, tn, len(calls), calls_found, len(scores), in_bouts)
-    return Verdict(counts, false_alarms, missed, found)
+        matches = _match_as_documented(bout_spans, calls, scores, rules)
+    found = calls_that_qualify(calls, bout_spans, rules.minimum_overlap_s)
+    counts = Counts(
+        tp=matches.true_positives,
+        fp=int(matches.false_alarm.sum()),
+        fn=int(matches.false_negative.sum()),
+        tn=matches.true_negatives,
+        calls=len(calls),
+        calls_found=int(found.sum()),
+        windows=len(scores),
+        windows_in_bouts=sum(bout.windows for bout in bouts),
+    )
+    false_alarms = [bouts[index] for index in np.flatnonzero(matches.false_alarm)]
+    return Judgement(counts, false_alarms, matches.false_negative, found)
+
+
+# A call no longer than the minimum overlap could never reach it. Such a short call qualifies with a
+# bout that covers more than half of it, which is to say, with a bout that covers its middle.
+
+
+def calls_that_qualify(calls: Doubles, bouts: Doubles, minimum_overlap_s: float) -> Flags:
+    is_short = ~longer_than(calls, minimum_overlap_s)
+    middle_is_covered = touch_any(midpoints(calls), bouts)
+    return overlap_any(calls, bouts, minimum_overlap_s) | (is_short & middle_is_covered)
+
+
+def bouts_that_qualify(bouts: Doubles, calls: Doubles, minimum_overlap_s: float) -> Flags:
+    short_calls = calls[~longer_than(calls, minimum_overlap_s)]
+    return overlap_any(bouts, calls, minimum_overlap_s) | touch_any(bouts, midpoints(short_calls))
+
+
+@dataclass(frozen=True)
+class _Matches:
+    true_positives: int
+    true_negatives: int
+    false_alarm: Flags
+    """For each bout."""
+    false_negative: Flags
+    """For each call."""
+
+
+def _match_as_documented(bouts: Doubles, calls: Doubles, scores: Doubles, rules: ScoringRules) -> _Matches:
+    is_right = bouts_that_qualify(bouts, calls, rules.minimum_overlap_s)
+    back_to_back_s = np.arange(0, len(scores), rules.window_s)
+    has_call = touch_any(window_spans(back_to_back_s, rules.window_s), calls)
+    is_negative = scores[back_to_back_s] <= rules.bouts.threshold
+    return _Matches(
+        true_positives=int(is_right.sum()),
+        true_negatives=int(np.sum(is_negative & ~has_call)),
+        false_alarm=~is_right,
+        false_negative=~touch_any(calls, bouts),
+    )
+
+
+def _match_as_package(bouts: Doubles, calls: Doubles, duration_s: float, rules: ScoringRules) -> _Matches:
+    is_hit = overlap_nearest(calls, bouts, rules.minimum_overlap_s)
+    windows = window_spans(np.arange(0, int(duration_s), rules.window_s), rules.window_s)
+    has_call = overlap_any(windows, calls, 0)
+    has_bout = overlap_nearest(windows, bouts, rules.minimum_overlap_s)
+    return _Matches(
+        true_positives=int(is_hit.sum()),
+        true_negatives=int(np.sum(~has_call & ~has_bout)),
+        false_alarm=~overlap_nearest(bouts, calls, rules.minimum_overlap_s),
+        false_negative=~is_hit,
+    )
 
 
 def sweep(
-    probabilities: Floats, duration_s: float, calls: Doubles, rules: Rules, thresholds: Iterable[float]
+    probabilities: Floats, duration_s: float, calls: Doubles, rules: ScoringRules, thresholds: Iterable[float]
 ) -> list[Counts]:
     """The counts at each threshold. Thresholds with no score between them are judged once."""
     ordered = np.sort(probabilities).astype(np.float64)

@@ -16,7 +16,15 @@ from eso_edge.scorer import Scorer
 from eso_edge_bench.annotations import Box
 from eso_edge_bench.dataset.calls import select_calls
 from eso_edge_bench.dataset.folder import Dataset, Recording
-from eso_edge_bench.scoring.counting import Counting, Counts, Rules, Verdict, default_overlap, judge, sweep
+from eso_edge_bench.scoring.counting import (
+    Counting,
+    Counts,
+    Judgement,
+    ScoringRules,
+    default_overlap,
+    judge,
+    sweep,
+)
 from eso_edge_bench.scoring.intervals import ENOUGH_FILES
 from eso_edge_bench.scoring.spans import longer_than, spans_of
 
@@ -37,7 +45,7 @@ class FileResult:
     source: Source
     calls: list[Box]
     probabilities: Floats
-    verdict: Verdict
+    verdict: Judgement
 
 
 class ModelResult:
@@ -47,7 +55,7 @@ class ModelResult:
         self.detector, self.manifest = detector, detector.manifest
         window_s = self.manifest.features.window_s
         overlap = default_overlap(window_s) if choices.overlap is None else choices.overlap
-        self.rules = Rules(self.manifest.rules, window_s, overlap, choices.counting)
+        self.rules = ScoringRules(self.manifest.rules, window_s, overlap, choices.counting)
         self.thresholds = sorted({*_THRESHOLDS, self.manifest.rules.threshold})
         self.files: list[FileResult] = []
         self._swept: NDArray[np.int64] = np.zeros((len(self.thresholds), len(Counts._fields)), np.int64)
@@ -70,7 +78,7 @@ class ModelResult:
         return [
             f"{file.source.file} at {file.calls[index].start_s:.1f} s"
             for file in self.files
-            for index in np.flatnonzero(~longer_than(spans_of(file.calls), self.rules.least_overlap_s))
+            for index in np.flatnonzero(~longer_than(spans_of(file.calls), self.rules.minimum_overlap_s))
         ]
 
 
@@ -142,9 +150,9 @@ def _refuse_late_boxes(recording: Recording, duration_s: float) -> None:
 def _cautions(evaluation: Evaluation) -> list[str]:
     cautions = [
         f"{len(short)} of {Counts.total(model.by_file).calls} calls are too short ever to qualify, at "
-        f"{model.rules.least_overlap_s:g} s or less (a lower --overlap admits more): {some_of(short, 3)}"
+        f"{model.rules.minimum_overlap_s:g} s or less (a lower --overlap admits more): {some_of(short, 3)}"
         for model in evaluation.models.values()
-        if (short := model.short_calls())
+        if model.rules.counting == "eso" and (short := model.short_calls())
     ]
     for name, model in evaluation.models.items():
         counts = Counts.total(model.by_file)

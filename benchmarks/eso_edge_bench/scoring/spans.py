@@ -9,49 +9,72 @@ from numpy.typing import NDArray
 from eso_edge.core.settings import Doubles, Flags
 
 # Times are compared to a nanosecond, so that 3 - 2.9 is not more than 0.1.
-_SLACK_S = 1e-9
+TOLERANCE_S = 1e-9
 
 
 class Timed(Protocol):
+    """Anything with a start and an end, such as a bout or an annotation's box."""
+
     @property
     def start_s(self) -> float: ...
+
     @property
     def end_s(self) -> float: ...
 
 
 def spans_of(things: Iterable[Timed]) -> Doubles:
-    return np.array([(thing.start_s, thing.end_s) for thing in things], np.float64).reshape(-1, 2)
+    rows = [(thing.start_s, thing.end_s) for thing in things]
+    return np.array(rows, np.float64).reshape(-1, 2)
 
 
-def longer_than(spans: Doubles, least_s: float) -> Flags:
-    return spans[:, 1] - spans[:, 0] > least_s + _SLACK_S
+def window_spans(starts_s: NDArray[np.number], window_s: float) -> Doubles:
+    return np.column_stack([starts_s, starts_s + window_s]).astype(np.float64)
+
+
+def midpoints(spans: Doubles) -> Doubles:
+    """The middle of each span, as a span of no length."""
+    middles_s = spans.mean(axis=1)
+    return np.column_stack([middles_s, middles_s])
+
+
+def longer_than(spans: Doubles, minimum_s: float) -> Flags:
+    return spans[:, 1] - spans[:, 0] > minimum_s + TOLERANCE_S
 
 
 def touch_any(spans: Doubles, others: Doubles, depth_s: float = 0) -> Flags:
     """For each span: does another start `depth_s` before its end, and end `depth_s` after its start?"""
     others = others[np.argsort(others[:, 0])]
+    # Element n is the latest end among the n others that start first.
     latest_end_s = np.maximum.accumulate(np.append(-np.inf, others[:, 1]))
-    started = np.searchsorted(others[:, 0], spans[:, 1] - depth_s - _SLACK_S)
-    return np.asarray(latest_end_s[started] > spans[:, 0] + depth_s + _SLACK_S)
+    started = np.searchsorted(others[:, 0], spans[:, 1] - depth_s - TOLERANCE_S)
+    return np.asarray(latest_end_s[started] > spans[:, 0] + depth_s + TOLERANCE_S)
 
 
-def overlap_any(spans: Doubles, others: Doubles, least_s: float) -> Flags:
-    """For each span, whether it shares more than `least_s` with any other."""
-    return longer_than(spans, least_s) & touch_any(spans, others[longer_than(others, least_s)], least_s)
+def overlap_any(spans: Doubles, others: Doubles, minimum_s: float) -> Flags:
+    """For each span, whether it shares more than `minimum_s` with any other."""
+    long_enough = others[longer_than(others, minimum_s)]
+    return longer_than(spans, minimum_s) & touch_any(spans, long_enough, minimum_s)
 
 
-def overlap_nearest(spans: Doubles, others: Doubles, least_s: float) -> Flags:
-    """The same, with only the other whose start is nearest. Plain floats, as the `eso` package has."""
+def overlap_nearest(spans: Doubles, others: Doubles, minimum_s: float) -> Flags:
+    """For each span, whether it shares more than `minimum_s` with the other whose start is nearest.
+
+    This is the `eso` package's comparison, so it has no tolerance.
+    """
     if not len(others):
         return np.zeros(len(spans), np.bool_)
     nearest = others[_nearest(spans[:, 0], others[:, 0])]
-    return np.minimum(spans[:, 1], nearest[:, 1]) - np.maximum(spans[:, 0], nearest[:, 0]) > least_s
+    shared_s = np.minimum(spans[:, 1], nearest[:, 1]) - np.maximum(spans[:, 0], nearest[:, 0])
+    return shared_s > minimum_s
 
 
 def _nearest(times_s: Doubles, starts_s: Doubles) -> NDArray[np.intp]:
-    """The index of the nearest start. A tie goes to the lowest index."""
+    """For each time, the index of the nearest start. A tie goes to the lowest index."""
     ordered_s, first_index = np.unique(starts_s, return_index=True)
-    above = np.searchsorted(ordered_s, times_s)
-    left, right = first_index[np.maximum(above - 1, 0)], first_index[np.minimum(above, len(ordered_s) - 1)]
-    left_s, right_s = np.abs(starts_s[left] - times_s), np.abs(starts_s[right] - times_s)
-    return np.where((left_s < right_s) | ((left_s == right_s) & (left < right)), left, right)
+    position = np.searchsorted(ordered_s, times_s)
+    earlier = first_index[np.maximum(position - 1, 0)]
+    later = first_index[np.minimum(position, len(ordered_s) - 1)]
+    to_earlier_s = np.abs(starts_s[earlier] - times_s)
+    to_later_s = np.abs(starts_s[later] - times_s)
+    earlier_wins_tie = (to_earlier_s == to_later_s) & (earlier < later)
+    return np.where((to_earlier_s < to_later_s) | earlier_wins_tie, earlier, later)
