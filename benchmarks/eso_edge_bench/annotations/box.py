@@ -12,7 +12,7 @@ def folded(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _label_key(label: str) -> str:
+def label_key(label: str) -> str:
     """Also without a full stop or invisible characters."""
     return "".join(filter(str.isprintable, folded(label))).rstrip(". ")
 
@@ -28,10 +28,12 @@ class Box:
     """The recording, where the table names it."""
     detected: bool = False
     """Whether it has the columns of this detector's own output."""
+    whole_clip: bool = False
+    """Whether it only says that the call is somewhere in the clip, as a folder's name does."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.start_s <= self.end_s < math.inf:
             raise ValueError(f"a box cannot run from {self.start_s:g} s to {self.end_s:g} s")
 
     def has_label(self, label: str) -> bool:
-        return _label_key(label) in map(_label_key, self.labels)
+        return label_key(label) in map(label_key, self.labels)

@@ -14,7 +14,7 @@ _HEADINGS = ("file", "files", "filename", "file name", "file_name", "name", "rec
 _WRAPPING = ' \t\r\n\xa0\x1a",;'
 
 
-def read_file_list(path: Path, index: AudioIndex) -> list[Path]:
+def read_file_list(path: Path, index: AudioIndex, *, must_be_whole: bool = True) -> list[Path]:
     """The recordings, each once, in the list's order. One that is missing would skew every figure."""
     with open_text(path) as file:
         names = [name for line in file if (name := line.strip(_WRAPPING))]
@@ -26,13 +26,11 @@ def read_file_list(path: Path, index: AudioIndex) -> list[Path]:
         and not name.startswith(("#", "sep="))
         and folded(re.split("[,;\t]", name)[0]) not in _HEADINGS
     ]
-    if missing:
+    if missing and must_be_whole:
         raise EsoEdgeError(
             f"{path}: Audio has no recording called {some_of(repr(name[:100]) for name in missing)}; "
             "the list needs one name a line"
         )
-    if not any(found.values()):
-        raise EsoEdgeError(f"{path}: lists no recordings")
     return [audio for audio in dict.fromkeys(found.values()) if audio]
 
 

@@ -1,0 +1,57 @@
+"""The command-line options that say how to read a dataset. Importing this module loads nothing heavy."""
+
+import argparse
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetOptions:
+    """How to read a dataset, alike for evaluation and training."""
+
+    split: str | None = None
+    """The list or subfolder to use. By default `test` for evaluation, and `train` for training."""
+    annotation_pattern: str = "*"
+    label_column: str | None = None
+    any_label: bool = False
+    keep_unannotated: bool = False
+    allow_no_calls: bool = False
+
+
+def add_dataset_options(parser: argparse.ArgumentParser, *, default_split: str) -> None:
+    """Add the options that `dataset_options` reads back. `default_split` is only shown in the help."""
+    group = parser.add_argument_group("dataset")
+    group.add_argument(
+        "--split",
+        metavar="NAME",
+        help=f"the list in DataFiles, or the subfolder, to use (default: {default_split})",
+    )
+    group.add_argument(
+        "--annotations",
+        default="*",
+        metavar="PATTERN",
+        help="read only annotation files named like this, as in '*.svl'",
+    )
+    group.add_argument("--label-column", metavar="NAME", help="the column of a table that holds the labels")
+    group.add_argument("--any-label", action="store_true", help="take every box for a call")
+    group.add_argument(
+        "--keep-unannotated",
+        action="store_true",
+        help="take a recording without annotations to hold no calls",
+    )
+    group.add_argument(
+        "--allow-no-calls",
+        action="store_true",
+        help="go on although the label occurs nowhere in a dataset, or it has no annotations at all",
+    )
+
+
+def dataset_options(arguments: argparse.Namespace) -> DatasetOptions:
+    """The values of the options that `add_dataset_options` added."""
+    return DatasetOptions(
+        split=arguments.split,
+        annotation_pattern=arguments.annotations,
+        label_column=arguments.label_column,
+        any_label=arguments.any_label,
+        keep_unannotated=arguments.keep_unannotated,
+        allow_no_calls=arguments.allow_no_calls,
+    )
