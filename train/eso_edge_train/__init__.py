@@ -1,0 +1,1 @@
+"""From annotated recordings to bundles. This is the one package that uses torch."""
