@@ -36,3 +36,13 @@ def test_a_capped_frequency_is_throttling_and_a_turning_fan_is_not(sysfs):
     assert throttling().now == ()
     sysfs("class/thermal/cooling_device1", cur_state=3)
     assert throttling().now == ("frequency capped",)
+
+
+def test_a_brief_under_voltage_between_two_readings_is_seen_once(sysfs, tool):
+    sysfs("devices/platform/soc/soc:firmware", get_throttled="0")
+    tool("vcgencmd", "echo throttled=0x0")
+    before = throttling()
+    tool("vcgencmd", "echo throttled=0x50000")
+    after = throttling()
+    assert after.causes_since(before) == after.causes_since(None) == LOW_VOLTAGE
+    assert throttling().causes_since(after) == ()

@@ -5,4 +5,6 @@ import os
 
 def usable_cores() -> int:
     """Fewer than the machine has, where a container or a job scheduler has set a limit."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

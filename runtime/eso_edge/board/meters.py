@@ -1,7 +1,8 @@
 """Power meters: call `find_meter` once, then `take_joules` at intervals."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -10,16 +11,26 @@ from eso_edge.board.probes import read_integer, read_text, sysfs_root
 
 MeterKind = Literal["auto", "none", "ina2xx", "ina219", "ina226", "ina3221", "pmic", "rapl", "tegrastats"]
 
+
+@dataclass(frozen=True)
+class _SensorKind:
+    name: str
+    find: Callable[[Path], Iterator[sensors.Sensor]]
+    covers: str
+
+
 # In the order in which `auto` tries them: a meter that someone fitted comes first.
-_SENSORS = {
-    "ina2xx": (sensors.ina2xx, "whatever draws through its shunt"),
-    "ina3221": (sensors.ina3221, "the module's input rail"),
-    "pmic": (sensors.pmic, "the board's own rails, without USB devices and conversion losses"),
-    "tegrastats": (sensors.tegrastats, "the module's input rail"),
-}
+_SENSOR_KINDS = (
+    _SensorKind("ina2xx", sensors.ina2xx, "whatever draws through its shunt"),
+    _SensorKind("ina3221", sensors.ina3221, "the module's input rail"),
+    _SensorKind("pmic", sensors.pmic, "the board's own rails, without USB devices and conversion losses"),
+    _SensorKind("tegrastats", sensors.tegrastats, "the module's input rail"),
+)
 
 
 class Meter(Protocol):
+    """Tells how much energy the board has used."""
+
     name: str
     covers: str
     """What part of the machine it measures, in words."""
@@ -34,21 +45,29 @@ class SampledMeter:
     def __init__(
         self, name: str, covers: str, sensor: sensors.Sensor, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self.name, self.covers, self._sensor, self._clock = name, covers, sensor, clock
-        self.watts, self._read_at_s = sensor(), clock()
+        self.name = name
+        self.covers = covers
+        self._sensor = sensor
+        self._clock = clock
+        self.watts = sensor()
+        self._read_at_s = clock()
 
     def take_joules(self) -> float | None:
-        before_w, before_s = self.watts, self._read_at_s
-        self.watts, self._read_at_s = self._sensor(), self._clock()
-        if before_w is None or self.watts is None:
+        earlier_watts = self.watts
+        earlier_s = self._read_at_s
+        self.watts = self._sensor()
+        self._read_at_s = self._clock()
+        if earlier_watts is None or self.watts is None:
             return None
-        return (before_w + self.watts) / 2 * (self._read_at_s - before_s)
+        mean_watts = (earlier_watts + self.watts) / 2
+        return mean_watts * (self._read_at_s - earlier_s)
 
 
 class RaplMeter:
     """Reads x86 energy counters. They wrap, so call it before they can go round: every few minutes."""
 
-    name, covers = "rapl", "the processor packages and their memory only"
+    name = "rapl"
+    covers = "the processor packages and their memory only"
 
     def __init__(self, root: Path) -> None:
         # Cores and graphics are parts of a package, psys holds the packages, and intel-rapl-mmio repeats one.
@@ -57,37 +76,45 @@ class RaplMeter:
             for zone in sorted(root.glob("class/powercap/intel-rapl:*"))
             if (read_text(zone / "name") or "").startswith(("package", "dram"))
         ]
-        self._counts_uj = self._read()
+        self._counters_uj = self._read_counters()
 
     @property
     def readable(self) -> bool:
-        return bool(self._counts_uj) and None not in self._counts_uj
+        return bool(self._counters_uj) and None not in self._counters_uj
 
-    def _read(self) -> list[int | None]:
+    def _read_counters(self) -> list[int | None]:
         return [read_integer(zone / "energy_uj") for zone in self._zones]
 
     def take_joules(self) -> float | None:
-        before, self._counts_uj = self._counts_uj, self._read()
+        earlier_uj = self._counters_uj
+        self._counters_uj = self._read_counters()
         total_uj = 0
-        for zone, old, new in zip(self._zones, before, self._counts_uj, strict=True):
-            if old is None or new is None:
+        for zone, old_uj, new_uj in zip(self._zones, earlier_uj, self._counters_uj, strict=True):
+            if old_uj is None or new_uj is None:
                 return None
-            wrap_uj = read_integer(zone / "max_energy_range_uj") if new < old else 0
-            if wrap_uj is None:
-                return None
-            total_uj += new - old + wrap_uj
+            total_uj += new_uj - old_uj
+            if new_uj < old_uj:
+                wraps_at_uj = read_integer(zone / "max_energy_range_uj")
+                if wraps_at_uj is None:
+                    return None
+                total_uj += wraps_at_uj
         return total_uj / 1e6
 
 
 def find_meter(kind: MeterKind = "auto", root: Path | None = None) -> Meter | None:
     """The first meter of this kind that gives a reading, or None. Another kind never stands in."""
     root = root or sysfs_root()
-    kind = "ina2xx" if kind in ("ina219", "ina226") else kind
-    for name, (find, covers) in _SENSORS.items():
-        for sensor in find(root) if kind in ("auto", name) else ():
-            meter = SampledMeter(name, covers, sensor)
+    if kind in ("ina219", "ina226"):
+        kind = "ina2xx"
+    for sensor_kind in _SENSOR_KINDS:
+        if kind not in ("auto", sensor_kind.name):
+            continue
+        for sensor in sensor_kind.find(root):
+            meter = SampledMeter(sensor_kind.name, sensor_kind.covers, sensor)
             if meter.watts is not None:
                 return meter
-    if kind in ("auto", "rapl") and (counters := RaplMeter(root)).readable:
-        return counters
+    if kind in ("auto", "rapl"):
+        counters = RaplMeter(root)
+        if counters.readable:
+            return counters
     return None

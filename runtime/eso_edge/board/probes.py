@@ -3,6 +3,7 @@
 import os
 import subprocess
 from pathlib import Path
+from select import select
 
 TOOL_TIMEOUT_S = 2.0
 
@@ -30,17 +31,14 @@ def read_integer(path: Path, base: int = 10) -> int | None:
 
 def tool_output(*command: str) -> str | None:
     try:
-        return subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=TOOL_TIMEOUT_S, check=True
-        ).stdout
+        finished = subprocess.run(command, capture_output=True, timeout=TOOL_TIMEOUT_S, check=True)
     except (OSError, subprocess.SubprocessError):
         return None
+    return finished.stdout.decode(errors="replace")
 
 
 def tool_first_line(*command: str) -> str | None:
-    """The first line of a tool that would print for ever."""
-    from select import select
-
+    """The first line of a tool that would print for ever. Only Linux boards have such tools."""
     try:
         tool = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     except OSError:
@@ -48,7 +46,9 @@ def tool_first_line(*command: str) -> str | None:
     with tool:
         assert tool.stdout
         try:
-            ready, _, _ = select([tool.stdout], [], [], TOOL_TIMEOUT_S)
-            return os.read(tool.stdout.fileno(), 4096).decode(errors="replace") if ready else None
+            readable, _, _ = select([tool.stdout], [], [], TOOL_TIMEOUT_S)
+            if not readable:
+                return None
+            return os.read(tool.stdout.fileno(), 4096).decode(errors="replace")
         finally:
             tool.kill()
