@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     from eso_edge_export.run_folder import TrainedModel, read_trained_model
 
     with needs_extra("export"):
-        from eso_edge_export.bundles import refuse_to_replace_other_files, write_bundles
+        from eso_edge_export.bundles import write_bundles
 
     if arguments.bands_only:
         if arguments.only == "baseline":
@@ -46,7 +46,6 @@ def run(arguments: argparse.Namespace) -> int:
         with needs_extra("tune"):
             from eso_edge_export.bands_only.survey import survey
             from eso_edge_export.bands_only.tuning import tune_bands_only
-        refuse_to_replace_other_files(arguments.output / "bands-only")
 
     kinds: list[Kind] = [arguments.only] if arguments.only else ["baseline", "eso"]
     models = [read_trained_model(arguments.run_folder, kind, arguments.settings) for kind in kinds]

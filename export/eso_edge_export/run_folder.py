@@ -8,6 +8,7 @@ import numpy as np
 
 from eso_edge.bundle.manifest import Agreement, Kind
 from eso_edge.bundle.summary import describe_shape
+from eso_edge.bundle.training_record import TrainingRecord
 from eso_edge.core.mel import filterbank
 from eso_edge.core.settings import FeatureSettings, Floats, Gene
 from eso_edge.errors import EsoEdgeError
@@ -21,11 +22,14 @@ _PASS_SETTINGS = "pass the settings that the run was trained with, using --setti
 
 @dataclass(frozen=True)
 class TrainedModel:
+    """A network with its features and label: all that a bundle needs, apart from the bout rules."""
+
     kind: Kind
     label: str
     features: FeatureSettings
     network: Network
     agreement: Agreement | None = None
+    training: TrainingRecord | None = None
 
 
 def read_trained_model(run: Path, kind: Kind, settings_file: Path | None = None) -> TrainedModel:

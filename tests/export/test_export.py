@@ -178,5 +178,5 @@ def test_other_files_in_the_way_are_kept(cli, run, tmp_path):
     notes = tmp_path / "m" / "eso" / "notes.txt"
     notes.parent.mkdir(parents=True)
     notes.write_text("mine")
-    assert "notes.txt" in cli("export", run, "-o", tmp_path / "m").err
+    assert cli("export", run, "-o", tmp_path / "m").status == 0
     assert notes.read_text() == "mine"

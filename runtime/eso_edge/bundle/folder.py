@@ -24,6 +24,26 @@ def bundles_in(folder: Path) -> list[Path]:
     return sorted(bundle for bundle in found if not bundle.name.startswith("."))
 
 
+def find_bundles(path: Path) -> list[Path]:
+    """The bundle at `path`, or those directly inside it: the baseline, ESO's model, then any others."""
+    if is_bundle(path):
+        return [path]
+    bundles = bundles_in(path)
+    if not bundles:
+        raise _not_a_bundle(path)
+    return sorted(bundles, key=lambda bundle: (bundle.name != "baseline", bundle.name != "eso"))
+
+
+def _not_a_bundle(folder: Path) -> EsoEdgeError:
+    cause = "no such bundle"
+    if folder.exists():
+        cause = f"is not a bundle, as it has no {MANIFEST_FILE}"
+    hint = "`eso-edge train` and `eso-edge export` make bundles"
+    if inside := bundles_in(folder):
+        hint = f"did you mean {' or '.join(map(str, inside))}?"
+    return EsoEdgeError(f"{folder}: {cause}; {hint}")
+
+
 def damaged(path: Path, cause: str) -> EsoEdgeError:
     return EsoEdgeError(f"{path}: the bundle is damaged ({cause}); copy or export it again")
 
@@ -31,10 +51,7 @@ def damaged(path: Path, cause: str) -> EsoEdgeError:
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST_FILE
     if not is_bundle(folder):
-        inside = " or ".join(map(str, bundles_in(folder)))
-        hint = f"did you mean {inside}?" if inside else "`eso-edge export` makes bundles"
-        cause = f"is not a bundle, as it has no {MANIFEST_FILE}" if folder.exists() else "no such bundle"
-        raise EsoEdgeError(f"{folder}: {cause}; {hint}")
+        raise _not_a_bundle(folder)
     content = read_yaml(path)
     version = content.get("format_version") if isinstance(content, dict) else None
     if not isinstance(version, str) or not version.isdecimal() or len(version) > 9 or int(version) < 1:

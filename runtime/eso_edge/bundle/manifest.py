@@ -5,16 +5,25 @@ import zlib
 from dataclasses import asdict, dataclass
 from typing import Annotated, Literal
 
+from eso_edge.bundle.training_record import TrainingRecord
 from eso_edge.core.ranges import Range
 from eso_edge.core.settings import BoutRules, FeatureSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest format that this release reads. Format 2 adds `row_means` features and `training`."""
 Kind = Literal["baseline", "eso", "bands-only"]
 
 
 def checksum(content: bytes) -> str:
     """CRC-32 finds damage, and spares a recorder the megabytes of a crypto library."""
     return f"{zlib.crc32(content):08x}"
+
+
+def oldest_format_for(features: FeatureSettings, training: TrainingRecord | None) -> int:
+    """A bundle is written in the oldest format that holds it, so that older recorders can open it."""
+    if features.scaled_by == "row_means" or training is not None:
+        return 2
+    return 1
 
 
 def features_checksum(features: FeatureSettings) -> str:
@@ -28,6 +37,8 @@ def features_checksum(features: FeatureSettings) -> str:
 
 @dataclass(frozen=True)
 class Checksums:
+    """What shows that a bundle is undamaged, and that two bundles compute the same."""
+
     features: str
     weights: str
     onnx: str
@@ -48,6 +59,8 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Manifest:
+    """A bundle's description: what it detects, from which features, and under which rules."""
+
     format_version: int
     kind: Kind
     label: str
@@ -58,6 +71,7 @@ class Manifest:
     """Multiply-adds a window, of the network as trained."""
     checksums: Checksums
     agreement: Agreement | None = None
+    training: TrainingRecord | None = None
 
     def __post_init__(self) -> None:
         if not self.label.strip():
@@ -66,7 +80,8 @@ class Manifest:
     @property
     def network_id(self) -> str:
         """The same wherever the probabilities are: for the same weights and features, on either back end."""
-        return f"{self.kind}-{checksum(f'{self.checksums.weights} {self.checksums.features}'.encode())}"
+        weights_and_features = f"{self.checksums.weights} {self.checksums.features}"
+        return f"{self.kind}-{checksum(weights_and_features.encode())}"
 
     @property
     def model_id(self) -> str:

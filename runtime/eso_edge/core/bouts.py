@@ -21,17 +21,27 @@ class BoutTracker:
     """Follows consecutive windows, one a second, in constant memory."""
 
     def __init__(self, rules: BoutRules, window_s: int) -> None:
-        self._rules, self._window_s = rules, window_s
+        self._rules = rules
+        self._window_s = window_s
+        # The present run of positive windows, which may be too short for a bout as yet.
         self._windows = 0
-        self._start_s = self._max = self._sum = 0.0
+        self._start_s = 0.0
+        self._max_probability = 0.0
+        self._probability_sum = 0.0
 
     @property
     def open_bout(self) -> Bout | None:
         """The bout in progress, as far as it has got, once it has enough windows."""
         if self._windows < self._rules.min_windows:
             return None
-        end_s = self._start_s + self._windows - 1 + self._window_s
-        return Bout(self._start_s, end_s, self._windows, self._max, self._sum / self._windows)
+        last_start_s = self._start_s + self._windows - 1
+        return Bout(
+            start_s=self._start_s,
+            end_s=last_start_s + self._window_s,
+            windows=self._windows,
+            max_probability=self._max_probability,
+            mean_probability=self._probability_sum / self._windows,
+        )
 
     def push(self, start_s: float, probabilities: Iterable[float]) -> list[Bout]:
         """Take the next windows, the first of which starts at `start_s`. Give the bouts they close."""
@@ -40,22 +50,30 @@ class BoutTracker:
         for index, probability in enumerate(probabilities):
             if probability > threshold:
                 if self._windows == 0:
-                    self._start_s, self._max, self._sum = float(start_s + index), 0.0, 0.0
+                    self._start_s = float(start_s + index)
+                    self._max_probability = 0.0
+                    self._probability_sum = 0.0
                 self._windows += 1
-                self._max = max(self._max, probability)
-                self._sum += probability
+                self._max_probability = max(self._max_probability, probability)
+                self._probability_sum += probability
             elif self._windows:
                 closed += self.close()
         return closed
 
     def close(self) -> list[Bout]:
         """End the run of windows, at a gap or at the end of the audio."""
-        bout, self._windows = self.open_bout, 0
+        bout = self.open_bout
+        self._windows = 0
         return [bout] if bout else []
 
 
 def find_bouts(probabilities: Iterable[float], rules: BoutRules, window_s: int) -> list[Bout]:
-    """The bouts of a whole recording, whose windows start at 0, 1, 2, ... seconds."""
+    """The bouts of a whole recording, whose windows start at 0, 1, 2, ... seconds.
+
+    >>> (bout,) = find_bouts([0.1, 0.9, 0.9, 0.9, 0.2, 0.9], BoutRules(0.8, min_windows=3), window_s=4)
+    >>> bout.start_s, bout.end_s, bout.windows
+    (1.0, 7.0, 3)
+    """
     tracker = BoutTracker(rules, window_s)
     return tracker.push(0, probabilities) + tracker.close()
 
@@ -65,11 +83,19 @@ def merge_bouts(bouts: Iterable[Bout], gap_s: float) -> list[Bout]:
     merged: list[Bout] = []
     for bout in bouts:
         if merged and bout.start_s - merged[-1].end_s <= gap_s:
-            last = merged.pop()
-            windows = last.windows + bout.windows
-            mean = (last.mean_probability * last.windows + bout.mean_probability * bout.windows) / windows
-            bout = Bout(
-                last.start_s, bout.end_s, windows, max(last.max_probability, bout.max_probability), mean
-            )
-        merged.append(bout)
+            merged[-1] = _joined(merged[-1], bout)
+        else:
+            merged.append(bout)
     return merged
+
+
+def _joined(first: Bout, second: Bout) -> Bout:
+    windows = first.windows + second.windows
+    probability_sum = first.mean_probability * first.windows + second.mean_probability * second.windows
+    return Bout(
+        start_s=first.start_s,
+        end_s=second.end_s,
+        windows=windows,
+        max_probability=max(first.max_probability, second.max_probability),
+        mean_probability=probability_sum / windows,
+    )

@@ -1,6 +1,5 @@
 """Bring whole seconds of source audio to the model's rate."""
 
-import math
 from fractions import Fraction
 from functools import lru_cache
 
@@ -13,19 +12,28 @@ from eso_edge.core.polyphase import PolyphaseFilter, sinc_filter
 from eso_edge.core.ring import strided
 from eso_edge.core.settings import Doubles, FeatureSettings, Floats
 
-_BELOW_ROUNDING = 5e-8
+_FLOAT32_ROUNDING = 5e-8
 _SHORT_STOPBAND_DB = 60
+# Bands that reach the Nyquist frequency would need an endless filter.
+_MIN_TRANSITION_SHARE_OF_RATE = 1 / 16
 
 
 class Resampler:
     """Passes samples on unchanged. The subclasses filter them. None holds a stream's state."""
 
-    history = lookahead = overrun = 0
-    """Samples needed before and after the seconds to convert, and spare room after those."""
+    history = 0
+    """The source samples that are needed before the seconds to convert."""
+    lookahead = 0
+    """The source samples that are needed after them."""
+    overrun = 0
+    """The spare samples that are needed after the lookahead, and after the output."""
 
     def __init__(self, source_rate_hz: int, rate_hz: int) -> None:
-        self._source_rate_hz, self._rate_hz = source_rate_hz, rate_hz
-        self._up, self._down = Fraction(rate_hz, source_rate_hz).as_integer_ratio()
+        self._source_rate_hz = source_rate_hz
+        self._rate_hz = rate_hz
+        ratio = Fraction(rate_hz, source_rate_hz)
+        self._up = ratio.numerator
+        self._down = ratio.denominator
 
     def convert(self, source: Floats, seconds: range, length: int | None, out: Floats) -> None:
         """Write these `seconds` of a recording, which start at `source[history]`, to `out`.
@@ -36,91 +44,128 @@ class Resampler:
         out[:count] = source[:count]
 
 
-class _FirResampler(Resampler):
-    def _use(self, fir: PolyphaseFilter) -> None:
-        self._fir, self.overrun = fir, fir.overrun
-        self.history = self.lookahead = fir.reach
+class _ShortResampler(Resampler):
+    """The shortest filter that keeps aliases out of the genes' bands, for models that learnt with it."""
+
+    def __init__(self, source_rate_hz: int, settings: FeatureSettings) -> None:
+        super().__init__(source_rate_hz, settings.rate_hz)
+        lower_rate_hz = min(source_rate_hz, settings.rate_hz)
+        _, top_hz = heard_range_hz(settings)
+        # From the top of the bands to the lowest frequency whose alias falls into them.
+        transition_hz = max(lower_rate_hz - 2 * top_hz, lower_rate_hz * _MIN_TRANSITION_SHARE_OF_RATE)
+        self._fir = sinc_filter(
+            up=self._up,
+            down=self._down,
+            transition=transition_hz / source_rate_hz,
+            stopband_db=_SHORT_STOPBAND_DB,
+            exact_at_dc=settings.scaled_by == "row_means",
+        )
+        self.history = self._fir.reach
+        self.lookahead = self._fir.reach
+        self.overrun = self._fir.overrun
 
     def convert(self, source: Floats, seconds: range, length: int | None, out: Floats) -> None:
         self._fir.apply(source, self.history, len(seconds) * self._rate_hz, out)
 
 
-class _ShortResampler(_FirResampler):
-    """Keeps aliases out of the genes' bands only. For models that were tuned with it."""
+class _EsoResampler(Resampler):
+    """ESO's low-pass, if the model has one, and resampy's `kaiser_fast`, joined into one filter."""
 
-    def __init__(self, source_rate_hz: int, rate_hz: int, top_hz: float) -> None:
-        super().__init__(source_rate_hz, rate_hz)
-        lower_rate_hz = min(source_rate_hz, rate_hz)
-        transition_hz = max(lower_rate_hz - 2 * top_hz, lower_rate_hz / 16)
-        self._use(sinc_filter(self._up, self._down, transition_hz / source_rate_hz, _SHORT_STOPBAND_DB))
+    def __init__(self, source_rate_hz: int, settings: FeatureSettings) -> None:
+        super().__init__(source_rate_hz, settings.rate_hz)
+        self._kaiser = KaiserFast(source_rate_hz, settings.rate_hz)
+        self._lowpass: Lowpass | None = None
+        self._full_reach = self._kaiser.reach
+        if settings.lowpass_ratio:
+            self._lowpass = Lowpass(settings.lowpass_ratio)
+            self._full_reach += self._lowpass.reach
 
+        reach = self._reach_above_rounding()
+        self._fir = PolyphaseFilter(self._up, self._down, reach, lambda offsets: self._taps(offsets, reach))
+        # The outputs within reach of a recording's end are computed again, from inputs a reach further in.
+        self.history = 2 * self._full_reach
+        self.lookahead = self._full_reach
+        self.overrun = self._fir.overrun
 
-class _EsoResampler(_FirResampler):
-    """ESO's low-pass, if any, and `kaiser_fast`, as one filter."""
+        self._early_output_correction: Floats | None = None
+        is_increment_rounded_down = Fraction(self._kaiser.increment) < Fraction(self._down, self._up)
+        if is_increment_rounded_down:
+            just_before_input, on_input = self._taps(np.array([-1e-12, 0]), reach)
+            self._early_output_correction = (just_before_input - on_input).astype(np.float32)
 
-    def __init__(self, source_rate_hz: int, rate_hz: int, lowpass_ratio: float | None) -> None:
-        super().__init__(source_rate_hz, rate_hz)
-        self._kaiser = KaiserFast(source_rate_hz, rate_hz)
-        self._lowpass = Lowpass(lowpass_ratio) if lowpass_ratio else None
-        self._edge = self._kaiser.reach + (self._lowpass.reach if self._lowpass else 0)
-        # Where resampling removes what the low-pass rings with, the joint filter is far shorter.
-        tails = np.cumsum(self._taps(np.linspace(0, 0.9, 10), self._edge) ** 2, axis=1).max(axis=0)
-        reach = self._edge - max(0, int(np.searchsorted(tails, _BELOW_ROUNDING**2 * tails[-1])) - 1)
-        self._use(PolyphaseFilter(self._up, self._down, reach, lambda offsets: self._taps(offsets, reach)))
-        self.history, self.lookahead = 2 * self._edge, self._edge
-        self._rounding_taps: Floats | None = None
-        if Fraction(self._kaiser.increment) < Fraction(self._down, self._up):
-            just_before, on_sample = self._taps(np.array([-1e-12, 0]), reach)
-            self._rounding_taps = (just_before - on_sample).astype(np.float32)
+    def convert(self, source: Floats, seconds: range, length: int | None, out: Floats) -> None:
+        outputs = range(seconds.start * self._rate_hz, seconds.stop * self._rate_hz)
+        self._fir.apply(source, self.history, len(outputs), out)
+        if self._early_output_correction is not None:
+            self._correct_early_outputs(self._early_output_correction, source, outputs, out)
+        if self._lowpass and seconds.start == 0:
+            self._redo_start(self._lowpass, source, outputs, length, out)
+        if self._lowpass and length is not None:
+            self._redo_end(self._lowpass, source, outputs, length, out)
+
+    def _reach_above_rounding(self) -> int:
+        """Where resampling removes what the low-pass rings with, the joint filter is far shorter."""
+        taps = self._taps(np.linspace(0, 0.9, 10), self._full_reach)
+        energy_up_to_tap = np.cumsum(taps**2, axis=1).max(axis=0)
+        negligible_taps = int(np.searchsorted(energy_up_to_tap, _FLOAT32_ROUNDING**2 * energy_up_to_tap[-1]))
+        return self._full_reach - max(0, negligible_taps - 1)
 
     def _taps(self, offsets: Doubles, reach: int) -> Doubles:
         taps = self._kaiser.taps(offsets)
         if self._lowpass:
             taps = np.array([np.convolve(row, self._lowpass.response) for row in taps])
-        return taps[:, self._edge - reach : self._edge + reach + 1]
+        middle = self._full_reach
+        return taps[:, middle - reach : middle + reach + 1]
 
-    def convert(self, source: Floats, seconds: range, length: int | None, out: Floats) -> None:
-        super().convert(source, seconds, length, out)
-        outputs = range(seconds.start * self._rate_hz, seconds.stop * self._rate_hz)
-        if self._rounding_taps is not None:
-            self._follow_rounding(self._rounding_taps, source, outputs, out)
-        if self._lowpass is None:
-            return
-        origin = seconds.start * self._source_rate_hz - self.history
-        known = min(length or math.inf, seconds.stop * self._source_rate_hz + self.lookahead)
-        if seconds.start == 0:
-            head = outputs[: self._edge * self._up // self._down]
-            stretch = source[self.history : int(min(2 * self._edge, known)) - origin]
-            out[: len(head)] = self._at_an_end(self._lowpass, stretch, 0, head)
-        if length is not None:
-            tail = range(max(outputs.start, (length - self._edge) * self._up // self._down), outputs.stop)
-            if tail:
-                first = max(0, length - 2 * self._edge)
-                stretch = source[first - origin : length - origin]
-                out[tail.start - outputs.start : len(outputs)] = self._at_an_end(
-                    self._lowpass, stretch, first, tail
-                )
-
-    def _follow_rounding(self, taps: Floats, source: Floats, outputs: range, out: Floats) -> None:
+    def _correct_early_outputs(self, correction: Floats, source: Floats, outputs: range, out: Floats) -> None:
         """Resampy's weights jump where an output that lies on an input is rounded to just before it."""
-        on_inputs = np.arange(outputs.start, outputs.stop, self._up, dtype=np.int64)
-        early = np.flatnonzero(on_inputs * self._kaiser.increment < on_inputs // self._up * self._down)
-        rows = strided(source, self.history - self._fir.reach, (len(on_inputs), len(taps)), (self._down, 1))
-        out[early * self._up] += np.einsum("ij,j->i", rows, taps)[early]
+        outputs_on_inputs = np.arange(outputs.start, outputs.stop, self._up, dtype=np.int64)
+        true_places = outputs_on_inputs // self._up * self._down
+        early = np.flatnonzero(outputs_on_inputs * self._kaiser.increment < true_places)
+        shape = (len(outputs_on_inputs), len(correction))
+        inputs = strided(source, self.history - self._fir.reach, shape, steps=(self._down, 1))
+        out[early * self._up] += np.einsum("ij,j->i", inputs, correction)[early]
 
-    def _at_an_end(self, lowpass: Lowpass, stretch: Floats, first: int, outputs: range) -> Doubles:
-        """One filter cannot stand for two here: the low-pass mirrors the end, and resampy pads it."""
+    def _redo_start(
+        self, lowpass: Lowpass, source: Floats, outputs: range, length: int | None, out: Floats
+    ) -> None:
+        near_start = outputs[: self._full_reach * self._up // self._down]
+        input_count = min(2 * self._full_reach, len(outputs) * self._down // self._up + self.lookahead)
+        if length is not None:
+            input_count = min(input_count, length)
+        stretch = source[self.history : self.history + input_count]
+        out[: len(near_start)] = self._filter_in_two_steps(lowpass, stretch, 0, near_start)
+
+    def _redo_end(self, lowpass: Lowpass, source: Floats, outputs: range, length: int, out: Floats) -> None:
+        first_near_end = (length - self._full_reach) * self._up // self._down
+        near_end = range(max(outputs.start, first_near_end), outputs.stop)
+        if not near_end:
+            return
+        first_held_input = outputs.start * self._down // self._up - self.history
+        first_input = max(0, length - 2 * self._full_reach)
+        stretch = source[first_input - first_held_input : length - first_held_input]
+        destination = out[near_end.start - outputs.start : len(outputs)]
+        destination[:] = self._filter_in_two_steps(lowpass, stretch, first_input, near_end)
+
+    def _filter_in_two_steps(
+        self, lowpass: Lowpass, stretch: Floats, first_input: int, outputs: range
+    ) -> Doubles:
+        """At a recording's end one filter cannot stand for two: the low-pass mirrors, and resampy pads."""
         reach = self._kaiser.reach
-        filtered = np.pad(lowpass.filter_whole(stretch.astype(np.float64)), (reach + self._down, reach + 1))
+        # The first output may lie up to `down` inputs before the stretch.
+        slack = self._down
+        filtered = np.pad(lowpass.filter_whole(stretch.astype(np.float64)), (slack + reach, reach + 1))
         places, fractions = np.divmod(np.array(outputs, dtype=np.int64) * self._kaiser.increment, 1)
-        inputs = filtered[(places.astype(np.int64) - first + self._down)[:, None] + np.arange(2 * reach + 1)]
+        first_taps = places.astype(np.int64) - first_input + slack
+        inputs = filtered[first_taps[:, None] + np.arange(2 * reach + 1)]
         return np.asarray((inputs * self._kaiser.taps(fractions)).sum(axis=1))
 
 
 @lru_cache(maxsize=4)
 def resampler_for(settings: FeatureSettings, source_rate_hz: int) -> Resampler:
+    """The resampler that a model learnt with. Designing one takes a while, so streams share them."""
     if source_rate_hz == settings.rate_hz and settings.lowpass_ratio is None:
         return Resampler(source_rate_hz, settings.rate_hz)
     if settings.resampler == "short":
-        return _ShortResampler(source_rate_hz, settings.rate_hz, heard_range_hz(settings)[1])
-    return _EsoResampler(source_rate_hz, settings.rate_hz, settings.lowpass_ratio)
+        return _ShortResampler(source_rate_hz, settings)
+    return _EsoResampler(source_rate_hz, settings)

@@ -1,4 +1,4 @@
-"""A buffer of fixed size for a stream of samples."""
+"""A buffer of fixed size for a stream of samples, and views that read it without a copy."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from eso_edge.core.settings import Floats
+
+_BYTES_PER_SAMPLE = 4
+_SHORT_NUMPY_BUFFER = 128
 
 
 class RingBuffer:
@@ -17,7 +20,8 @@ class RingBuffer:
 
     def __init__(self, size: int, leading_zeros: int) -> None:
         self.samples: Floats = np.zeros(size, np.float32)
-        self._leading_zeros = self.filled = leading_zeros
+        self.filled = leading_zeros
+        self._leading_zeros = leading_zeros
 
     def clear(self) -> None:
         self.filled = self._leading_zeros
@@ -30,15 +34,22 @@ class RingBuffer:
 
 
 def strided(samples: Floats, start: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> Floats:
-    """A view with overlapping rows. Unlike `as_strided`, it is checked against the array's end."""
-    return np.ndarray(shape, np.float32, samples.data, start * 4, [step * 4 for step in steps])
+    """A view from `samples[start]` on, whose rows may overlap. `steps` are in samples, one for each axis.
+
+    Unlike numpy's `as_strided`, it is checked against the array's end.
+
+    >>> strided(np.arange(6, dtype=np.float32), start=1, shape=(2, 3), steps=(2, 1)).tolist()
+    [[1.0, 2.0, 3.0], [3.0, 4.0, 5.0]]
+    """
+    steps_bytes = [step * _BYTES_PER_SAMPLE for step in steps]
+    return np.ndarray(shape, np.float32, samples.data, start * _BYTES_PER_SAMPLE, steps_bytes)
 
 
 @contextmanager
 def rows_in_place() -> Iterator[None]:
     """Numpy copies strided rows that are shorter than its buffer, which here costs more than it saves."""
-    usual = np.setbufsize(128)
+    usual_size = np.setbufsize(_SHORT_NUMPY_BUFFER)
     try:
         yield
     finally:
-        np.setbufsize(usual)
+        np.setbufsize(usual_size)

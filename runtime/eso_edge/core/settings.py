@@ -12,8 +12,10 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-MIN_RATE_HZ, MAX_RATE_HZ = 1_000, 768_000
+MIN_RATE_HZ = 1_000
+MAX_RATE_HZ = 768_000
 MAX_CHANNELS = 64
+MAX_GENES = 256
 MAX_WINDOW_VALUES = 1 << 25
 
 
@@ -32,26 +34,34 @@ class FeatureSettings:
     rate_hz: Annotated[int, Range(MIN_RATE_HZ, MAX_RATE_HZ)]
     window_s: Annotated[int, Range(1, 120)]
     n_fft: Annotated[int, Range(8, 65_536)]
+    """The length of a frame, in samples."""
     hop: Annotated[int, Range(1)]
+    """The samples from the start of one frame to the start of the next."""
     n_mels: Annotated[int, Range(1, 1024)]
     f_min_hz: Annotated[float, Range(0)]
     f_max_hz: Annotated[float, Range(1)]
     genes: tuple[Gene, ...]
     stacked: bool = False
-    # As ESO applies it: a share of the Nyquist frequency of the source, whatever its rate.
+    """Whether each gene is a channel of the image. Otherwise they lie one above the other."""
     lowpass_ratio: Annotated[float, Range(0.002, 0.999)] | None = None
-    scaled_by: Literal["spectrogram", "genes"] = "spectrogram"
+    """The cutoff as ESO applies it: a share of the Nyquist frequency of the source, whatever its rate."""
+    scaled_by: Literal["spectrogram", "genes", "row_means"] = "spectrogram"
+    """ESO scales to 0-1 by the range of the whole `spectrogram`, and a bands-only model by that of its
+    `genes`. A model from `train` subtracts its `row_means`, and has no frames that overhang the window.
+    """
     resampler: Literal["kaiser_fast", "short"] = "kaiser_fast"
 
     def __post_init__(self) -> None:
-        if not 1 <= len(self.genes) <= 256:
-            raise ValueError("there must be 1 to 256 genes")
+        if not 1 <= len(self.genes) <= MAX_GENES:
+            raise ValueError(f"there must be 1 to {MAX_GENES} genes")
         if any(gene.position + gene.height > self.n_mels for gene in self.genes):
             raise ValueError(f"a gene lies outside the {self.n_mels} mel bands")
         if self.stacked and len({gene.height for gene in self.genes}) > 1:
             raise ValueError("stacked genes must have one height")
         if self.f_min_hz >= self.f_max_hz:
             raise ValueError("the lowest frequency must lie below the highest")
+        if self.scaled_by == "row_means" and self.rate_hz % self.hop:
+            raise ValueError("with row_means, a second must hold a whole number of hops")
         if self.frames < 1 or self.frames * max(self.n_fft, len(self.rows)) > MAX_WINDOW_VALUES:
             raise ValueError(f"a window's frames must hold 1 to {MAX_WINDOW_VALUES:,} values")
 
@@ -61,7 +71,12 @@ class FeatureSettings:
 
     @property
     def frames(self) -> int:
-        return 1 + (self.window_samples - self.n_fft % 2) // self.hop
+        """The number of frames in a window."""
+        if self.scaled_by == "row_means":
+            return 1 + (self.window_samples - self.n_fft) // self.hop
+        # Librosa centres its frames, so the window grows by half a frame of zeros at each end.
+        padded_samples = self.window_samples + 2 * (self.n_fft // 2)
+        return 1 + (padded_samples - self.n_fft) // self.hop
 
     @property
     def rows(self) -> list[int]:

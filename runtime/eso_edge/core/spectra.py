@@ -1,143 +1,112 @@
-"""Power spectra of the frames of consecutive windows."""
+"""Power spectra of the frames of consecutive windows, framed as librosa frames them.
 
-from dataclasses import dataclass
-from fractions import Fraction
-from itertools import pairwise
+Frame n is centred on sample `n * hop` of its window, so the first and last few hang over the window's
+ends, where they must see zeros. They are the *edge* frames; the rest are *inner* frames.
+
+                |<----------------- window ----------------->|
+    edge     [000---)                                    [---000)
+    edge        [------)                              [------)
+    inner          [------)   . . .                [------)
+             ^^^                                             ^^^
+             the margin: read from the ring, but under a taper of zero
+
+An inner frame is the same in every window that holds it, and may be computed at a lower rate. Frames
+that lie within that rate's filter of an end count as edge frames too.
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eso_edge.core.polyphase import PolyphaseFilter, sinc_filter
+from eso_edge.core.fft import Bins, FramePower, hann_taper
+from eso_edge.core.narrowing import plan_narrowing
 from eso_edge.core.ring import strided
 from eso_edge.core.settings import FeatureSettings, Floats
 
-# Narrowing drops what lies far above the mel filters, and with it that sound's leakage through the
-# Hann taper. At this distance and stopband, the change is under 1e-6 of that sound's amplitude.
-_NARROWING_TRANSITION_BINS, _NARROWING_STOPBAND_DB = 160, 140
-_FFT_BATCH_SAMPLES = 1 << 18
-_FFT_TAKES_OUT = np.lib.NumpyVersion(np.__version__) >= "2.0.0"
-
-
-@dataclass(frozen=True)
-class _Narrowing:
-    """A lower rate at which a shorter FFT gives the same low bins."""
-
-    ratio: Fraction
-    fir: PolyphaseFilter
-
-
-def _plan_narrowing(settings: FeatureSettings, top_bin: int) -> _Narrowing | None:
-    for ratio in (Fraction(1, 8), Fraction(1, 4), Fraction(3, 8), Fraction(1, 2)):
-        spare_bins = settings.n_fft * ratio - 2 * top_bin
-        lengths = (settings.rate_hz, settings.hop, settings.n_fft)
-        on_grid = all((length * ratio).denominator == 1 for length in lengths)
-        if on_grid and spare_bins >= _NARROWING_TRANSITION_BINS and settings.hop < settings.n_fft:
-            transition = float(spare_bins / settings.n_fft)
-            return _Narrowing(
-                ratio, sinc_filter(*ratio.as_integer_ratio(), transition, _NARROWING_STOPBAND_DB)
-            )
-    return None
-
-
-def _hann(length: int, gain: int) -> Floats:
-    """The gain undoes the FFT's forward norm, the only one that numpy computes in float32."""
-    return (gain * np.hanning(length + 1)[:-1]).astype(np.float32)
+_SAMPLES_PER_FFT_CALL = 1 << 18
 
 
 class Spectra:
-    """Computes `bins` of each frame. Inner frames lie clear of their window's ends; edge frames do not."""
+    """Computes the power in `bins` of a window's inner frames, and of its edge frames."""
 
-    def __init__(self, settings: FeatureSettings, bins: NDArray[np.intp], most_windows: int) -> None:
-        self._settings, self._bins = settings, bins
-        # Each run of neighbouring bins: its real and imaginary parts in the spectrum, and among the squares.
-        firsts = np.flatnonzero(np.diff(bins, prepend=-2) > 1).tolist()
-        self._runs = [
-            (slice(2 * bins[first], 2 * bins[stop - 1] + 2), slice(2 * first, 2 * stop))
-            for first, stop in pairwise([*firsts, len(bins)])
-        ]
-        n_fft, hop = settings.n_fft, settings.hop
-        self._narrowing = narrowing = _plan_narrowing(settings, int(bins[-1]) + 1)
-        reach = narrowing.fir.reach if narrowing else 0
-        starts = np.arange(settings.frames) * hop - n_fft // 2
-        first_inner = int(np.sum(starts < reach))
-        self.inner = range(
-            first_inner, max(first_inner, int(np.sum(starts + n_fft + reach <= settings.window_samples)))
-        )
-        self.edges = [*range(self.inner.start), *range(self.inner.stop, settings.frames)]
-        self.margin = n_fft + (narrowing.fir.overrun if narrowing else 0)
-        """Samples that must be readable before the first window and after the last."""
+    def __init__(self, settings: FeatureSettings, bins: Bins, max_windows: int) -> None:
+        self._settings = settings
+        self._bins = bins
+        n_fft = settings.n_fft
+        self._narrowing = plan_narrowing(settings, bin_count=int(bins[-1]) + 1)
 
-        # An edge frame is zero-padded by a taper that is zero outside the window.
-        places = starts[self.edges, None] + np.arange(n_fft)
-        self._edge_tapers = _hann(n_fft, n_fft) * ((places >= 0) & (places < settings.window_samples))
-        ratio = narrowing.ratio if narrowing else 1
-        self._rate, self._hop, self._length = (int(n * ratio) for n in (settings.rate_hz, hop, n_fft))
-        self._taper = _hann(self._length, n_fft)
-        self._narrowed = np.zeros(
-            (most_windows + settings.window_s) * self._rate + self.margin if narrowing else 0, np.float32
-        )
-        scratch = max(
-            _FFT_BATCH_SAMPLES, len(self.inner) * self._length, most_windows * len(self.edges) * n_fft
-        )
-        # A spectrum has up to a quarter more numbers than its frame. Its squares reuse the frame's place.
-        self._tapered, self._spectrum = np.zeros((2, (scratch + 3 * n_fft) * 3 // 2), np.float32)
-
-    def of_edges(self, samples: Floats, start: int, power: Floats) -> None:
-        """Fill `power` (windows, edge frames, bins) for the windows from `samples[start]` on."""
-        settings, heads = self._settings, self.inner.start
-        tapered = self._scratch(power, settings.n_fft)
-        for first_frame, part in ((0, slice(heads)), (self.inner.stop, slice(heads, None))):
-            out = tapered[:, part]
-            if out.size:
-                first = start + first_frame * settings.hop - settings.n_fft // 2
-                frames = strided(samples, first, out.shape, (settings.rate_hz, settings.hop, 1))
-                np.multiply(frames, self._edge_tapers[part], out=out)
-        self._power(tapered, power)
-
-    def of_inner(self, samples: Floats, start: int, power: Floats) -> None:
-        """Fill `power` (windows, frames, bins) with each window's last inner frames."""
-        windows, count, _ = power.shape
-        if count == 0:
-            return
-        start += (self.inner.stop - count) * self._settings.hop - self._settings.n_fft // 2
+        self.margin = n_fft
+        """The samples that must be readable before the first window and after the last."""
+        filter_reach = 0
+        self._inner_rate_hz = settings.rate_hz
+        self._inner_hop = settings.hop
+        self._inner_length = n_fft
         if self._narrowing:
-            needed = (windows - 1) * self._rate + (count - 1) * self._hop + self._length
-            self._narrowing.fir.apply(samples, start, needed, self._narrowed)
-            samples, start = self._narrowed, 0
-        frames = strided(samples, start, (windows, count, self._length), (self._rate, self._hop, 1))
-        step = max(1, _FFT_BATCH_SAMPLES // (count * self._length))
-        for first in range(0, windows, step):
-            part = power[first : first + step]
-            tapered = self._scratch(part, self._length)
-            np.multiply(frames[first : first + step], self._taper, out=tapered)
-            self._power(tapered, part)
+            self.margin += self._narrowing.fir.overrun
+            filter_reach = self._narrowing.fir.reach
+            self._inner_rate_hz = int(settings.rate_hz * self._narrowing.ratio)
+            self._inner_hop = int(settings.hop * self._narrowing.ratio)
+            self._inner_length = int(n_fft * self._narrowing.ratio)
+            max_narrowed_samples = (max_windows + settings.window_s) * self._inner_rate_hz
+            self._narrowed: Floats = np.zeros(max_narrowed_samples + self.margin, np.float32)
+
+        frame_starts = np.arange(settings.frames) * settings.hop - n_fft // 2
+        too_early = int(np.sum(frame_starts < filter_reach))
+        end_in_time = int(np.sum(frame_starts + n_fft + filter_reach <= settings.window_samples))
+        self.inner = range(too_early, max(too_early, end_in_time))
+        self.edges = [*range(self.inner.start), *range(self.inner.stop, settings.frames)]
+
+        self._inner_taper = hann_taper(self._inner_length, gain=n_fft)
+        edge_samples = frame_starts[self.edges, None] + np.arange(n_fft)
+        in_window = (edge_samples >= 0) & (edge_samples < settings.window_samples)
+        self._edge_tapers = hann_taper(n_fft, gain=n_fft) * in_window
+
+        max_inner_samples = max(_SAMPLES_PER_FFT_CALL, len(self.inner) * self._inner_length)
+        max_edge_samples = max_windows * len(self.edges) * n_fft
+        self._frame_power = FramePower(bins, max(max_inner_samples, max_edge_samples), max_length=n_fft)
+
+    def of_edges(self, samples: Floats, start: int, out: Floats) -> None:
+        """Fill `out` (windows, edge frames, bins) for the windows from `samples[start]` on."""
+        settings = self._settings
+        window_count, edge_count, _ = out.shape
+        tapered = self._frame_power.room_for(window_count, edge_count, settings.n_fft)
+        leading = slice(self.inner.start)
+        trailing = slice(self.inner.start, None)
+        for first_frame, edges in ((0, leading), (self.inner.stop, trailing)):
+            destination = tapered[:, edges]
+            if destination.size:
+                steps = (settings.rate_hz, settings.hop, 1)
+                frames = strided(samples, self._frame_start(start, first_frame), destination.shape, steps)
+                np.multiply(frames, self._edge_tapers[edges], out=destination)
+        self._frame_power.compute(tapered, out)
+
+    def of_inner(self, samples: Floats, start: int, out: Floats) -> None:
+        """Fill `out` (windows, frames, bins) with as many of each window's last inner frames as it takes."""
+        window_count, frame_count, _ = out.shape
+        if frame_count == 0:
+            return
+        length = self._inner_length
+        start = self._frame_start(start, self.inner.stop - frame_count)
+        if self._narrowing:
+            last_frame_start = (window_count - 1) * self._inner_rate_hz + (frame_count - 1) * self._inner_hop
+            self._narrowing.fir.apply(samples, start, count=last_frame_start + length, out=self._narrowed)
+            samples = self._narrowed
+            start = 0
+        steps = (self._inner_rate_hz, self._inner_hop, 1)
+        frames = strided(samples, start, (window_count, frame_count, length), steps)
+
+        windows_per_call = max(1, _SAMPLES_PER_FFT_CALL // (frame_count * length))
+        for first in range(0, window_count, windows_per_call):
+            windows = slice(first, first + windows_per_call)
+            tapered = self._frame_power.room_for(len(out[windows]), frame_count, length)
+            np.multiply(frames[windows], self._inner_taper, out=tapered)
+            self._frame_power.compute(tapered, out[windows])
 
     def of_window_in_float64(self, window: Floats) -> Floats:
-        """The power (frames, bins) of one window, computed plainly. Several times slower."""
-        n_fft, hop = self._settings.n_fft, self._settings.hop
-        frames = strided(np.pad(window, n_fft // 2), 0, (self._settings.frames, n_fft), (hop, 1))
-        spectrum = np.fft.rfft(frames * np.hanning(n_fft + 1)[:-1])[:, self._bins]
+        """The power (frames, bins) of one window, computed plainly. It is several times slower."""
+        settings = self._settings
+        padded = np.pad(window, settings.n_fft // 2)
+        frames = strided(padded, 0, (settings.frames, settings.n_fft), (settings.hop, 1))
+        spectrum = np.fft.rfft(frames * np.hanning(settings.n_fft + 1)[:-1])[:, self._bins]
         return (spectrum.real**2 + spectrum.imag**2).astype(np.float32)
 
-    def _scratch(self, power: Floats, length: int) -> Floats:
-        windows, count, _ = power.shape
-        return self._tapered[: windows * count * length].reshape(windows, count, length)
-
-    def _power(self, tapered: Floats, power: Floats) -> None:
-        windows, count, length = tapered.shape
-        # Frames go through the FFT four at a time; a remainder costs more than zeros to fill up.
-        frames = self._tapered[: -(-windows * count // 4) * 4 * length].reshape(-1, length)
-        frames[windows * count :] = 0
-        width = 2 * (length // 2 + 1)
-        parts = self._spectrum[: len(frames) * width].reshape(-1, width)
-        if _FFT_TAKES_OUT:
-            np.fft.rfft(frames, norm="forward", out=parts.view(np.complex64))
-        else:
-            parts.view(np.complex64)[:] = np.fft.rfft(frames, norm="forward")
-        squares = self._tapered[: 2 * power.size]
-        for in_spectrum, in_squares in self._runs:
-            np.square(
-                parts[: windows * count, in_spectrum],
-                out=squares.reshape(-1, 2 * len(self._bins))[:, in_squares],
-            )
-        np.add(squares[::2], squares[1::2], out=power.reshape(-1))
+    def _frame_start(self, window_start: int, frame: int) -> int:
+        return window_start + frame * self._settings.hop - self._settings.n_fft // 2

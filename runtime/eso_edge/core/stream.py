@@ -1,4 +1,4 @@
-"""The whole core: push samples, get scores and bouts."""
+"""The way into the core: push samples, and get scores and bouts."""
 
 import math
 from collections.abc import Callable
@@ -9,11 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eso_edge.core.bouts import Bout, BoutTracker
+from eso_edge.core.offset import HOLD_S
 from eso_edge.core.settings import BoutRules, Doubles, FeatureSettings, Flags, Floats
 from eso_edge.core.windows import WindowBatch, WindowCutter
 
 Backend = Callable[[Floats], Floats]
 """From images (windows, channels, rows, frames) to each window's presence probability."""
+
+SETTLING_S = HOLD_S + 2
+"""The audio that a stream needs after `seek` before its scores are those of the whole recording."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,28 +27,45 @@ class Result:
     start_s: Doubles
     probabilities: Floats
     dead: Flags
+    """For each window, whether it holds a dead second, and so has probability 0."""
     bouts: tuple[Bout, ...]
     dead_seconds: tuple[float, ...] = ()
     """The start of each second of audio that was found dead."""
 
     @staticmethod
     def join(parts: "list[Result]") -> "Result":
-        if len(parts) < 2:
-            return parts[0] if parts else _NOTHING
+        """One result of consecutive ones."""
+        if not parts:
+            return _NOTHING
+        if len(parts) == 1:
+            return parts[0]
         return Result(
-            np.concatenate([part.start_s for part in parts]),
-            np.concatenate([part.probabilities for part in parts]),
-            np.concatenate([part.dead for part in parts]),
-            tuple(bout for part in parts for bout in part.bouts),
-            tuple(second for part in parts for second in part.dead_seconds),
+            start_s=np.concatenate([part.start_s for part in parts]),
+            probabilities=np.concatenate([part.probabilities for part in parts]),
+            dead=np.concatenate([part.dead for part in parts]),
+            bouts=tuple(bout for part in parts for bout in part.bouts),
+            dead_seconds=tuple(second for part in parts for second in part.dead_seconds),
         )
 
 
-_NOTHING = Result(np.empty(0), np.empty(0, np.float32), np.empty(0, np.bool_), ())
+_NOTHING = Result(
+    start_s=np.empty(0), probabilities=np.empty(0, np.float32), dead=np.empty(0, np.bool_), bouts=()
+)
 
 
 class Stream:
-    """One source's audio on its way through a detector. Times count from its first sample."""
+    """One source's audio on its way through a detector. Times count from its first sample.
+
+    >>> stream = Detector("models/eso").stream(rate_hz)
+    >>> for start in range(0, len(samples), 4096):
+    ...     for bout in stream.push(samples[start : start + 4096]).bouts:
+    ...         print(bout.start_s, bout.end_s)
+    26.0 33.0
+    40.0 45.0
+    49.0 55.0
+    >>> stream.end().bouts
+    ()
+    """
 
     def __init__(
         self, settings: FeatureSettings, rules: BoutRules, backend: Backend, rate_hz: int, bits: int | None
@@ -60,7 +81,12 @@ class Stream:
     @property
     def position_s(self) -> float:
         """The time of the next sample: all audio so far, and all gaps."""
-        return self._origin_s + self._cutter.length / self._rate_hz
+        return self._origin_s + self._cutter.intake.length / self._rate_hz
+
+    @property
+    def lookahead_s(self) -> float:
+        """How much audio must come after a window before it is scored."""
+        return self._cutter.intake.lookahead / self._rate_hz
 
     @property
     def open_bout(self) -> Bout | None:
@@ -75,6 +101,12 @@ class Stream:
     def push(self, samples: NDArray[Any]) -> Result:
         """Take the next samples: floats with full scale 1, or signed integers; mono or (frames, channels)."""
         return Result.join([self._score(batch) for batch in self._cutter.push(np.asarray(samples))])
+
+    def mark_padding(self, start_s: float, end_s: float) -> None:
+        """Say, before its audio comes, that silence in this span is an MP3's padding and no dropout."""
+        start = round((start_s - self._origin_s) * self._rate_hz)
+        stop = round((end_s - self._origin_s) * self._rate_hz)
+        self._cutter.intake.mark_padding(range(start, stop))
 
     def gap(self, duration_s: float = 0.0) -> Result:
         """Mark missing audio. No window or bout spans it, and windows start afresh after it."""
@@ -95,7 +127,7 @@ class Stream:
     def seek(self, second: int) -> None:
         """Forget all audio so far, and take what follows as a recording from this second on.
 
-        From one second later, the scores are those of the whole recording.
+        From `SETTLING_S` seconds later, the scores are those of the whole recording.
         """
         self._cutter.restart(second)
         self._tracker.close()
@@ -105,8 +137,11 @@ class Stream:
         probabilities = self._backend(batch.images)
         probabilities[batch.dead] = 0
         first_s = self._origin_s + batch.first_second
-        starts_s = first_s + np.arange(len(probabilities), dtype=np.float64)
-        bouts = self._tracker.push(first_s, probabilities.tolist())
         self.dead_s += len(batch.dead_seconds)
-        dead_seconds = tuple(self._origin_s + second for second in batch.dead_seconds)
-        return Result(starts_s, probabilities, batch.dead, tuple(bouts), dead_seconds)
+        return Result(
+            start_s=first_s + np.arange(len(probabilities), dtype=np.float64),
+            probabilities=probabilities,
+            dead=batch.dead,
+            bouts=tuple(self._tracker.push(first_s, probabilities.tolist())),
+            dead_seconds=tuple(self._origin_s + second for second in batch.dead_seconds),
+        )

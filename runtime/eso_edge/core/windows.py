@@ -1,4 +1,4 @@
-"""From blocks of source audio to batches of CNN inputs: intake, resampler, ring buffer, features."""
+"""From blocks of source audio to batches of CNN inputs: the intake, the ring buffer and the features."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eso_edge.core.features import BandFeatures
-from eso_edge.core.intake import Intake, check_samples
-from eso_edge.core.resampler import resampler_for
+from eso_edge.core.eso_features import EsoFeatures
+from eso_edge.core.intake import Intake
 from eso_edge.core.ring import RingBuffer, rows_in_place
-from eso_edge.core.settings import MAX_RATE_HZ, MIN_RATE_HZ, FeatureSettings, Flags, Floats
+from eso_edge.core.row_mean_features import RowMeanFeatures
+from eso_edge.core.settings import FeatureSettings, Flags, Floats
 
-# Enough to hide Python's cost per call, and little enough to stay in cache.
-_BATCH_SAMPLES, _BATCH_FRAMES, _BATCH_SECONDS = 400_000, 2400, 16
+# A batch is large enough to hide Python's cost for each call, and small enough to stay in cache.
+_MAX_BATCH_SAMPLES = 400_000
+_MAX_BATCH_FRAMES = 2400
+_MAX_BATCH_S = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,63 +32,75 @@ class WindowBatch:
 
 
 class WindowCutter:
-    def __init__(self, settings: FeatureSettings, rate_hz: int, bits: int | None = None) -> None:
-        if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
-            raise ValueError(
-                f"the sample rate is {rate_hz} Hz, but must be {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz"
-            )
-        self._settings = settings
-        most = min(
-            _BATCH_SECONDS, _BATCH_FRAMES // settings.frames, _BATCH_SAMPLES // max(rate_hz, settings.rate_hz)
-        )
-        self.batch_s = max(1, most)
-        self._resampler = resampler_for(settings, rate_hz)
-        self._intake = Intake(rate_hz, bits, self._resampler, self.batch_s)
-        self._features = BandFeatures(settings, self.batch_s)
-        margin = self._features.margin
-        size = (
-            (settings.window_s - 1 + self.batch_s) * settings.rate_hz + 2 * margin + self._resampler.overrun
-        )
-        self._ring = RingBuffer(size, margin)
-        self._dead_seconds: list[bool] = []
+    """Starts a window at every second of a recording, and computes its image once it is complete.
 
-    @property
-    def length(self) -> int:
-        """Source samples since second 0."""
-        return self._intake.length
+    The ring holds audio at the model's rate, from the start of the next window on:
+
+        | margin | seconds that wait for the rest of their window | new seconds | margin |
+
+    The features may read into the margins, but give them no weight.
+    """
+
+    def __init__(self, settings: FeatureSettings, rate_hz: int, bits: int | None = None) -> None:
+        self._settings = settings
+        self.batch_s = _batch_s(settings, rate_hz)
+        self.intake = Intake(settings, rate_hz, bits, self.batch_s)
+        features_class = RowMeanFeatures if settings.scaled_by == "row_means" else EsoFeatures
+        self._features: EsoFeatures | RowMeanFeatures = features_class(settings, self.batch_s)
+
+        margin = self._features.margin
+        max_held_samples = (settings.window_s - 1 + self.batch_s) * settings.rate_hz
+        self._ring = RingBuffer(
+            margin + max_held_samples + margin + self.intake.overrun, leading_zeros=margin
+        )
+        self._dead_by_held_second: list[bool] = []
 
     def push(self, samples: NDArray[Any]) -> Iterator[WindowBatch]:
-        check_samples(samples)
-        while len(samples):
-            samples = samples[self._intake.write(samples) :]
-            if seconds := self._intake.ready_seconds:
-                yield self._advance(seconds, None)
+        """Yield the windows that these samples complete."""
+        for ready_s in self.intake.push(samples):
+            yield self._cut(ready_s)
 
     def flush(self) -> Iterator[WindowBatch]:
         """Yield the windows that waited for audio after them. Call `restart` before more audio."""
-        seconds = self._intake.pad_end()
-        for done in range(0, seconds, self.batch_s):
-            yield self._advance(min(self.batch_s, seconds - done), self.length)
+        for ready_s in self.intake.flush():
+            yield self._cut(ready_s)
 
     def restart(self, first_second: int = 0) -> None:
-        self._intake.restart(first_second)
+        self.intake.restart(first_second)
         self._ring.clear()
         self._features.restart()
-        self._dead_seconds.clear()
+        self._dead_by_held_second.clear()
 
-    def _advance(self, seconds: int, length: int | None) -> WindowBatch:
-        intake, ring, settings = self._intake, self._ring, self._settings
-        first_second = intake.first_second - len(self._dead_seconds)
-        span = range(intake.first_second, intake.first_second + seconds)
-        self._resampler.convert(intake.samples, span, length, ring.samples[ring.filled :])
-        ring.filled += seconds * settings.rate_hz
-        newly_dead = intake.release(seconds).tolist()
-        self._dead_seconds += newly_dead
-        count = max(0, len(self._dead_seconds) - settings.window_s + 1)
+    def _cut(self, ready_s: int) -> WindowBatch:
+        settings = self._settings
+        ring = self._ring
+        first_window_s = self.intake.first_second - len(self._dead_by_held_second)
+
+        new_seconds = range(self.intake.first_second, self.intake.first_second + ready_s)
+        dead_by_new_second = self.intake.take(ready_s, out=ring.samples[ring.filled :]).tolist()
+        ring.filled += ready_s * settings.rate_hz
+        self._dead_by_held_second += dead_by_new_second
+
+        window_count = max(0, len(self._dead_by_held_second) - settings.window_s + 1)
         with rows_in_place():
-            images, dead = self._features.compute(ring.samples, self._features.margin, count)
-        if count and any(self._dead_seconds):
-            dead |= np.convolve(self._dead_seconds, np.ones(settings.window_s), "valid") > 0
-        ring.drop(count * settings.rate_hz)
-        del self._dead_seconds[:count]
-        return WindowBatch(first_second, images, dead, list(compress(span, newly_dead)))
+            images, dead = self._features.compute(ring.samples, self._features.margin, window_count)
+        if window_count and any(self._dead_by_held_second):
+            dead_seconds_by_window = np.convolve(
+                self._dead_by_held_second, np.ones(settings.window_s), "valid"
+            )
+            dead |= dead_seconds_by_window > 0
+
+        ring.drop(window_count * settings.rate_hz)
+        del self._dead_by_held_second[:window_count]
+        return WindowBatch(
+            first_second=first_window_s,
+            images=images,
+            dead=dead,
+            dead_seconds=list(compress(new_seconds, dead_by_new_second)),
+        )
+
+
+def _batch_s(settings: FeatureSettings, source_rate_hz: int) -> int:
+    by_frames = _MAX_BATCH_FRAMES // settings.frames
+    by_samples = _MAX_BATCH_SAMPLES // max(source_rate_hz, settings.rate_hz)
+    return max(1, min(_MAX_BATCH_S, by_frames, by_samples))

@@ -1,0 +1,103 @@
+"""From windows of samples to the CNN's input, for the models that `train` makes.
+
+The image is the log power of the genes' mel rows, less each row's mean over the window. So no other row
+is computed, and neither the gain nor the microphone's response matters. No frame hangs over its window's
+ends, and a second holds a whole number of hops, so all windows cut their frames from one spectrogram:
+
+    frames      0 1 2 3 4 5 6 7 8 9 ...      with four frames a second, each two hops long
+    window 0   [0 1 2 3 4 5 6]
+    window 1           [4 5 6 7 8 9 10]
+"""
+
+import numpy as np
+
+from eso_edge.core.fft import FramePower, hann_taper
+from eso_edge.core.mel import MelProduct, filterbank
+from eso_edge.core.ring import strided
+from eso_edge.core.settings import FeatureSettings, Flags, Floats
+
+# Far below the last bit of 16-bit audio. It only keeps the logarithm finite.
+_MIN_POWER = np.float32(1e-14)
+# A Hann taper spreads a DC offset over these bins and no further, so the filters leave them out.
+_DC_BINS = slice(2)
+
+
+class MelPower:
+    """Computes the genes' mel rows for up to `max_frames` consecutive frames. Training uses it too."""
+
+    def __init__(self, settings: FeatureSettings, max_frames: int) -> None:
+        self._settings = settings
+        filters = filterbank(settings, settings.rows)
+        filters[:, _DC_BINS] = 0
+        self._mel_product = MelProduct(filters)
+        bins = self._mel_product.bins
+        self._taper = hann_taper(settings.n_fft, gain=settings.n_fft)
+        self._frame_power = FramePower(bins, max_frames * settings.n_fft, max_length=settings.n_fft)
+        self._power = np.empty((max_frames, len(bins)), np.float32)
+
+    def compute(self, samples: Floats, start: int, out: Floats) -> None:
+        """Fill `out` (rows, frames). Its first frame starts at `samples[start]`, at the model's rate."""
+        frame_count = out.shape[1]
+        n_fft = self._settings.n_fft
+        frames = strided(samples, start, (1, frame_count, n_fft), (0, self._settings.hop, 1))
+        tapered = self._frame_power.room_for(1, frame_count, n_fft)
+        np.multiply(frames, self._taper, out=tapered)
+        power = self._power[:frame_count]
+        self._frame_power.compute(tapered, power)
+        self._mel_product.apply(power, out)
+
+
+def take_logarithm(mel_power: Floats) -> None:
+    """Turn power into its natural logarithm, in place."""
+    np.maximum(mel_power, _MIN_POWER, out=mel_power)
+    np.log(mel_power, out=mel_power)
+
+
+def subtract_row_means(log_power: Floats, out: Floats) -> None:
+    """Write the images of windows whose last axis is their frames. `out` may be `log_power` itself."""
+    np.subtract(log_power, log_power.mean(axis=-1, keepdims=True), out=out)
+
+
+class RowMeanFeatures:
+    """Turns a stream's consecutive windows into images, and computes each frame once."""
+
+    margin = 0
+    """It reads no samples outside its windows."""
+
+    def __init__(self, settings: FeatureSettings, max_windows: int) -> None:
+        self._settings = settings
+        self._frames_per_second = settings.rate_hz // settings.hop
+        max_frames = self._frames_under(max_windows)
+        self._mel_power = MelPower(settings, max_frames)
+        self._log_power = np.empty((len(settings.rows), max_frames), np.float32)
+        self._images = np.empty((max_windows, len(settings.rows), settings.frames), np.float32)
+        self._kept_frames = 0
+
+    def restart(self) -> None:
+        self._kept_frames = 0
+
+    def compute(self, samples: Floats, start: int, count: int) -> tuple[Floats, Flags]:
+        """The images of `count` windows from `samples[start]` on, and which of them have no range: none.
+
+        The next call overwrites the images.
+        """
+        images = self._images[:count]
+        if count:
+            self._fill(samples, start, images)
+        return images.reshape(count, *self._settings.input_shape), np.zeros(count, np.bool_)
+
+    def _fill(self, samples: Floats, start: int, images: Floats) -> None:
+        frame_count = self._frames_under(len(images))
+        new = self._log_power[:, self._kept_frames : frame_count]
+        self._mel_power.compute(samples, start + self._kept_frames * self._settings.hop, out=new)
+        take_logarithm(new)
+
+        steps = (self._frames_per_second, self._log_power.shape[1], 1)
+        subtract_row_means(strided(self._log_power, 0, images.shape, steps), out=images)
+
+        of_next_window = self._log_power[:, len(images) * self._frames_per_second : frame_count]
+        self._kept_frames = of_next_window.shape[1]
+        self._log_power[:, : self._kept_frames] = of_next_window
+
+    def _frames_under(self, window_count: int) -> int:
+        return (window_count - 1) * self._frames_per_second + self._settings.frames
