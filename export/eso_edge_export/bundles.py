@@ -68,8 +68,7 @@ def _check_against_reference(bundle: Path, network: Network) -> None:
     levels = np.geomspace(0.01, 1, _PROBE_IMAGES).reshape(-1, 1, 1, 1)
     noise = np.random.default_rng(0).random((_PROBE_IMAGES, *network.input_shape))
     probes = (noise * levels).astype(np.float32)
-    logits = np.array([network.logit(probe) for probe in probes])
-    expected = 0.5 + 0.5 * np.tanh(logits / 2)  # The logistic function, in a form that cannot overflow.
+    expected = np.array([network.probability(probe) for probe in probes])
     for backend, file_name in MODEL_FILES.items():
         error = np.abs(Detector(bundle, backend=backend).network(probes) - expected).max()
         if not error <= _MAX_PROBABILITY_ERROR:

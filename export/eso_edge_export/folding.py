@@ -11,14 +11,15 @@ import numpy as np
 from eso_edge_export.network import Convolution
 
 
-def fold_rows(layer: Convolution, most_filters: int) -> tuple[Convolution, int]:
+def fold_rows(layer: Convolution, max_filters: int) -> tuple[Convolution, int]:
     """The folded layer, and its number of copies, which is also the row stride that it needs.
 
     The maximum over the copies of each filter completes the pool.
     """
-    (pool_rows, pool_columns), (stride_rows, stride_columns) = layer.pool, layer.pool_stride
-    most_copies = max(1, most_filters // len(layer.weight))
-    copies = max(n for n in range(1, most_copies + 1) if pool_rows % n == stride_rows % n == 0)
+    pool_rows, pool_columns = layer.pool
+    stride_rows, stride_columns = layer.pool_stride
+    max_copies = max(1, max_filters // len(layer.weight))
+    copies = max(n for n in range(1, max_copies + 1) if pool_rows % n == stride_rows % n == 0)
     shifted = [
         np.pad(layer.weight, [(0, 0), (0, 0), (row, copies - 1 - row), (0, 0)]) for row in range(copies)
     ]

@@ -1,4 +1,4 @@
-"""ESO's CNN as plain arrays: its shapes, its size and a reference forward pass."""
+"""A detector's CNN as plain arrays: its shapes, its size and a reference forward pass."""
 
 import hashlib
 import math
@@ -25,20 +25,30 @@ class Convolution:
     pool_stride: Pair
 
     def convolved_size(self, shape: Shape) -> Pair:
-        rows, columns = (
-            shape[1 + axis] + 2 * self.padding[axis] - self.weight.shape[2 + axis] + 1 for axis in (0, 1)
+        _, rows, columns = shape
+        _, _, kernel_rows, kernel_columns = self.weight.shape
+        return (
+            _positions(rows + 2 * self.padding[0], kernel_rows, stride=1),
+            _positions(columns + 2 * self.padding[1], kernel_columns, stride=1),
         )
-        return rows, columns
 
     def output_shape(self, shape: Shape) -> Shape:
-        size = self.convolved_size(shape)
-        rows, columns = ((size[axis] - self.pool[axis]) // self.pool_stride[axis] + 1 for axis in (0, 1))
-        return len(self.weight), rows, columns
+        rows, columns = self.convolved_size(shape)
+        return (
+            len(self.weight),
+            _positions(rows, self.pool[0], self.pool_stride[0]),
+            _positions(columns, self.pool[1], self.pool_stride[1]),
+        )
+
+
+def _positions(length: int, size: int, stride: int) -> int:
+    """The number of places that a kernel or a pool of this size takes along an axis."""
+    return (length - size) // stride + 1
 
 
 @dataclass(frozen=True)
 class Dense:
-    """`weight` is (outputs, inputs)."""
+    """A fully connected layer. `weight` is (outputs, inputs)."""
 
     weight: Floats
     bias: Floats
@@ -46,7 +56,10 @@ class Dense:
 
 @dataclass(frozen=True)
 class Network:
-    """Every dense layer but the last ends in a ReLU; the last ends in a softmax over two classes."""
+    """A CNN: convolutions, and then dense layers.
+
+    Every dense layer but the last ends in a ReLU; the last ends in a softmax over two classes.
+    """
 
     input_shape: Shape
     convolutions: tuple[Convolution, ...]
@@ -97,6 +110,10 @@ class Network:
     @property
     def digest(self) -> str:
         return hashlib.sha256(b"".join(array.tobytes() for array in self.arrays)).hexdigest()[:16]
+
+    def probability(self, image: Floats) -> float:
+        """The logistic function of `logit`, in a form that cannot overflow."""
+        return 0.5 + 0.5 * math.tanh(self.logit(image) / 2)
 
     def logit(self, image: Floats) -> float:
         """The log odds of presence, in float64, layer by layer as trained."""

@@ -17,7 +17,7 @@ _FOR_TRAINING_ONLY = ("nb_negative_class", "file_type", "audio_extension")
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """ESO's names and defaults."""
+    """A run's settings for its spectrograms, under ESO's names and with its defaults."""
 
     sample_rate: Annotated[int, Range(MIN_RATE_HZ, MAX_RATE_HZ)] = 32_000
     segment_duration: Annotated[int, Range(1, 120)] = 4
@@ -35,6 +35,8 @@ class Preprocessing:
 
 @dataclass(frozen=True)
 class RunSettings:
+    """The part of a run's settings that a detector needs."""
+
     positive_class: str
     preprocessing: Preprocessing
 
@@ -50,10 +52,11 @@ def read_run_settings(path: Path) -> RunSettings:
         raise EsoEdgeError(
             f"{path}: holds only the path {content!r}, not the settings; pass that file with --settings"
         )
-    sections = [
-        content.get(name, {}) if isinstance(content, dict) else None for name in ("data", "preprocessing")
-    ]
-    data, preprocessing = sections
+    data = None
+    preprocessing = None
+    if isinstance(content, dict):
+        data = content.get("data", {})
+        preprocessing = content.get("preprocessing", {})
     if not isinstance(data, dict) or not isinstance(preprocessing, dict):
         raise EsoEdgeError(f"{path}: holds no ESO settings; pass the run's settings file with --settings")
     used = {key: value for key, value in preprocessing.items() if key not in _FOR_TRAINING_ONLY}

@@ -8,7 +8,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
-VALID, RELU = schema.Padding.VALID, schema.ActivationFunctionType.RELU
+VALID = schema.Padding.VALID
+RELU = schema.ActivationFunctionType.RELU
 
 
 def _table(table_name: str, **fields: object) -> Any:
@@ -20,6 +21,8 @@ def _table(table_name: str, **fields: object) -> Any:
 
 
 class TfliteGraph:
+    """A model in which each operator is fed by the one before."""
+
     def __init__(self, input_shape: Sequence[int]) -> None:
         self._buffers = [_table("Buffer")]
         self._tensors: list[Any] = []

@@ -10,7 +10,8 @@ from eso_edge_export.folding import fold_rows
 from eso_edge_export.network import Convolution, Network, Shape
 
 # Old enough for the ONNX Runtime builds that Jetsons come with.
-_OPSET, _IR_VERSION = 13, 7
+_OPSET = 13
+_IR_VERSION = 7
 _FILTERS_AT_ONCE = 32
 
 

@@ -14,12 +14,14 @@ def _add_convolution(graph: TfliteGraph, layer: Convolution, output_shape: Shape
     _, rows, columns, channels = graph.shape
     top, left = layer.padding
     if top or left:
-        rows, columns = rows + 2 * top, columns + 2 * left
+        rows += 2 * top
+        columns += 2 * left
         margins = np.array([[0, 0], [top, top], [left, left], [0, 0]], np.int32)
         graph.add("PAD", [1, rows, columns, channels], margins)
     filters, pooled_rows, pooled_columns = output_shape
     kernel_rows, kernel_columns = layer.weight.shape[2:]
-    rows, columns = (rows - kernel_rows) // copies + 1, columns - kernel_columns + 1
+    rows = (rows - kernel_rows) // copies + 1
+    columns = columns - kernel_columns + 1
     graph.add(
         "CONV_2D",
         [1, rows, columns, filters * copies],

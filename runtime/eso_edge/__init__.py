@@ -1,4 +1,12 @@
-"""Run ESO detectors on streams of audio: load a `Detector`, start a stream, push arrays."""
+"""Find one species' calls in audio: load a `Detector`, and give it a file, an array or a stream.
+
+>>> from eso_edge import Detector
+>>> for bout in Detector("models/eso").detect_file("recording.wav").bouts:
+...     print(f"{bout.start_s:g} to {bout.end_s:g} s, probability {bout.max_probability:.2f}")
+26 to 33 s, probability 1.00
+40 to 45 s, probability 1.00
+49 to 55 s, probability 1.00
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,3 +1,5 @@
+"""`python -m eso_edge`, which does the same as `eso-edge`."""
+
 import sys
 
 from eso_edge.cli.main import main

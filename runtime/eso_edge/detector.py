@@ -1,49 +1,36 @@
 """A bundle, loaded into a back end."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
+from eso_edge.audio.reader import AudioFile
 from eso_edge.backends import MODEL_FILES, default_backend
 from eso_edge.backends.onnx import OnnxBackend
 from eso_edge.backends.tflite import TfliteBackend
 from eso_edge.bundle.folder import damaged, read_manifest, read_model
 from eso_edge.bundle.manifest import Manifest
-from eso_edge.core.mel import bands_hz
-from eso_edge.core.settings import BoutRules
+from eso_edge.bundle.summary import unheard_bands_notice
 from eso_edge.core.stream import Result, Stream
 from eso_edge.errors import EsoEdgeError
 
-
-def with_overrides(
-    manifest: Manifest, label: str | None, threshold: float | None, min_windows: int | None
-) -> Manifest:
-    rules = BoutRules(
-        manifest.rules.threshold if threshold is None else threshold,
-        manifest.rules.min_windows if min_windows is None else min_windows,
-    )
-    return replace(manifest, label=(label or "").strip() or manifest.label, rules=rules)
-
-
-def unheard_bands_notice(manifest: Manifest, rate_hz: int) -> str | None:
-    """What to tell the user if audio at this rate leaves some of the model's bands empty."""
-    top_hz = manifest.features.rate_hz / 2
-    bands = [(low, min(high, top_hz)) for low, high in bands_hz(manifest.features)]
-    unheard = [
-        f"{max(low, rate_hz / 2):.0f}-{high:.0f} Hz" for low, high in bands if high > max(low, rate_hz / 2)
-    ]
-    return f"at {rate_hz} Hz, the model's bands have no signal in {', '.join(unheard)}" if unheard else None
+__all__ = ["Detector", "unheard_bands_notice", "with_overrides"]
+with_overrides = Manifest.overridden
 
 
 class Detector:
-    """Loads a bundle. `label`, `threshold` and `min_windows` override the bundle's own.
+    """A bundle that is ready to find its species' calls in files, arrays and streams.
 
-    `providers` are ONNX Runtime's execution providers. Use a detector from one thread at a time.
-    Raises `EsoEdgeError` if the bundle is damaged or newer, or if the back end is missing.
+    `label`, `threshold` and `min_windows` override the bundle's own. `providers` are ONNX Runtime's
+    execution providers. Use a detector from one thread at a time. Raises `EsoEdgeError` if the bundle
+    is damaged or newer, or if the back end is missing.
+
+    >>> detector = Detector("models/eso", threshold=0.9)
+    >>> detector.manifest.label, detector.manifest.rules
+    ('whistler', BoutRules(threshold=0.9, min_windows=3))
     """
 
     def __init__(
@@ -63,15 +50,15 @@ class Detector:
             raise ValueError(f"the back end must be onnx or tflite, not {backend!r}")
         if providers and self.backend != "onnx":
             raise EsoEdgeError(f"{', '.join(providers)}: providers work only with the onnx back end")
-        self.manifest = with_overrides(read_manifest(folder), label, threshold, min_windows)
+        self.manifest = read_manifest(folder).overridden(label, threshold, min_windows)
         model = read_model(folder, self.manifest, self.backend)
         path = folder / MODEL_FILES[self.backend]
         try:
-            self.network = (
-                OnnxBackend(model, threads, providers)
-                if self.backend == "onnx"
-                else TfliteBackend(model, threads)
-            )
+            self.network: OnnxBackend | TfliteBackend
+            if self.backend == "onnx":
+                self.network = OnnxBackend(model, threads, providers)
+            else:
+                self.network = TfliteBackend(model, threads)
         except ValueError as error:
             raise EsoEdgeError(f"{path}: the back end cannot load it ({error})") from error
         if self.network.input_shape != self.manifest.features.input_shape:
@@ -88,6 +75,26 @@ class Detector:
         return Stream(self.manifest.features, self.manifest.rules, self.network, int(rate_hz), bits)
 
     def detect(self, samples: NDArray[Any], rate_hz: int, *, bits: int | None = None) -> Result:
-        """Score a whole recording that is already in memory."""
+        """Score a whole recording that is already in memory.
+
+        >>> result = Detector("models/eso").detect(samples, rate_hz)
+        >>> len(result.probabilities), len(result.bouts)
+        (59, 3)
+        """
         stream = self.stream(rate_hz, bits=bits)
         return Result.join([stream.push(samples), stream.end()])
+
+    def detect_file(self, path: str | PathLike[str], *, channel: int | None = None) -> Result:
+        """Score a recording as `replay` does, without holding its audio in memory.
+
+        `channel` counts from 1; by default the channels are averaged. Raises `EsoEdgeError` unless
+        the whole file decodes.
+
+        >>> result = Detector("models/eso").detect_file("recording.wav")
+        >>> [(bout.start_s, bout.end_s) for bout in result.bouts]
+        [(26.0, 33.0), (40.0, 45.0), (49.0, 55.0)]
+        """
+        with AudioFile(Path(path), channel) as audio:
+            stream = self.stream(audio.rate_hz, bits=audio.bits)
+            results = [stream.push(block) for block in audio.blocks(stream.block_frames)]
+        return Result.join([*results, stream.end()])

@@ -15,7 +15,9 @@ class UsageError(EsoEdgeError):
 def describe(error: Exception) -> str:
     """One line for an error, with the file's name in front where the system gave one."""
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        if error.filename:
+            return f"{error.filename}: {error.strerror}"
+        return error.strerror
     return str(error)
 
 

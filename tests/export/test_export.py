@@ -174,6 +174,74 @@ def test_a_wrongly_written_model_is_caught(cli, run, monkeypatch):
     assert "model.tflite: differs from the reference" in refusal(cli, run)
 
 
+def test_edited_rules_are_refused_and_neither_bundle_changes(cli, run, tmp_path):
+    models = tmp_path / "m"
+    cli("export", run, "-o", models)
+    manifest = models / "eso" / "model.yaml"
+    manifest.write_text(manifest.read_text().replace("threshold: 0.8", "threshold: 0.95"))
+
+    outcome = cli("export", run, "-o", models, "--label", "other")
+
+    assert outcome.status == 1
+    assert "model.yaml: exists" in outcome.err
+    assert read_manifest(models / "eso").rules.threshold == 0.95
+    assert read_manifest(models / "baseline").label == "whistler"
+
+
+def test_a_repository_in_a_bundle_outlives_even_overwrite(cli, run, tmp_path):
+    head = tmp_path / "m" / "eso" / ".git" / "HEAD"
+    cli("export", run, "-o", tmp_path / "m")
+    head.parent.mkdir()
+    head.write_text("mine")
+
+    assert cli("export", run, "-o", tmp_path / "m", "--label", "other", "--overwrite").status == 0
+    assert head.read_text() == "mine"
+
+
+def scale_weights(checkpoint, factor):
+    """Rewrite a run's checkpoint with all its numbers multiplied."""
+    with zipfile.ZipFile(checkpoint) as archive:
+        entries = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(checkpoint, "w") as archive:
+        for name, content in entries.items():
+            if "/data/" in name:
+                content = (np.frombuffer(content, np.float32) * np.float32(factor)).tobytes()
+            archive.writestr(name, content)
+
+
+def test_one_model_is_not_exported_beside_another_run_s(cli, run, tmp_path):
+    models = tmp_path / "m"
+    cli("export", run, "-o", models)
+    assert cli("export", run, "-o", models, "--only", "eso", "--threshold", "0.9").status == 0
+    before = read_manifest(models / "eso")
+    for checkpoint in run.glob("*.pth"):
+        scale_weights(checkpoint, 0.9)
+
+    outcome = cli("export", run, "-o", models, "--only", "eso")
+
+    assert outcome.status == 1
+    assert "baseline: did not come from" in outcome.err
+    assert read_manifest(models / "eso") == before
+    assert cli("export", run, "-o", models).status == 0
+
+
+def test_a_collapsed_model_is_named(cli, run, tmp_path):
+    scale_weights(run / "eso_chromosome_cnn_state.pth", 0.1)
+
+    outcome = cli("export", run, "-o", tmp_path / "m")
+
+    assert outcome.status == 0
+    assert outcome.err.count("\n") == 1
+    assert "eso: its training seems to have collapsed" in outcome.err
+
+
+def test_a_run_that_really_collapsed_is_named_and_weak_ones_are_not(cli, shared, tmp_path):
+    assert (
+        cli("export", shared / "cases" / "collapsed-run", "-o", tmp_path / "a").err.count("collapsed:") == 2
+    )
+    assert cli("export", shared / "runs" / "deep", "-o", tmp_path / "b").err == ""
+
+
 def test_other_files_in_the_way_are_kept(cli, run, tmp_path):
     notes = tmp_path / "m" / "eso" / "notes.txt"
     notes.parent.mkdir(parents=True)

@@ -6,6 +6,7 @@ from types import ModuleType
 
 import numpy as np
 
+from eso_edge.backends.offline_cores import onnxruntime_would_abort
 from eso_edge.core.settings import Floats
 from eso_edge.errors import EsoEdgeError
 
@@ -15,6 +16,11 @@ _IMAGES_PER_RUN = 4
 
 def import_onnxruntime() -> ModuleType:
     """Import ONNX Runtime with its telemetry off, which must be asked for before the import."""
+    if onnxruntime_would_abort():
+        raise EsoEdgeError(
+            "this release of ONNX Runtime aborts while some cores are offline, as in a Jetson's low-power "
+            "modes; use the tflite back end (pip install ai-edge-litert), or a power mode with all cores"
+        )
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -23,6 +29,8 @@ def import_onnxruntime() -> ModuleType:
 
 
 class OnnxBackend:
+    """Runs an ONNX model: call it with images, and get each one's probability of presence."""
+
     def __init__(self, model: bytes, threads: int = 1, providers: Sequence[str] = ()) -> None:
         try:
             runtime = import_onnxruntime()

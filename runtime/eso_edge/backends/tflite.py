@@ -25,6 +25,8 @@ def _interpreter_class() -> Any:
 
 
 class TfliteBackend:
+    """Runs a TFLite model: call it with images, and get each one's probability of presence."""
+
     def __init__(self, model: bytes, threads: int = 1) -> None:
         interpreter_class = _interpreter_class()
         try:
@@ -33,7 +35,8 @@ class TfliteBackend:
                 self._interpreter.allocate_tensors()
         except RuntimeError as error:
             raise ValueError(" ".join(str(error).split())) from error
-        (image,), (output,) = self._interpreter.get_input_details(), self._interpreter.get_output_details()
+        (image,) = self._interpreter.get_input_details()
+        (output,) = self._interpreter.get_output_details()
         self._input = self._interpreter.tensor(image["index"])
         self._output = self._interpreter.tensor(output["index"])
         self.input_shape = tuple(image["shape"][1:].tolist())

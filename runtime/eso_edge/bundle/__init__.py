@@ -1,1 +1,1 @@
-"""Bundles: the folders that `export` writes and the runtime loads."""
+"""Bundles: the folders that `train` and `export` write, and the runtime loads."""

@@ -1,42 +1,40 @@
 """Draw a chromosome's bands, in hertz, over a spectrogram."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from eso_edge.audio.reader import AudioFile
+from eso_edge.bundle.excerpt import Excerpt, read_excerpt
 from eso_edge.bundle.summary import describe_shape
 from eso_edge.core.mel import bands_hz
-from eso_edge.core.settings import Doubles, Floats
-from eso_edge.core.stream import Result, Stream
+from eso_edge.core.settings import Doubles, FeatureSettings
 from eso_edge.detector import Detector
-from eso_edge.errors import EsoEdgeError, needs_extra
-from eso_edge.scorer import Scorer
+from eso_edge.errors import needs_extra
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.font_manager import FontProperties, findfont, get_font
+    from matplotlib.patches import Rectangle
 
-_BLUE, _COLOURS = "#0072b2", "magma_r"
-_CONTEXT_S, _RANGE_DB = 3, 60
-_ROWS, _COLUMNS = 200, 900
-_MOST_LABELS = 16
+Band = tuple[float, float]
+"""The lowest and the highest frequency, in hertz."""
+BoxToDraw = tuple[float, float, float | None, float | None]
+"""An annotation's start and end in seconds, and its lowest and highest frequency if it has them."""
 
-
-@dataclass(frozen=True)
-class _Excerpt:
-    """A window with a few seconds around it."""
-
-    name: str
-    samples: Doubles
-    rate_hz: int
-    first_s: int
-    window_start_s: int
-    cnn_input: Floats
-    probability: float
+_BAND_COLOUR = "#0072b2"
+_BOX_COLOUR = "#009e73"
+_LEVEL_COLOURS = "magma_r"
+_WIDE_INCHES = (10, 4.4)
+_NARROW_INCHES = (4.6, 5.6)
+_SPECTROGRAM_ROWS = 200
+_SPECTROGRAM_COLUMNS = 900
+_RANGE_DB = 60
+_MAX_BAND_LABELS = 16
+_LABEL_SPACING = 0.055
+"""As a share of the height of the axes."""
 
 
 def plot_chromosome(
@@ -45,27 +43,39 @@ def plot_chromosome(
     *,
     start_s: int | None = None,
     channel: int | None = None,
+    boxes: Iterable[BoxToDraw] = (),
+    narrow: bool = False,
 ) -> Figure:
     """A matplotlib figure of a bundle's bands. Call its `savefig`, or show it in a notebook.
 
-    With `audio`, the bands lie over the window at `start_s`, by default the one that scores
-    highest, and beside them is that window as the CNN gets it.
+    With `audio`, the bands lie over the window at `start_s`, by default the one that scores highest,
+    and beside them is that window as the CNN gets it. `narrow` puts it below, to fit a phone.
+
+    >>> plot_chromosome("models/eso", "recording.wav", start_s=28).savefig("bands.pdf")
     """
     detector = model if isinstance(model, Detector) else Detector(model)
-    manifest, features = detector.manifest, detector.manifest.features
+    manifest = detector.manifest
+    features = manifest.features
     nyquist_hz = features.rate_hz / 2
+    top_hz = min(features.f_max_hz, nyquist_hz)
     bands = [(min(low, nyquist_hz), min(high, nyquist_hz)) for low, high in bands_hz(features)]
-    figure = Figure(figsize=(10, 4.4), layout="constrained")
+
+    figure = Figure(figsize=_NARROW_INCHES if narrow else _WIDE_INCHES, layout="constrained")
     if audio is None:
         axes = figure.add_subplot(xticks=[], facecolor="#f1f3f5")
-        for low, high in bands:
-            axes.axhspan(low, high, color=_BLUE, alpha=0.45, linewidth=0)
+        for low_hz, high_hz in bands:
+            axes.axhspan(low_hz, high_hz, color=_BAND_COLOUR, alpha=0.45, linewidth=0)
     else:
-        excerpt = _excerpt(detector, Path(audio), start_s, channel)
-        axes, beside = figure.subplots(1, 2, width_ratios=(3, 1))
-        _draw_spectrogram(axes, excerpt, bands, features.window_s, features.f_max_hz)
-        _draw_cnn_input(beside, excerpt)
-    axes.set(ylim=(features.f_min_hz, min(features.f_max_hz, nyquist_hz)), ylabel="Frequency, Hz")
+        excerpt = read_excerpt(detector, Path(audio), start_s, channel)
+        if narrow:
+            axes, input_axes = figure.subplots(2, 1, height_ratios=(3, 1))
+        else:
+            axes, input_axes = figure.subplots(1, 2, width_ratios=(3, 1))
+        _draw_spectrogram(axes, excerpt, bands, features)
+        _draw_boxes(axes, boxes, (features.f_min_hz, top_hz))
+        _draw_cnn_input(input_axes, excerpt)
+
+    axes.set(ylim=(features.f_min_hz, top_hz), ylabel="Frequency, Hz")
     _label_bands(axes, bands)
     title = f"{manifest.label}, {manifest.kind}: {len(set(features.rows))} of {features.n_mels} mel bands"
     axes.set_title(_drawable(title), loc="left", fontsize=11, parse_math=False)
@@ -78,86 +88,83 @@ def _drawable(text: str) -> str:
     return "".join(letter if ord(letter) in letters else "?" for letter in text)
 
 
-def _excerpt(detector: Detector, path: Path, start_s: int | None, channel: int | None) -> _Excerpt:
-    manifest, window_s = detector.manifest, detector.manifest.features.window_s
-    if start_s is None:
-        (probabilities,) = Scorer([detector]).score_file(path, channel).probabilities
-        # Many windows score 1, so of equals take the one with the surest neighbours.
-        around = np.convolve(np.append(probabilities, 0), np.ones(2 * window_s + 1))[window_s:]
-        start_s = int(np.argmax(np.append(probabilities.round(3) + 1e-6 * around[: len(probabilities)], -1)))
-    first_s = max(0, start_s - _CONTEXT_S)
-    images: list[Floats] = []
-
-    def keep_images(batch: Floats) -> Floats:
-        images.extend(batch.copy())
-        return detector.network(batch)
-
-    with AudioFile(path, channel) as file:
-        rate_hz = file.rate_hz
-        stream = Stream(manifest.features, manifest.rules, keep_images, rate_hz, file.bits)
-        stream.seek(first_s)
-        stop = (start_s + window_s + _CONTEXT_S) * rate_hz
-        blocks = [block.copy() for block in file.blocks(rate_hz, first_s * rate_hz, stop)]
-    scores, index = Result.join([*map(stream.push, blocks), stream.end()]).probabilities, start_s - first_s
-    if not 0 <= index < len(scores):
-        raise EsoEdgeError(f"{path}: has no whole window of {window_s} s at {start_s} s")
-    samples = np.nan_to_num(np.concatenate(blocks).mean(axis=1, dtype=np.float64), posinf=0, neginf=0)
-    return _Excerpt(path.name, samples, rate_hz, first_s, start_s, images[index], float(scores[index]))
-
-
-def _draw_spectrogram(
-    axes: Axes, excerpt: _Excerpt, bands: list[tuple[float, float]], window_s: int, top_hz: float
-) -> None:
-    """Grey, but in colour within the bands."""
-    samples, rate_hz = excerpt.samples, excerpt.rate_hz
-    n_fft = int(np.clip(_ROWS * rate_hz / min(top_hz, rate_hz / 2), 16, len(samples)))
-    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, n_fft // 2), n_fft)
-    frames = frames[:: max(1, len(samples) // _COLUMNS)]
-    bin_hz = rate_hz / n_fft
+def _levels_db(excerpt: Excerpt, top_hz: float) -> tuple[Doubles, float]:
+    """A spectrogram (bins, frames) of about the picture's size, and the width of a bin in hertz."""
+    samples = excerpt.samples
+    shown_hz = min(top_hz, excerpt.rate_hz / 2)
+    n_fft = int(np.clip(_SPECTROGRAM_ROWS * excerpt.rate_hz / shown_hz, 16, len(samples)))
+    hop = max(1, len(samples) // _SPECTROGRAM_COLUMNS)
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, n_fft // 2), n_fft)[::hop]
+    bin_hz = excerpt.rate_hz / n_fft
     spectra = np.fft.rfft(frames * np.hanning(n_fft))[:, : int(top_hz / bin_hz) + 2]
-    level_db = 20 * np.log10(np.abs(spectra.T) + 1e-12)
-    end_s = excerpt.first_s + len(samples) / rate_hz
-    extent = (excerpt.first_s, end_s, -bin_hz / 2, (len(level_db) - 0.5) * bin_hz)
-    heard = np.zeros(len(level_db), np.bool_)
-    for low, high in bands:
-        heard[round(low / bin_hz) : round(high / bin_hz) + 1] = True
-    in_bands = np.where(heard[:, None], level_db, np.nan)
-    layers = [(level_db, "Greys", 0.6), (in_bands, _COLOURS, 1)]
-    for levels, colours, alpha in layers if heard.any() else layers[:1]:
-        picture = axes.imshow(levels, colours, aspect="auto", alpha=alpha, origin="lower", extent=extent)
-        # Each has its own scale, so that a faint call shows beside loud insects.
-        floor_db, top_db = np.nanpercentile(levels, [40, 99.95])
+    return 20 * np.log10(np.abs(spectra.T) + 1e-12), bin_hz
+
+
+def _draw_spectrogram(axes: Axes, excerpt: Excerpt, bands: list[Band], features: FeatureSettings) -> None:
+    """Grey, but in colour within the bands."""
+    levels_db, bin_hz = _levels_db(excerpt, features.f_max_hz)
+    end_s = excerpt.start_s + len(excerpt.samples) / excerpt.rate_hz
+    extent = (excerpt.start_s, end_s, -bin_hz / 2, (len(levels_db) - 0.5) * bin_hz)
+
+    def draw_layer(layer_db: Doubles, colours: str, alpha: float) -> None:
+        picture = axes.imshow(layer_db, colours, aspect="auto", alpha=alpha, origin="lower", extent=extent)
+        # Each layer has its own scale, so that a faint call shows beside loud insects.
+        floor_db, top_db = np.nanpercentile(layer_db, [40, 99.95])
         picture.set_clim(max(floor_db, top_db - _RANGE_DB), top_db)
-    for edge_s in (excerpt.window_start_s, excerpt.window_start_s + window_s):
-        axes.axvline(edge_s, color=_BLUE, linestyle="--", linewidth=1.1)
+
+    draw_layer(levels_db, "Greys", alpha=0.6)
+    is_heard = np.zeros(len(levels_db), np.bool_)
+    for low_hz, high_hz in bands:
+        is_heard[round(low_hz / bin_hz) : round(high_hz / bin_hz) + 1] = True
+    if is_heard.any():
+        draw_layer(np.where(is_heard[:, None], levels_db, np.nan), _LEVEL_COLOURS, alpha=1)
+
+    for edge_s in (excerpt.window_start_s, excerpt.window_start_s + features.window_s):
+        axes.axvline(edge_s, color=_BAND_COLOUR, linestyle="--", linewidth=1.1)
+    axes.set_xlim(excerpt.start_s, end_s)
     axes.set_xlabel(f"Seconds into {_drawable(excerpt.name[:70])}", parse_math=False)
 
 
-def _draw_cnn_input(axes: Axes, excerpt: _Excerpt) -> None:
+def _draw_boxes(axes: Axes, boxes: Iterable[BoxToDraw], whole_height: Band) -> None:
+    for start_s, end_s, low_hz, high_hz in boxes:
+        if low_hz is None or high_hz is None:
+            low_hz, high_hz = whole_height
+        outline = Rectangle((start_s, low_hz), width=end_s - start_s, height=high_hz - low_hz)
+        outline.set(fill=False, edgecolor=_BOX_COLOUR, linewidth=1.8)
+        axes.add_patch(outline)
+
+
+def _draw_cnn_input(axes: Axes, excerpt: Excerpt) -> None:
     image = excerpt.cnn_input
-    axes.imshow(
-        image.reshape(-1, image.shape[-1]), _COLOURS, aspect="auto", origin="lower", interpolation="none"
-    )
-    shape = describe_shape(image.shape, " × ")
+    all_channels = image.reshape(-1, image.shape[-1])
+    axes.imshow(all_channels, _LEVEL_COLOURS, aspect="auto", origin="lower", interpolation="none")
     axes.set(xticks=[], yticks=[], xlabel=f"The dashed window\nprobability {excerpt.probability:.2f}")
-    axes.set_title(f"CNN input, {shape}", loc="right", fontsize=11)
+    axes.set_title(f"CNN input, {describe_shape(image.shape, ' × ')}", loc="right", fontsize=11)
 
 
-def _label_bands(axes: Axes, bands: list[tuple[float, float]]) -> None:
-    """Beside the axes, moved apart where bands lie close."""
+def _label_bands(axes: Axes, bands: list[Band]) -> None:
+    """Beside the axes. Heights are shares of the axes' own."""
     bottom_hz, top_hz = axes.get_ylim()
-    shown = sorted(set(bands), key=sum)[:_MOST_LABELS]
-    middles = np.array([((low + high) / 2 - bottom_hz) / (top_hz - bottom_hz) for low, high in shown])
-    steps = np.arange(len(shown)) * 0.055
-    places = np.minimum(np.maximum.accumulate(np.maximum(middles - steps, 0.02)), 0.98 - steps[-1]) + steps
-    for (low, high), middle, place in zip(shown, middles, places, strict=True):
+    shown = sorted(set(bands), key=sum)[:_MAX_BAND_LABELS]
+    band_heights = (np.mean(shown, axis=1) - bottom_hz) / (top_hz - bottom_hz)
+    for (low_hz, high_hz), band_height, label_height in zip(
+        shown, band_heights, _moved_apart(band_heights), strict=True
+    ):
         axes.annotate(
-            f"{low:,.0f}–{high:,.0f} Hz",
-            (1, min(middle, 1)),
-            (1.035, place),
+            f"{low_hz:,.0f}–{high_hz:,.0f} Hz",
+            xy=(1, min(band_height, 1)),
+            xytext=(1.035, label_height),
             xycoords="axes fraction",
-            color=_BLUE,
+            color=_BAND_COLOUR,
             fontsize=9,
             va="center",
-            arrowprops={"arrowstyle": "-", "color": _BLUE, "linewidth": 0.8, "relpos": (0, 0.5)},
+            arrowprops={"arrowstyle": "-", "color": _BAND_COLOUR, "linewidth": 0.8, "relpos": (0, 0.5)},
         )
+
+
+def _moved_apart(heights: Doubles) -> Doubles:
+    """Rising heights, moved so that they keep their spacing and stay within the axes."""
+    # With the spacing taken out, it is enough that no label lies below the one before it.
+    spacings = np.arange(len(heights)) * _LABEL_SPACING
+    never_falling = np.maximum.accumulate(np.maximum(heights - spacings, 0.02))
+    return np.asarray(np.minimum(never_falling, 0.98 - spacings[-1]) + spacings)

@@ -1,5 +1,6 @@
 """Read and write a bundle's folder."""
 
+import re
 from dataclasses import asdict
 from pathlib import Path
 
@@ -53,10 +54,10 @@ def read_manifest(folder: Path) -> Manifest:
     if not is_bundle(folder):
         raise _not_a_bundle(folder)
     content = read_yaml(path)
-    version = content.get("format_version") if isinstance(content, dict) else None
-    if not isinstance(version, str) or not version.isdecimal() or len(version) > 9 or int(version) < 1:
+    version = _format_version(content)
+    if not version:
         raise damaged(path, "it has no format version")
-    if int(version) > FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise EsoEdgeError(
             f"{path}: has format version {version}, newer than the {FORMAT_VERSION} that this "
             "eso-edge reads; upgrade eso-edge"
@@ -65,6 +66,23 @@ def read_manifest(folder: Path) -> Manifest:
     if features_checksum(manifest.features) != manifest.checksums.features:
         raise damaged(path, "its features are not those that were exported")
     return manifest
+
+
+def read_checked_manifest(folder: Path) -> Manifest:
+    """The manifest of a bundle whose model files are all sound."""
+    manifest = read_manifest(folder)
+    for backend in MODEL_FILES:
+        read_model(folder, manifest, backend)
+    return manifest
+
+
+def _format_version(content: object) -> int | None:
+    if not isinstance(content, dict):
+        return None
+    text = content.get("format_version")
+    if isinstance(text, str) and re.fullmatch(r"[0-9]{1,9}", text):
+        return int(text)
+    return None
 
 
 def read_model(folder: Path, manifest: Manifest, backend: str) -> bytes:

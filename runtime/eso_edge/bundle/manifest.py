@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Literal
 
 from eso_edge.bundle.training_record import TrainingRecord
@@ -76,6 +76,14 @@ class Manifest:
     def __post_init__(self) -> None:
         if not self.label.strip():
             raise ValueError("the label is empty")
+
+    def overridden(self, label: str | None, threshold: float | None, min_windows: int | None) -> "Manifest":
+        """This manifest, with whichever of these is given in place of its own."""
+        return replace(
+            self,
+            label=(label or "").strip() or self.label,
+            rules=self.rules.overridden(threshold, min_windows),
+        )
 
     @property
     def network_id(self) -> str:

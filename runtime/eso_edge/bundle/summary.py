@@ -10,7 +10,9 @@ from eso_edge.core.mel import bands_hz
 
 def describe_shape(shape: Sequence[int], times: str = "x") -> str:
     """Rows x frames, with the channels in front where there are several."""
-    return times.join(map(str, shape[1:] if len(shape) == 3 and shape[0] == 1 else shape))
+    if len(shape) == 3 and shape[0] == 1:
+        shape = shape[1:]
+    return times.join(map(str, shape))
 
 
 def describe_agreement(agreement: Agreement) -> str:
@@ -21,8 +23,23 @@ def describe_agreement(agreement: Agreement) -> str:
     )
 
 
+def unheard_bands_notice(manifest: Manifest, rate_hz: int) -> str | None:
+    """What to tell the user if audio at this rate leaves some of the model's bands empty."""
+    unheard = []
+    for low_hz, high_hz in bands_hz(manifest.features):
+        from_hz = max(low_hz, rate_hz / 2)
+        to_hz = min(high_hz, manifest.features.rate_hz / 2)
+        if from_hz < to_hz:
+            unheard.append(f"{from_hz:.0f}-{to_hz:.0f} Hz")
+    if not unheard:
+        return None
+    return f"at {rate_hz} Hz, the model's bands have no signal in {', '.join(unheard)}"
+
+
 def summarise(folder: Path, manifest: Manifest) -> str:
-    features, rules = manifest.features, manifest.rules
+    """The lines that `inspect` prints."""
+    features = manifest.features
+    rules = manifest.rules
     sizes = (f"{name} {(folder / name).stat().st_size / 1000:.0f} kB" for name in MODEL_FILES.values())
     lines = {
         "model": manifest.model_id,

@@ -1,11 +1,10 @@
-"""`eso-edge inspect`."""
+"""`eso-edge inspect`: check a bundle, describe it, and draw its bands."""
 
 import argparse
 from pathlib import Path
 
 from eso_edge.cli.options import add_overwrite_option
 from eso_edge.errors import UsageError
-from eso_edge.files.guard import OutputGuard
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -22,23 +21,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from eso_edge.backends import MODEL_FILES
-    from eso_edge.bundle.folder import read_manifest, read_model
+    from eso_edge.bundle.folder import read_checked_manifest
     from eso_edge.bundle.summary import summarise
 
     if arguments.audio and not arguments.plot:
         raise UsageError("--audio needs --plot, to say where the picture goes")
     if arguments.plot and arguments.plot.suffix.lower() not in _PICTURE_SUFFIXES:
         raise UsageError(f"{arguments.plot}: a picture's name must end in {', '.join(_PICTURE_SUFFIXES)}")
-    manifest = read_manifest(arguments.model)
-    for backend in MODEL_FILES:
-        read_model(arguments.model, manifest, backend)
+    manifest = read_checked_manifest(arguments.model)
     if arguments.plot:
-        from eso_edge.bundle.chromosome_plot import plot_chromosome
-
-        guard = OutputGuard(arguments.overwrite, inputs=[arguments.audio])
-        figure = plot_chromosome(arguments.model, arguments.audio)
-        with guard.path(arguments.plot) as partial:
-            figure.savefig(partial, format=arguments.plot.suffix[1:].lower(), dpi=150)
+        _plot(arguments)
     print(summarise(arguments.model, manifest))
     return 0
+
+
+def _plot(arguments: argparse.Namespace) -> None:
+    from eso_edge.bundle.chromosome_plot import plot_chromosome
+    from eso_edge.files.guard import OutputGuard
+
+    guard = OutputGuard(arguments.overwrite, inputs=[arguments.audio])
+    figure = plot_chromosome(arguments.model, arguments.audio)
+    with guard.path(arguments.plot) as partial:
+        figure.savefig(partial, format=arguments.plot.suffix[1:].lower(), dpi=150)

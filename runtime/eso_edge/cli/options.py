@@ -5,22 +5,23 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
+from eso_edge.core.ranges import Range
+from eso_edge.files.numbers import parse_number
+
 Number = TypeVar("Number", int, float)
 
 
-def bounded(kind: type[Number], least: float, most: float = math.inf) -> Callable[[str], Number]:
+def bounded(kind: type[Number], minimum: float, maximum: float = math.inf) -> Callable[[str], Number]:
     """An argparse type for a finite number in a closed range."""
+    allowed = Range(minimum, maximum)
 
     def parse(text: str) -> Number:
+        number = parse_number(text)
+        if number is not None and number in allowed and kind(number) == number:
+            return kind(number)
         noun = "a whole number" if kind is int else "a number"
-        span = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
-        try:
-            value = kind(text)
-            if least <= value <= most and value != math.inf:
-                return value
-        except ValueError:
-            pass
-        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} {span}")
+        preposition = "of " if maximum == math.inf else ""
+        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} {preposition}{allowed}")
 
     return parse
 

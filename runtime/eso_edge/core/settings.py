@@ -17,6 +17,7 @@ MAX_RATE_HZ = 768_000
 MAX_CHANNELS = 64
 MAX_GENES = 256
 MAX_WINDOW_VALUES = 1 << 25
+DEFAULT_THRESHOLD = 0.8
 
 
 @dataclass(frozen=True)
@@ -102,3 +103,10 @@ class BoutRules:
             raise ValueError(f"the threshold must be from 0 to 1, not {self.threshold}")
         if self.min_windows < 1:
             raise ValueError(f"min_windows must be at least 1, not {self.min_windows}")
+
+    def overridden(self, threshold: float | None, min_windows: int | None) -> "BoutRules":
+        """These rules, with whichever of the two is not None in place of their own."""
+        return BoutRules(
+            threshold=self.threshold if threshold is None else threshold,
+            min_windows=self.min_windows if min_windows is None else min_windows,
+        )
