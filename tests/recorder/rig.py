@@ -139,7 +139,7 @@ class Rig:
         return [span.cause for span in self.effort()]
 
     def health(self):
-        return health_of(load_config(self.config), 10, try_a_write=True)
+        return health_of(load_config(self.config), 10, try_a_write=True).to_json()
 
     def wait_until(self, state):
         def reached():

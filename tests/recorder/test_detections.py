@@ -31,7 +31,7 @@ def table(outcome, separator=","):
 
 def test_rows_have_replays_columns_and_point_into_their_clips(cards, cli):
     rows = table(cli("detections", cards[0].config))
-    assert list(rows[0]) == [*COLUMNS, "id", "clock_synced", "state", "stream_s"]
+    assert list(rows[0]) == [*COLUMNS, "id", "clock_synced", "state", "stream_s", "clock_corrected_s"]
     expected = replayed(cards[0].model, minute())
     for row, bout, (start_s, end_s, _) in zip(rows, cards[0].bouts(), expected, strict=True):
         assert (row["id"], float(row["stream_s"])) == (bout.id, start_s)

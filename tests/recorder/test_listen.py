@@ -123,7 +123,7 @@ def test_the_microphone_is_closed_outside_the_schedule(rig):
 def test_a_fault_is_still_told_while_the_schedule_rests(rig):
     source, schedule = {"command": ["false"], "rate": RATE_HZ}, {"duty": {"listen_s": 1, "every_s": 2}}
     rig.configure(source=source, schedule=schedule).start()
-    wait_for(lambda: "schedule last closed: source failed" in str(rig.health()["notices"]))
+    wait_for(lambda: "schedule last closed: source failed" in str(rig.health()["problems"]))
 
 
 def test_the_footprint_is_logged_with_energy_only_where_there_is_a_meter(rig, tmp_path):

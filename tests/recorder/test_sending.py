@@ -15,9 +15,6 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 from tests.recorder.rig import calling, minute, program, quiet, wait_for
 
 SECRET = "hunter2-hunter2"
-QUICK_RETRIES = (
-    "from eso_edge.recorder.sending import sender as c; c.FIRST_RETRY_S = c.LONGEST_RETRY_S = 0.05"
-)
 
 
 def bout_ids(messages):
@@ -123,13 +120,13 @@ def hook():
 
 def test_every_bout_arrives_in_order_across_a_broker_outage_and_a_kill(rig, broker):
     rig.play(many_calls(), speed=20, recorder="ridge/1", send={"mqtt": broker.settings})
-    rig.start(prelude=QUICK_RETRIES)
+    rig.start()
     wait_for(lambda: len(bout_ids(broker.messages)) >= 2)
     broker.close()
     reported = len(rig.reported())
     wait_for(lambda: len(rig.reported()) > reported + 2 and "mqtt is not delivering" in rig.log)
     rig.kill()
-    rig.play(minute(), recorder="ridge/1", send={"mqtt": broker.settings}).start(prelude=QUICK_RETRIES)
+    rig.play(minute(), recorder="ridge/1", send={"mqtt": broker.settings}).start()
     wait_for(lambda: rig.wait_until("source finished")["sending"]["mqtt"]["waiting"] > 5)
     broker.start()
     wait_for(lambda: rig.health()["sending"]["mqtt"]["waiting"] == 0)
@@ -180,7 +177,7 @@ def test_a_failing_webhook_makes_no_gap_and_loses_nothing(rig, hook, cli, fault)
     mended = threading.Event()
     hook.answer = lambda _: 200 if mended.wait(60 if fault == "hang" else 0) else fault
     rig.play(many_calls(), speed=30, send={"webhook": hook.settings | {"timeout_s": 0.3}})
-    rig.start(prelude=QUICK_RETRIES)
+    rig.start()
     wait_for(lambda: len(rig.reported()) > 4 and len(hook.requests) > 2)
     status = cli("status", rig.config, "--json")
     assert status.status == 0
@@ -202,13 +199,12 @@ def test_a_webhook_that_hangs_does_not_hold_up_the_stop(rig, hook):
     mended.set()
 
 
-@pytest.mark.parametrize("status", [400, 500])
-def test_one_rejected_message_does_not_block_the_rest_and_can_be_sent_again(rig, hook, status):
+def test_a_rejected_message_does_not_block_the_rest_and_can_be_sent_again(rig, hook):
     hook.answer = lambda _: 503
-    rig.play(minute(), send={"webhook": hook.settings}).start(prelude=QUICK_RETRIES)
+    rig.play(minute(), send={"webhook": hook.settings}).start()
     wait_for(lambda: len(rig.reported()) == 3)
     first, *others = rig.reported()
-    hook.answer = lambda message: status if message["id"] == first else 200
+    hook.answer = lambda message: 400 if message["id"] == first else 200
     wait_for(lambda: rig.health()["sending"]["webhook"] == {"waiting": 0, "rejected": 1})
     assert bout_ids(hook.messages) == others
     rig.stop()

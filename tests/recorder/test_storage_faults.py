@@ -87,7 +87,9 @@ def test_status_fails_while_writes_fail_and_no_bout_is_lost(rig, cli):
 
 
 def test_a_daemon_that_can_keep_no_more_stops_listening_and_says_so(rig):
-    prelude = "from eso_edge.store import writer; writer.MOST_UNWRITTEN_ROWS = 6"
+    prelude = (
+        "from eso_edge.store.writer import Store as S; S.__init__.__kwdefaults__['max_unwritten_rows'] = 6"
+    )
     rig.play(np.concatenate([calling(4), quiet(3)]), speed=30).start(prelude=prelude).wait_until("listening")
     limit_file_size(rig, 0)
     rig.wait_until("cannot write")
@@ -166,9 +168,8 @@ def test_a_database_from_a_later_release_is_refused_untouched(rig, cli):
     assert rig.database.read_bytes() == content
 
 
-def test_a_daemon_that_hangs_is_not_healthy(rig, cli, monkeypatch):
-    monkeypatch.setattr("eso_edge.cli.status._ANSWER_S", 0.1)
+def test_a_daemon_that_hangs_is_not_healthy(rig, cli):
     with closing(link.StatusSocket(rig.configure().data)):
-        outcome = cli("status", rig.config, "--json")
+        outcome = cli("status", rig.config, "--json", "--timeout", 0.1)
     assert outcome.status == 1
     assert "did not reply" in outcome.out

@@ -21,8 +21,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from eso_edge.recorder.config.file import load_config
 from eso_edge.store.rows import Span
 from eso_edge.store.writer import Store
+from eso_edge.web.access import MAX_WRONG_PASSWORDS
 from eso_edge.web.app import create_app
-from eso_edge.web.guard import MOST_WRONG_PASSWORDS
+from eso_edge.web.shown_recorder import ShownRecorder
 from tests.recorder.rig import Rig, minute, program, quiet
 
 LABEL = "<script>owl</script>"
@@ -45,7 +46,7 @@ def rig(tmp_path, card):
 
 
 def client(rig, password=None):
-    return create_app(load_config(rig.config), password).test_client()
+    return create_app(ShownRecorder.from_config(load_config(rig.config)), password).test_client()
 
 
 def metrics(site):
@@ -89,7 +90,7 @@ def test_a_recorder_that_never_ran_and_a_damaged_database_still_give_a_page(rig)
 def test_activity_counts_local_hours_and_tells_gaps_from_silence(rig, card):
     shutil.rmtree(rig.data)
     start_utc = datetime(2020, 3, 1, 0, 30, tzinfo=timezone.utc).timestamp()
-    with closing(Store(rig.data, {}, (), bool)) as store:
+    with closing(Store(rig.data)) as store:
         for number, (cause, duration_s) in enumerate([("listening", 5400), ("no signal", 1800)]):
             store.put(Span(start_utc + 5400 * number, "a", duration_s, cause, "", "ridge", True))
         for offset_s in (0, 3599, 3600):
@@ -105,7 +106,7 @@ def test_activity_counts_local_hours_and_tells_gaps_from_silence(rig, card):
 
 
 def test_paging_gives_each_bout_once_even_if_they_start_together(rig):
-    with closing(Store(rig.data, {}, (), bool)) as store:
+    with closing(Store(rig.data)) as store:
         for bout in rig.bouts():
             store.put(replace(bout, id=bout.id[::-1]))
         store.commit()
@@ -173,7 +174,7 @@ def test_the_password_guards_every_route_and_guesses_are_limited(card):
     for path in ("/", "/metrics", "/api/bouts", f"/clips/{card.bouts()[0].clip}", "/download/bouts.csv"):
         assert site.get(path).status_code == 401
         assert site.get(path, auth=("anyone", PASSWORD)).status_code == 200
-    statuses = [site.get("/", auth=("a", "guess")).status_code for _ in range(MOST_WRONG_PASSWORDS + 1)]
+    statuses = [site.get("/", auth=("a", "guess")).status_code for _ in range(MAX_WRONG_PASSWORDS + 1)]
     assert statuses[-2:] == [401, 429]
 
 

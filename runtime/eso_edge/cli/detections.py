@@ -1,107 +1,127 @@
-"""`eso-edge detections`."""
+"""`eso-edge detections`: export the bouts, effort or footprint of data folders."""
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from eso_edge.console import say
+from eso_edge.cli.options import add_overwrite_option
+from eso_edge.console import say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError, describe
+from eso_edge.files.guard import OutputGuard
 from eso_edge.formats import SUFFIXES
+from eso_edge.store.folders import DATABASE_NAME, belongs_to_recorder, find_data_folders, is_data_folder
+from eso_edge.store.selection import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
+from eso_edge.times import parse_time
 
-MAX_FOLDERS = 300
-_SEARCH_DEPTH = 3
+if TYPE_CHECKING:
+    from eso_edge.store.merge import MergeReport
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
+    parser.add_argument(
         "inputs",
         type=Path,
         nargs="+",
-        metavar="CONFIG",
-        help="recorders' configs, their data folders, or a folder that holds data folders",
+        metavar="DATA",
+        help="data folders, a folder that holds data folders, or recorders' configs",
     )
-    add(
+    parser.add_argument(
         "--since",
         "--from",
         metavar="TIME",
         help="such as 2026-03-01, 2026-03-01T05:30+08:00 or 24h; UTC by default",
     )
-    add("--until", "--to", metavar="TIME", help="leave out what starts at or after this")
-    add("--label", help="only this species")
-    add("--table", choices=["bouts", "effort", "footprint"], default="bouts", help="default: bouts")
-    add("--format", choices=list(SUFFIXES), default="csv", help="default: csv")
-    add("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
-    add("--overwrite", action="store_true", help="replace an output that eso-edge did not write")
+    parser.add_argument("--until", "--to", metavar="TIME", help="leave out what starts at or after this")
+    parser.add_argument("--label", help="only this species, in any letter case")
+    parser.add_argument(
+        "--table", choices=["bouts", "effort", "footprint"], default="bouts", help="default: bouts"
+    )
+    parser.add_argument("--format", choices=list(SUFFIXES), default="csv", help="default: csv")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
+    add_overwrite_option(parser)
 
 
-def _data_folders(path: Path) -> list[Path]:
-    from eso_edge.recorder.config.file import load_config
-    from eso_edge.store.rows import DAMAGED_FILES, FILE_NAME
+def run(arguments: argparse.Namespace) -> int:
+    # These load numpy, which --help has no use for.
+    from eso_edge.store.export import FORMATS_FOR_ANY_TABLE, write_table
+    from eso_edge.store.merge import MergedFolders
 
-    if path.is_file() and path.name == FILE_NAME:
-        return [path.parent]
-    top = path if path.is_dir() else load_config(path).data_dir
-    depths = range(_SEARCH_DEPTH + 1 if path.is_dir() else 1)
-    patterns = ["*/" * depth + name for depth in depths for name in (FILE_NAME, DAMAGED_FILES)]
-    if found := {file.parent for pattern in patterns for file in top.glob(pattern)}:
-        return sorted(found)
-    raise EsoEdgeError(f"{top}: holds no {FILE_NAME}; `eso-edge listen` makes it")
+    selection = _selection(arguments)
+    if arguments.table != "bouts" and arguments.format not in FORMATS_FOR_ANY_TABLE:
+        raise UsageError(f"--table {arguments.table} can be written only as csv or jsonl")
+    folders, has_bad_input = _find_folders(arguments.inputs)
+    if not folders:
+        return 1
+
+    output = None if str(arguments.output) == "-" else arguments.output
+    guard = OutputGuard(arguments.overwrite, inputs=arguments.inputs)
+    if output and any(belongs_to_recorder(output, folder) for folder in folders):
+        raise UsageError(f"{output}: is a recorder's own file; name another output")
+
+    merged = MergedFolders(folders, selection)
+    with guard.text(output) as file:
+        write_table(file, merged, arguments.table, arguments.format)
+        _say_faults(merged.report)
+        if not merged.report.has_read_something:
+            outcome = f"so {output} is left as it was" if output else "so there are no rows"
+            raise EsoEdgeError(f"{some_of(folders)}: nothing could be read, {outcome}")
+    _say_notices(merged.report, selection)
+    return 1 if has_bad_input or merged.report.faults else 0
 
 
-def _time(option: str, text: str | None, otherwise: float) -> float:
-    from eso_edge.times import parse_time
+def _selection(arguments: argparse.Namespace) -> Selection:
+    since_utc = _parse_time_option("--since", arguments.since, default=FAR_PAST_UTC)
+    until_utc = _parse_time_option("--until", arguments.until, default=FAR_FUTURE_UTC)
+    if since_utc >= until_utc:
+        raise UsageError("--since must lie before --until")
+    return Selection(since_utc=since_utc, until_utc=until_utc, label=arguments.label)
 
+
+def _parse_time_option(option: str, text: str | None, default: float) -> float:
+    if not text:
+        return default
     try:
-        return parse_time(text) if text else otherwise
+        return parse_time(text)
     except ValueError as error:
         raise UsageError(f"{option}: {error}") from None
 
 
-def run(arguments: argparse.Namespace) -> int:
-    from eso_edge.files.guard import OutputGuard
-    from eso_edge.store.merge import Export
-    from eso_edge.store.reader import FOR_EVER_S, Selection
-    from eso_edge.store.rows import FILE_NAME, Footprint, Span
-
-    since_utc = _time("--since", arguments.since, -FOR_EVER_S)
-    until_utc = _time("--until", arguments.until, FOR_EVER_S)
-    if since_utc >= until_utc:
-        raise UsageError("--since must lie before --until")
-    if arguments.table != "bouts" and arguments.format not in ("csv", "jsonl"):
-        raise UsageError(f"--table {arguments.table} can be written only as csv or jsonl")
-    folders, has_failed = [], False
-    for path in arguments.inputs:
+def _find_folders(inputs: list[Path]) -> tuple[list[Path], bool]:
+    """The inputs' data folders, and whether some input had none."""
+    folders = []
+    has_bad_input = False
+    for path in inputs:
         try:
-            folders += _data_folders(path)
+            folders += _data_folders_of(path)
         except (EsoEdgeError, OSError) as error:
-            if len(arguments.inputs) == 1:
-                raise
-            has_failed = True
+            has_bad_input = True
             say(f"eso-edge: {describe(error)}")
-    if len(folders) > MAX_FOLDERS:
-        raise UsageError(f"found {len(folders)} data folders, but can merge only {MAX_FOLDERS} at once")
-    output = None if str(arguments.output) == "-" else arguments.output
-    if output and _is_input(output.resolve(), arguments.inputs, folders):
-        raise UsageError(f"{output}: is a recorder's own file; name another output")
-    export = Export(folders, Selection(since_utc, until_utc, arguments.label))
-    with OutputGuard(arguments.overwrite).text(output) as file:
-        if arguments.table == "bouts":
-            export.write_bouts(file, arguments.format)
-        else:
-            export.write_table(file, arguments.format, Span if arguments.table == "effort" else Footprint)
-    for fault in export.faults.values():
+    return folders, has_bad_input
+
+
+def _data_folders_of(path: Path) -> list[Path]:
+    if path.is_dir() or path.name == DATABASE_NAME:
+        return find_data_folders(path)
+    # Only a config needs the recorder's code.
+    from eso_edge.recorder.config.file import load_config
+
+    data_dir = load_config(path).data_dir
+    if not is_data_folder(data_dir):
+        raise EsoEdgeError(f"{data_dir}: holds no {DATABASE_NAME}; `eso-edge listen` makes it")
+    return [data_dir]
+
+
+def _say_faults(report: "MergeReport") -> None:
+    for fault in report.faults.values():
         say(f"eso-edge: {fault}; any rows before the fault are included")
-    for name in export.shared_names():
+    for path, fault in report.salvage_faults.items():
+        say(f"{path}: was set aside as damaged ({fault}); the rows that can still be read are included")
+
+
+def _say_notices(report: "MergeReport", selection: Selection) -> None:
+    if selection.label and report.labels and not any(map(selection.has_label, report.labels)):
+        say(
+            f"no model has the label {selection.label!r}; the labels are {some_of(sorted(report.labels), 20)}"
+        )
+    for name in report.shared_recorder_names():
         say(f"several data folders have the recorder name {name!r}; set `recorder` in each config")
-    # A database that was set aside is known to be damaged.
-    return int(has_failed or any(path.name == FILE_NAME for path in export.faults))
-
-
-def _is_input(output: Path, inputs: list[Path], folders: list[Path]) -> bool:
-    from eso_edge.store.rows import CLIPS_FOLDER
-
-    return any(output == path.resolve() for path in inputs) or any(
-        (output.parent == folder and ".sqlite3" in output.name)
-        or output.is_relative_to(folder / CLIPS_FOLDER)
-        for folder in map(Path.resolve, folders)
-    )

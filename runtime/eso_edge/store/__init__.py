@@ -1,1 +1,5 @@
-"""The data folder: its database of bouts, effort, footprint and unsent messages, and its clips."""
+"""The data folder: a database of bouts, effort, footprint and unsent messages, and a folder of clips.
+
+`schema` and `rows` say what is stored. `writer` writes it, and `reader` reads one folder.
+`folders` finds data folders, `merge` joins several, and `export` writes them out as tables.
+"""

@@ -1,4 +1,4 @@
-"""Open the database file, for writing or only for reading."""
+"""Open the database file, for writing or only for reading, and set a damaged one aside."""
 
 import os
 import sqlite3
@@ -7,63 +7,93 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from eso_edge.errors import EsoEdgeError
-from eso_edge.store.rows import DAMAGED_FILES, SCHEMA, SCHEMA_VERSION
+from eso_edge.store.folders import SET_ASIDE_PATTERN
+from eso_edge.store.schema import migrate, schema_version
+
+_WRITER_SETTINGS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;  -- A commit is on the card before it returns.
+    PRAGMA cache_size = -256;  -- In kB.
+    PRAGMA wal_autocheckpoint = 250;  -- In pages.
+    PRAGMA journal_size_limit = 2000000;
+    PRAGMA temp_store = MEMORY;
+"""
+_WRITER_LOCK_TIMEOUT_S = 0.25
+_INSTRUCTIONS_BETWEEN_STOP_CHECKS = 1000
+_FILE_SYSTEM_WITHOUT_LOCKS = "win32-none" if os.name == "nt" else "unix-none"
 
 
-def is_damage(error: Exception) -> bool:
-    """Python gives SQLITE_CORRUPT and SQLITE_NOTADB the base class, and other faults a subclass."""
-    return type(error) is sqlite3.DatabaseError or str(error).startswith(
-        ("no such table", "unsupported file")
-    )
-
-
-def has_tables(connection: sqlite3.Connection, path: Path) -> bool:
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if version > SCHEMA_VERSION:
-        raise EsoEdgeError(
-            f"{path}: has schema version {version}, newer than the {SCHEMA_VERSION} that this eso-edge "
-            "reads; upgrade eso-edge"
-        )
-    if version < 1 and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-        raise sqlite3.DatabaseError("it has no schema version")
-    return bool(version > 0)
+def is_damage(error: BaseException) -> bool:
+    """Whether the file's content is at fault, and not the card or a lock."""
+    # Python gives SQLITE_CORRUPT and SQLITE_NOTADB the base class, and other faults a subclass.
+    if type(error) is sqlite3.DatabaseError:
+        return True
+    return isinstance(error, sqlite3.Error) and str(error).startswith(("no such table", "unsupported file"))
 
 
 def open_for_writing(path: Path, stopping: Callable[[], bool]) -> sqlite3.Connection:
-    """Every commit is on the card before it returns. Damage anywhere in the file raises at once."""
+    """Check the whole file, and bring it up to today's schema. A damaged one is set aside, and raises."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    connection = sqlite3.connect(path, timeout=0.25)
+    connection = sqlite3.connect(path, timeout=_WRITER_LOCK_TIMEOUT_S)
     try:
-        is_new = not has_tables(connection, path)
-        connection.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -256;"
-            "PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 2000000; PRAGMA temp_store = MEMORY"
-        )
-        if is_new:
-            connection.executescript(f"BEGIN; {SCHEMA} COMMIT")
-        connection.set_progress_handler(stopping, 1000)
-        (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
-        connection.set_progress_handler(None, 0)
-        if verdict != "ok":
-            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+        version = schema_version(connection, path)
+        connection.executescript(_WRITER_SETTINGS)
+        _check_integrity(connection, stopping)
+        migrate(connection, version)
     except BaseException as error:
-        if isinstance(error, sqlite3.Error) and is_damage(error):
-            set_aside(path)  # First, as closing would take its write-ahead log away.
+        if is_damage(error):
+            set_aside(path)  # First, since closing would delete its write-ahead log.
         connection.close()
         raise
     return connection
 
 
+def _check_integrity(connection: sqlite3.Connection, stopping: Callable[[], bool]) -> None:
+    connection.set_progress_handler(stopping, _INSTRUCTIONS_BETWEEN_STOP_CHECKS)
+    verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
+    connection.set_progress_handler(None, 0)
+    if verdict != "ok":
+        raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+
+
 def set_aside(path: Path) -> None:
-    stamp = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(2).hex()}"
-    kept = path.with_name(DAMAGED_FILES.replace("*", stamp))
+    """Rename a database and its write-ahead log, so that a new one can begin."""
+    now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    new_path = path.with_name(SET_ASIDE_PATTERN.replace("*", f"{now}-{os.urandom(2).hex()}"))
     for suffix in ("-wal", "-shm", ""):
         with suppress(FileNotFoundError):
-            Path(f"{path}{suffix}").rename(f"{kept}{suffix}")
+            Path(f"{path}{suffix}").rename(f"{new_path}{suffix}")
+
+
+def read_only_uri(path: Path) -> str:
+    # SQLite takes the server of a Windows share as part of the path, behind an empty host.
+    location = path.absolute().as_uri().removeprefix("file:")
+    if not location.startswith("///"):
+        location = f"//{location}"
+    return f"file:{location}?mode=ro"
 
 
 def open_for_reading(path: Path) -> sqlite3.Connection:
-    # With no log beside it and no way to make one, as on a card mounted read-only, nobody is writing.
-    is_still = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&immutable={is_still:d}", uri=True)
+    """Open a database without changing it, while a daemon writes it or on a read-only card."""
+    uri = read_only_uri(path)
+    try:
+        return _connect(uri)
+    except sqlite3.OperationalError as error:
+        if not str(error).startswith(("unable to open", "attempt to write a readonly")):
+            raise
+    # SQLite could not make the -shm file, which a running daemon would have made. So nobody is writing.
+    if not Path(f"{path}-wal").exists():
+        return _connect(f"{uri}&immutable=1")
+    # The newest rows are in the log. In exclusive mode SQLite indexes it in memory, and not in a -shm file.
+    return _connect(f"{uri}&vfs={_FILE_SYSTEM_WITHOUT_LOCKS}", locking_mode="EXCLUSIVE")
+
+
+def _connect(uri: str, locking_mode: str = "NORMAL") -> sqlite3.Connection:
+    connection = sqlite3.connect(uri, uri=True)
+    try:
+        connection.execute(f"PRAGMA locking_mode = {locking_mode}")
+        connection.execute("PRAGMA user_version")  # SQLite opens the log only at the first read.
+    except BaseException:
+        connection.close()
+        raise
+    return connection

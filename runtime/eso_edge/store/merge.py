@@ -1,137 +1,177 @@
-"""Write the bouts, effort or footprint of one or many data folders, in the order of time."""
+"""Join the rows of many data folders in the order of time, with each row once."""
 
-import heapq
-import json
-import math
-import os
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from datetime import datetime, timedelta, timezone
-from functools import partial
-from itertools import chain
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import Any
 
-from eso_edge.core.bouts import Bout
-from eso_edge.core.mel import heard_range_hz
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
-from eso_edge.files.schema import build
-from eso_edge.files.tables import table_writer
-from eso_edge.formats import write_detections
-from eso_edge.formats.rows import Detection, Source
 from eso_edge.store.clip_files import clip_length
-from eso_edge.store.reader import Reader, Selection, reading
-from eso_edge.store.rows import CLIPS_FOLDER, DAMAGED_FILES, FILE_NAME, BoutRow, Footprint, Span
+from eso_edge.store.folders import CLIPS_FOLDER
+from eso_edge.store.reader import FolderReader, read_folder
+from eso_edge.store.rows import BoutRow, Footprint, RowType, Span, TimedRow
+from eso_edge.store.selection import Selection
 
-EXTRA_COLUMNS = ("id", "clock_synced", "state", "stream_s")
-_WITH_TIME_AXIS = ("raven", "audacity", "svl")
-_USUAL_RATE_HZ = 48_000
-T = TypeVar("T")
-_Finding = tuple[Source, list[Detection]]
-_Key = tuple[float, str]
+_STATES_BY_COMPLETENESS = {"open": 0, "interrupted": 1, "closed": 2}
 
 
-def features_of(reader: Reader, model: str) -> FeatureSettings | None:
-    text = reader.features(model)
-    return build(FeatureSettings, json.loads(text), Path(FILE_NAME)) if text else None
+@dataclass
+class MergeReport:
+    """What was found beside the rows. It is complete once they have all been read."""
+
+    faults: dict[Path, str] = field(default_factory=dict)
+    """The folders that could not be read whole, each with its message."""
+    salvage_faults: dict[Path, str] = field(default_factory=dict)
+    """The same for databases that were set aside, which are known to be damaged."""
+    has_read_something: bool = False
+    """Whether there was a row, or a sound database that had none to give."""
+    labels: set[str] = field(default_factory=set)
+    first_spans_by_recorder: dict[str, set[str]] = field(default_factory=dict)
+
+    def shared_recorder_names(self) -> list[str]:
+        """Names that several recorders have, as when each kept the host name raspberrypi."""
+        # Copies of one folder begin with the same span.
+        return [name for name, span_ids in self.first_spans_by_recorder.items() if len(span_ids) > 1]
 
 
-class Export:
-    """What can still be read of a damaged database is included, and `faults` names it."""
+class MergedFolders:
+    """The selected rows of one or many data folders, oldest first.
+
+    Where copies of one folder hold the same row, the most complete version is given. A folder that
+    cannot be read gives the rows before its fault, and `report` names it.
+    """
 
     def __init__(self, folders: Sequence[Path], selection: Selection) -> None:
+        self._folders = folders
         self._selection = selection
-        self.databases = [
-            path for folder in folders for path in (folder / FILE_NAME, *sorted(folder.glob(DAMAGED_FILES)))
-        ]
-        self.faults: dict[Path, str] = {}
+        self.report = MergeReport()
+        self.features: dict[str, FeatureSettings | None] = {}
+        """The settings of every model whose bouts have been given."""
 
-    def write_bouts(self, file: TextIO, format_name: str) -> None:
-        findings = self._merged(partial(self._findings, None))
-        if format_name in _WITH_TIME_AXIS:
-            # These lay the clips end to end, so bouts that have none must come after the last.
-            findings = chain(*(self._merged(partial(self._findings, has)) for has in (True, False)))
-        write_detections(file, format_name, findings, EXTRA_COLUMNS)
+    def bouts(self) -> Iterator[tuple[BoutRow, Path]]:
+        """Each bout, and the data folder in which to look for its clip."""
+        return self._merge(BoutRow, self._read_bouts)
 
-    def write_table(self, file: TextIO, format_name: str, kind: type[Span] | type[Footprint]) -> None:
-        rows = self._merged(self._spans if kind is Span else self._footprints)
-        write_row = (
-            table_writer(file, ["start_time", "end_time", *kind.columns()[1:]])
-            if format_name == "csv"
-            else None
+    def effort(self) -> Iterator[Span]:
+        """The spans, cut to the selected range."""
+        for span, _folder in self._merge(Span, FolderReader.effort):
+            yield _cut(span, self._selection)
+
+    def footprints(self) -> Iterator[Footprint]:
+        for footprint, _folder in self._merge(Footprint, FolderReader.footprints):
+            yield footprint
+
+    def _read_bouts(self, reader: FolderReader, selection: Selection) -> Iterator[BoutRow]:
+        for bout in reader.bouts(selection):
+            if self.features.get(bout.model) is None:
+                self.features[bout.model] = reader.features(bout.model)
+            yield bout
+
+    def _merge(
+        self, row_class: type[RowType], read: Callable[[FolderReader, Selection], Iterator[RowType]]
+    ) -> Iterator[tuple[RowType, Path]]:
+        if len(self._folders) == 1:
+            folder = self._folders[0]
+            for row in self._read(folder, lambda reader: read(reader, self._selection)):
+                yield row, folder
+            return
+
+        def read_with_moved(reader: FolderReader) -> Iterator[RowType]:
+            yield from read(reader, self._selection)
+            # An older copy may hold these under their wrong times, and must not get them into the range.
+            yield from reader.moved_out_of(row_class, self._selection)
+
+        # One folder is open at a time, so there is no limit to their number. An empty name gives a
+        # temporary database, which SQLite keeps on disk when it grows.
+        with closing(sqlite3.connect("")) as scratch:
+            table = _MergeTable(scratch, row_class)
+            for folder_number, folder in enumerate(self._folders):
+                table.add(self._read(folder, read_with_moved), folder_number)
+            for row, folder_numbers in table.best_rows():
+                if _is_in_range(row, self._selection):
+                    yield row, self._folder_with_clip(row, folder_numbers)
+
+    def _read(self, folder: Path, read: Callable[[FolderReader], Iterator[RowType]]) -> Iterator[RowType]:
+        try:
+            with read_folder(folder) as reader:
+                self.report.salvage_faults.update(reader.salvage_faults)
+                for row in read(reader):
+                    self.report.has_read_something = True
+                    yield row
+                self._note_folder(reader)
+        except (EsoEdgeError, OSError) as error:
+            self.report.faults[folder] = str(error)
+
+    def _note_folder(self, reader: FolderReader) -> None:
+        report = self.report
+        if reader.has_database:
+            report.has_read_something = True
+        report.labels.update(reader.labels())
+        first = next(reader.effort(Selection()), None)
+        last = reader.last_span()
+        if first and last:
+            report.first_spans_by_recorder.setdefault(last.recorder, set()).add(first.id)
+
+    def _folder_with_clip(self, row: TimedRow, folder_numbers: list[int]) -> Path:
+        """An older copy may still have a clip that the recorder has since deleted."""
+        if isinstance(row, BoutRow) and len(folder_numbers) > 1:
+            for number in folder_numbers:
+                if clip_length(str(self._folders[number] / CLIPS_FOLDER), row.clip):
+                    return self._folders[number]
+        return self._folders[folder_numbers[0]]
+
+
+class _MergeTable:
+    """A temporary table of every copy of every row, which gives back the best copy of each."""
+
+    def __init__(self, scratch: sqlite3.Connection, row_class: type[RowType]) -> None:
+        self._scratch = scratch
+        self._row_class = row_class
+        self._columns = ", ".join(row_class.columns())
+        scratch.execute(f"CREATE TABLE copies (identity, completeness, folder_number, {self._columns})")
+
+    def add(self, rows: Iterator[TimedRow], folder_number: int) -> None:
+        placeholders = ", ".join("?" for _ in self._row_class.columns())
+        self._scratch.executemany(
+            f"INSERT INTO copies VALUES (?, ?, ?, {placeholders})",
+            ([_identity(row), _completeness(row), folder_number, *row.values()] for row in rows),
         )
-        for row in rows:
-            facts = row.facts()
-            if write_row:
-                write_row(facts.values())
-            else:
-                file.write(json.dumps(facts, ensure_ascii=False) + "\n")
 
-    def shared_names(self) -> list[str]:
-        """Names that several recorders have, as when each kept the host name raspberrypi."""
-        firsts: dict[str, set[str]] = {}
-        for path in self.databases:
-            if path.name == FILE_NAME and path not in self.faults:
-                with suppress(EsoEdgeError), reading(path) as reader:
-                    # Copies of one folder begin with the same span.
-                    if (first := next(reader.effort(Selection()), None)) and (last := reader.last_span()):
-                        firsts.setdefault(last.recorder, set()).add(first.id)
-        return [name for name, spans in firsts.items() if len(spans) > 1]
-
-    def _merged(self, read: Callable[[Reader, Path], Iterator[tuple[_Key, T]]]) -> Iterator[T]:
-        def guarded(path: Path) -> Iterator[tuple[_Key, T]]:
-            try:
-                with reading(path) as reader:
-                    yield from read(reader, path.parent)
-            except EsoEdgeError as error:
-                self.faults[path] = str(error)
-
-        # Two copies of one folder hold the same rows. Of those, the first folder's are taken.
-        last_key = None
-        for key, row in heapq.merge(*map(guarded, self.databases), key=lambda entry: entry[0]):
-            if key != last_key:
-                yield row
-            last_key = key
-
-    def _spans(self, reader: Reader, _folder: Path) -> Iterator[tuple[_Key, Span | Footprint]]:
-        for span in reader.effort(self._selection):
-            start_utc = max(span.start_utc, self._selection.since_utc)
-            end_utc = min(span.end_utc, self._selection.until_utc)
-            yield (
-                (span.start_utc, span.id),
-                replace(span, start_utc=start_utc, duration_s=end_utc - start_utc),
-            )
-
-    def _footprints(self, reader: Reader, _folder: Path) -> Iterator[tuple[_Key, Span | Footprint]]:
-        return (((row.start_utc, row.recorder), row) for row in reader.footprints(self._selection))
-
-    def _findings(
-        self, has_clip: bool | None, reader: Reader, folder: Path
-    ) -> Iterator[tuple[_Key, _Finding]]:
-        bands: dict[str, tuple[float, float]] = {}
-        clips = os.fspath(folder / CLIPS_FOLDER)
-        for row in reader.bouts(self._selection, with_clip=bool(has_clip)):
-            if row.model not in bands:
-                features = features_of(reader, row.model)
-                bands[row.model] = heard_range_hz(features) if features else (0, 0)
-            finding = _finding(row, clips, bands[row.model], has_clip is not None)
-            if has_clip in (None, bool(finding[0].file)):
-                yield (row.start_utc, row.id), finding
+    def best_rows(self) -> Iterator[tuple[Any, list[int]]]:
+        """Each row, oldest first, with the folders that have a copy of it, the best first."""
+        # Beside max(), SQLite takes the other columns from the row that has the maximum.
+        query = f"""
+            SELECT max(completeness), folder_number, group_concat(folder_number), {self._columns}
+            FROM copies GROUP BY identity ORDER BY {", ".join(self._row_class.KEY)}, recorder"""
+        for _completeness, best_number, all_numbers, *cells in self._scratch.execute(query):
+            others = [number for number in map(int, all_numbers.split(",")) if number != best_number]
+            yield self._row_class(*cells), [best_number, *others]
 
 
-def _finding(row: BoutRow, clips: str, band_hz: tuple[float, float], for_time_axis: bool) -> _Finding:
-    length = clip_length(clips, row.clip)
-    start_s = row.clip_start_s or 0 if length else 0
-    end_s = start_s + row.duration_s
-    duration_s, rate_hz = length or (end_s, max(_USUAL_RATE_HZ, math.ceil(2 * band_hz[1])))
-    file = f"{clips}/{row.clip}" if length else ""
-    start_time = datetime.fromtimestamp(row.start_utc, timezone.utc) - timedelta(seconds=start_s)
-    path = Path(file) if file and for_time_axis else None
-    # A box must not reach into the next clip.
-    end_s = max(start_s, min(end_s, duration_s)) if for_time_axis else end_s
-    bout = Bout(start_s, end_s, row.windows, row.max_probability, row.mean_probability)
-    extra = dict(zip(EXTRA_COLUMNS, (row.id, bool(row.clock_synced), row.state, row.stream_s), strict=True))
-    source = Source(file, duration_s, rate_hz, start_time, row.recorder, row.channel, path)
-    return source, [Detection(bout, row.label, row.model, band_hz, extra)]
+def _identity(row: TimedRow) -> str:
+    """What all copies of one row share, and no other row has."""
+    return f"{row.original_utc!r} {getattr(row, 'id', '')} {row.recorder}"
+
+
+def _completeness(row: TimedRow) -> str:
+    """Text that sorts later for a later version: a row is only ever ended, lengthened or corrected."""
+    state_rank = _STATES_BY_COMPLETENESS.get(getattr(row, "state", ""), 0)
+    is_corrected = row.uncorrected_utc is not None
+    return f"{state_rank} {row.duration_s:020.6f} {is_corrected:d}"
+
+
+def _is_in_range(row: TimedRow, selection: Selection) -> bool:
+    reaches_utc = row.end_utc if isinstance(row, Span) else row.start_utc
+    return reaches_utc >= selection.since_utc and row.start_utc < selection.until_utc
+
+
+def _cut(span: Span, selection: Selection) -> Span:
+    start_utc = max(span.start_utc, selection.since_utc)
+    end_utc = min(span.end_utc, selection.until_utc)
+    uncorrected_utc = span.uncorrected_utc
+    if uncorrected_utc is not None:
+        uncorrected_utc += start_utc - span.start_utc
+    return replace(span, start_utc=start_utc, duration_s=end_utc - start_utc, uncorrected_utc=uncorrected_utc)

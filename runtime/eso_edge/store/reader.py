@@ -1,108 +1,208 @@
-"""Read a database, while its daemon runs or after it died, without changing it."""
+"""Read a data folder, while its daemon runs or after it died, without changing it."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import Any
 
+from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
-from eso_edge.store.database import has_tables, open_for_reading
-from eso_edge.store.rows import LAST_SPAN, QUARTER_S, SCHEMA, BoutRow, Footprint, Span
+from eso_edge.files.schema import build
+from eso_edge.store.database import open_for_reading, read_only_uri
+from eso_edge.store.folders import DATABASE_NAME, set_aside_databases
+from eso_edge.store.rows import TIMED_ROW_CLASSES, BoutRow, Footprint, OutboxCounts, RowType, Span
+from eso_edge.store.salvage import Salvage, salvage, stored_columns
+from eso_edge.store.schema import NO_TABLES_YET, QUARTER_HOUR_S, SCHEMA_VERSION, migrate, schema_version
+from eso_edge.store.selection import Selection as Selection
 from eso_edge.times import DAY_S
 
-FOR_EVER_S = 1e12
 
+class FolderReader:
+    """Answers questions about one data folder. `read_folder` makes it.
 
-@dataclass(frozen=True)
-class Selection:
-    """What starts from `since_utc` on, and before `until_utc`."""
+    The queries go to views named `all_bouts` and so on. These give every schema version today's columns,
+    and include what could be salvaged of the databases that were set aside.
+    """
 
-    since_utc: float = -FOR_EVER_S
-    until_utc: float = FOR_EVER_S
-    label: str | None = None
+    def __init__(
+        self, folder: Path, connection: sqlite3.Connection, version: int, salvaged: Salvage | None
+    ) -> None:
+        self.folder = folder
+        self.has_database = version != NO_TABLES_YET
+        """False before the daemon has made its tables."""
+        self._connection = connection
+        self._version = version or SCHEMA_VERSION
+        self._salvaged = salvaged
+        self._create_views()
 
-    def where(self) -> tuple[str, list[object]]:
-        by_label = [] if self.label is None else [self.label]
-        clause = "start_utc >= ? AND start_utc < ?" + " AND label = ?" * len(by_label)
-        return clause, [self.since_utc, self.until_utc, *by_label]
+    def _create_views(self) -> None:
+        self._connection.execute("PRAGMA temp_store = MEMORY")
+        versions = {"main": self._version}
+        if self._salvaged:
+            self._connection.execute("ATTACH ? AS salvaged", [read_only_uri(self._salvaged.path)])
+            versions["salvaged"] = SCHEMA_VERSION
+        for row_class in TIMED_ROW_CLASSES:
+            selects = []
+            for database, version in versions.items():
+                stored = stored_columns(row_class, version)
+                cells = [name if name in stored else f"NULL AS {name}" for name in row_class.columns()]
+                selects.append(f"SELECT {', '.join(cells)} FROM {database}.{row_class.TABLE}")
+            self._create_view(row_class.TABLE, selects)
+        for table in ("tally", "models"):
+            self._create_view(table, [f"SELECT * FROM {database}.{table}" for database in versions])
 
+    def _create_view(self, table: str, selects: list[str]) -> None:
+        self._connection.execute(f"CREATE TEMP VIEW all_{table} AS {' UNION ALL '.join(selects)}")
 
-class Reader:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._ask = connection.execute
+    @property
+    def salvage_faults(self) -> dict[Path, str]:
+        """Why each database that was set aside could not be read whole."""
+        return self._salvaged.faults if self._salvaged else {}
 
     def bouts(self, selection: Selection, with_clip: bool = False) -> Iterator[BoutRow]:
-        clause, values = selection.where()
-        clause += " AND clip IS NOT NULL" * with_clip
-        rows = self._ask(f"SELECT * FROM bouts WHERE {clause} ORDER BY start_utc, id", values)
+        """Oldest first. `with_clip` leaves out those that never had a clip."""
+        has_label, labels = self._label_condition(selection)
+        has_clip = "clip IS NOT NULL" if with_clip else "1"
+        query = f"""
+            SELECT * FROM all_bouts WHERE start_utc >= ? AND start_utc < ? AND {has_label} AND {has_clip}
+            ORDER BY start_utc, id"""
+        rows = self._connection.execute(query, [selection.since_utc, selection.until_utc, *labels])
         return (BoutRow(*cells) for cells in rows)
 
-    def latest_bouts(self, selection: Selection, most: int, before_id: str = "") -> list[BoutRow]:
+    def latest_bouts(self, selection: Selection, limit: int, before_id: str = "") -> list[BoutRow]:
         """Newest first. To read on, end the selection at the last one's start and give its ID."""
-        clause, values = selection.where()
-        clause = clause.replace("start_utc < ?", "start_utc <= ?") + " AND (start_utc < ? OR id < ?)"
-        query = f"SELECT * FROM bouts WHERE {clause} ORDER BY start_utc DESC, id DESC LIMIT ?"
-        return [
-            BoutRow(*cells) for cells in self._ask(query, [*values, selection.until_utc, before_id, most])
-        ]
+        has_label, labels = self._label_condition(selection)
+        query = f"""
+            SELECT * FROM all_bouts
+            WHERE start_utc >= ? AND start_utc <= ? AND (start_utc < ? OR id < ?) AND {has_label}
+            ORDER BY start_utc DESC, id DESC LIMIT ?"""
+        values = [selection.since_utc, selection.until_utc, selection.until_utc, before_id, *labels, limit]
+        return [BoutRow(*cells) for cells in self._connection.execute(query, values)]
+
+    def _label_condition(self, selection: Selection) -> tuple[str, list[str]]:
+        """An SQL condition for the selection's label, and the values of its placeholders."""
+        if selection.label is None:
+            return "1", []
+        labels = [label for label in self.totals() if selection.has_label(label)]
+        return f"label IN ({', '.join('?' for _ in labels)})", labels
 
     def totals(self) -> dict[str, int]:
-        """Bouts by label."""
-        return dict(self._ask("SELECT label, sum(bouts) FROM tally GROUP BY label"))
+        """The number of bouts of each label that has some."""
+        query = "SELECT label, sum(bouts) FROM all_tally GROUP BY label HAVING sum(bouts) > 0"
+        return dict(self._connection.execute(query))
 
-    def tally(self, label: str, since_utc: float, until_utc: float) -> Iterator[tuple[float, int]]:
-        """The start and the number of bouts of each quarter hour that has some."""
-        query = "SELECT quarter * ?, bouts FROM tally WHERE label = ? AND quarter >= ? AND quarter < ?"
-        return self._ask(query, [QUARTER_S, label, since_utc / QUARTER_S, until_utc / QUARTER_S])
+    def labels(self) -> list[str]:
+        """Every label that was listened for. Schema 1 knows only those that have bouts."""
+        labels = set(self.totals())
+        if self._version >= 2:
+            labels.update(label for (label,) in self._connection.execute("SELECT label FROM labels"))
+        return sorted(labels)
+
+    def quarter_hour_counts(self, selection: Selection) -> Iterator[tuple[float, int]]:
+        """The start of a quarter hour and a number of bouts in it. A quarter hour can come several times."""
+        has_label, labels = self._label_condition(selection)
+        query = f"SELECT quarter * ?, bouts FROM all_tally WHERE quarter >= ? AND quarter < ? AND {has_label}"
+        quarters = [selection.since_utc / QUARTER_HOUR_S, selection.until_utc / QUARTER_HOUR_S]
+        return self._connection.execute(query, [QUARTER_HOUR_S, *quarters, *labels])
 
     def effort(self, selection: Selection) -> Iterator[Span]:
-        """The spans that reach into the range. A gap can be months long, and clock jumps make overlaps."""
+        """The spans that reach into the range, oldest first."""
+        # A gap can be months long, so the search starts from the last span before the range.
+        # It starts a day before that, since jumps of the clock make spans overlap.
+        last_start_utc = self._nearest_start("effort", selection.since_utc, is_later=False)
+        search_from_utc = (selection.since_utc if last_start_utc is None else last_start_utc) - DAY_S
         query = """
-            SELECT * FROM effort WHERE start_utc < :until AND start_utc + duration_s >= :since
-            AND start_utc >= coalesce(
-                (SELECT max(start_utc) FROM effort WHERE start_utc <= :since), :since) - :margin
+            SELECT * FROM all_effort WHERE start_utc >= ? AND start_utc < ? AND start_utc + duration_s >= ?
             ORDER BY start_utc, id"""
-        limits = {"since": selection.since_utc, "until": selection.until_utc, "margin": DAY_S}
-        return (Span(*cells) for cells in self._ask(query, limits))
-
-    def first_utc(self) -> float:
-        firsts = (
-            self._ask(f"SELECT min(start_utc) FROM {table}").fetchone()[0] for table in ("effort", "bouts")
-        )
-        return min((first for first in firsts if first is not None), default=FOR_EVER_S)
+        rows = self._connection.execute(query, [search_from_utc, selection.until_utc, selection.since_utc])
+        return (Span(*cells) for cells in rows)
 
     def last_span(self) -> Span | None:
-        cells = self._ask(LAST_SPAN).fetchone()
+        """The span that was written last. After the clock was set back, others may lie later."""
+        columns = ", ".join(stored_columns(Span, self._version))
+        query = f"SELECT {columns} FROM main.effort ORDER BY rowid DESC LIMIT 1"
+        cells = self._connection.execute(query).fetchone()
         return Span(*cells) if cells else None
 
-    def footprints(self, selection: Selection) -> Iterator[Footprint]:
-        query = "SELECT * FROM footprint WHERE start_utc >= ? AND start_utc < ? ORDER BY start_utc"
-        return (Footprint(*cells) for cells in self._ask(query, [selection.since_utc, selection.until_utc]))
+    def last_start_before(self, utc: float) -> float | None:
+        """When the last bout or span before this moment starts."""
+        starts = [self._nearest_start(table, utc, is_later=False) for table in ("bouts", "effort")]
+        return max((start for start in starts if start is not None), default=None)
 
-    def features(self, model: str) -> str | None:
-        """A model's feature settings, as JSON."""
-        cells = self._ask("SELECT features FROM models WHERE id = ?", [model]).fetchone()
+    def first_start_from(self, utc: float) -> float | None:
+        """When the first bout or span from this moment on starts."""
+        starts = [self._nearest_start(table, utc, is_later=True) for table in ("bouts", "effort")]
+        return min((start for start in starts if start is not None), default=None)
+
+    def _nearest_start(self, table: str, utc: float, is_later: bool) -> float | None:
+        if is_later:
+            query = f"SELECT start_utc FROM all_{table} WHERE start_utc >= ? ORDER BY start_utc LIMIT 1"
+        else:
+            query = f"SELECT start_utc FROM all_{table} WHERE start_utc < ? ORDER BY start_utc DESC LIMIT 1"
+        cells = self._connection.execute(query, [utc]).fetchone()
         return cells[0] if cells else None
 
-    def outbox(self, destination: str) -> dict[str, Any]:
-        count = "SELECT count(*) FROM outbox WHERE destination = :name AND rejection"
-        cells = self._ask(f"SELECT ({count} IS NULL), ({count} > '')", {"name": destination}).fetchone()
-        return {"waiting": cells[0], "rejected": cells[1]}
+    def footprints(self, selection: Selection) -> Iterator[Footprint]:
+        query = "SELECT * FROM all_footprint WHERE start_utc >= ? AND start_utc < ? ORDER BY start_utc"
+        rows = self._connection.execute(query, [selection.since_utc, selection.until_utc])
+        return (Footprint(*cells) for cells in rows)
+
+    def moved_out_of(self, row_class: type[RowType], selection: Selection) -> Iterator[RowType]:
+        """The rows that were first written in the range, and then moved out when the clock was set."""
+        query = f"""
+            SELECT * FROM all_{row_class.TABLE}
+            WHERE uncorrected_utc + duration_s >= :since AND uncorrected_utc < :until
+            AND (start_utc < :since OR start_utc >= :until)"""
+        rows = self._connection.execute(query, {"since": selection.since_utc, "until": selection.until_utc})
+        return (row_class(*cells) for cells in rows)
+
+    def features(self, model_id: str) -> FeatureSettings | None:
+        cells = self._connection.execute(
+            "SELECT features FROM all_models WHERE id = ?", [model_id]
+        ).fetchone()
+        if cells is None:
+            return None
+        return build(FeatureSettings, json.loads(cells[0]), self.folder / DATABASE_NAME)
+
+    def timezone_name(self) -> str | None:
+        """The `timezone` of the recorder's config, if it had one."""
+        if self._version < 2:
+            return None
+        cells = self._connection.execute("SELECT value FROM settings WHERE name = 'timezone'").fetchone()
+        return cells[0] if cells else None
+
+    def outbox(self, destination: str) -> OutboxCounts:
+        query = """
+            SELECT
+                (SELECT count(*) FROM outbox WHERE destination = :name AND rejection IS NULL),
+                (SELECT count(*) FROM outbox WHERE destination = :name AND rejection > '')"""
+        waiting, rejected = self._connection.execute(query, {"name": destination}).fetchone()
+        return OutboxCounts(waiting=waiting, rejected=rejected)
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[Reader]:
-    """A database that the daemon has yet to make reads as empty."""
+def read_folder(folder: Path) -> Iterator[FolderReader]:
+    """Give a reader of this data folder. A database that the daemon has yet to make reads as empty.
+
+    A fault of the database, in the block too, raises `EsoEdgeError`.
+    """
+    path = folder / DATABASE_NAME
     try:
+        damaged = set_aside_databases(folder)
+        salvaged = salvage(path, damaged) if damaged else None
         if path.exists():
             with closing(open_for_reading(path)) as connection:
-                if has_tables(connection, path):
-                    yield Reader(connection)
+                version = schema_version(connection, path)
+                if version != NO_TABLES_YET:
+                    yield FolderReader(folder, connection, version, salvaged)
                     return
-        with closing(sqlite3.connect(":memory:")) as connection:
-            connection.executescript(SCHEMA)
-            yield Reader(connection)
+        with closing(sqlite3.connect("file::memory:", uri=True)) as connection:
+            migrate(connection, NO_TABLES_YET)
+            yield FolderReader(folder, connection, NO_TABLES_YET, salvaged)
     except sqlite3.Error as error:
         raise EsoEdgeError(f"{path}: the database cannot be read ({error})") from error
+
+
+def reading(database: Path) -> AbstractContextManager[FolderReader]:
+    return read_folder(database.parent)

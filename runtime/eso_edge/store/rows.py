@@ -1,57 +1,14 @@
-"""The database's tables, and a class for the rows of each. Times are seconds since 1970, in UTC."""
+"""A class for the rows of each table. Times are seconds since 1970, in UTC."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import Enum
-from typing import Any, ClassVar
+from functools import cache
+from typing import Any, ClassVar, TypeVar
 
+from eso_edge.store.folders import CLIPS_FOLDER as CLIPS_FOLDER
 from eso_edge.times import utc_text
 
-FILE_NAME = "recorder.sqlite3"
-DAMAGED_FILES = "recorder.damaged-*.sqlite3"
-CLIPS_FOLDER = "clips"
-SCHEMA_VERSION = 1
-QUARTER_S = 900
-
-# Each index costs the card one more page for every bout, so there are few.
-SCHEMA = f"""
-CREATE TABLE bouts (
-    start_utc REAL NOT NULL, id TEXT NOT NULL, duration_s REAL NOT NULL, windows INTEGER NOT NULL,
-    max_probability REAL NOT NULL, mean_probability REAL NOT NULL, label TEXT NOT NULL,
-    model TEXT NOT NULL, recorder TEXT NOT NULL, channel INTEGER, clock_synced INTEGER NOT NULL,
-    state TEXT NOT NULL, stream_s REAL NOT NULL, clip TEXT, clip_start_s REAL,
-    PRIMARY KEY (start_utc, id)
-) WITHOUT ROWID;
-CREATE INDEX bouts_by_label ON bouts (label, start_utc);
-CREATE INDEX open_bouts ON bouts (state) WHERE state = 'open';
--- Counts by the quarter hour, which adds up to the hours of every time zone.
-CREATE TABLE tally (
-    label TEXT NOT NULL, quarter INTEGER NOT NULL, bouts INTEGER NOT NULL, PRIMARY KEY (label, quarter)
-) WITHOUT ROWID;
-CREATE TRIGGER count_bout AFTER INSERT ON bouts BEGIN
-    INSERT INTO tally VALUES (new.label, CAST(new.start_utc / {QUARTER_S} AS INTEGER), 1)
-    ON CONFLICT (label, quarter) DO UPDATE SET bouts = bouts + 1;
-END;
-CREATE TRIGGER uncount_bout AFTER DELETE ON bouts BEGIN
-    UPDATE tally SET bouts = bouts - 1
-    WHERE label = old.label AND quarter = CAST(old.start_utc / {QUARTER_S} AS INTEGER);
-END;
-CREATE TABLE models (id TEXT PRIMARY KEY, features TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE effort (
-    start_utc REAL NOT NULL, id TEXT NOT NULL, duration_s REAL NOT NULL, cause TEXT NOT NULL,
-    detail TEXT NOT NULL, recorder TEXT NOT NULL, clock_synced INTEGER NOT NULL, UNIQUE (start_utc, id)
-);
-CREATE TABLE footprint (
-    start_utc REAL NOT NULL, duration_s REAL NOT NULL, recorder TEXT NOT NULL, cpu_percent REAL NOT NULL,
-    resident_mb REAL NOT NULL, temperature_c REAL, throttling TEXT, energy_j REAL, meter TEXT NOT NULL,
-    free_mb REAL, clock_synced INTEGER NOT NULL, PRIMARY KEY (start_utc)
-);
-CREATE TABLE outbox (
-    destination TEXT NOT NULL, id TEXT NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL, rejection TEXT
-);
-CREATE INDEX outbox_by_destination ON outbox (destination, rejection);
-PRAGMA user_version = {SCHEMA_VERSION};
-"""
-LAST_SPAN = "SELECT * FROM effort ORDER BY rowid DESC LIMIT 1"
+_DECIMALS = 4
 
 
 class Cause(str, Enum):
@@ -73,34 +30,84 @@ class Cause(str, Enum):
 
 
 PLANNED = (Cause.LISTENING, Cause.STARTING, Cause.SCHEDULE)
+"""What a recorder does when nothing is wrong."""
+
+RowType = TypeVar("RowType", bound="TimedRow")
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class TimedRow:
+    """What bouts, spans of effort and footprints have in common. Each is a frozen dataclass."""
+
+    __slots__ = ()
+
     TABLE: ClassVar[str]
-    KEY: ClassVar[tuple[str, ...]] = ("start_utc", "id")
+    KEY: ClassVar[tuple[str, ...]]
+    """The columns that no two rows of one database share."""
+
+    start_utc: float
+    duration_s: float
+    recorder: str
+    clock_synced: bool
+    uncorrected_utc: float | None
+    """The start that it had before the clock was set. None if it was never moved."""
+
+    @property
+    def end_utc(self) -> float:
+        return self.start_utc + self.duration_s
+
+    @property
+    def original_utc(self) -> float:
+        """The start with which it was first written, which is the same in every copy of the folder."""
+        return self.start_utc if self.uncorrected_utc is None else self.uncorrected_utc
+
+    @property
+    def clock_corrected_s(self) -> float:
+        """How far it has been moved, because the clock was set."""
+        return round(self.start_utc - self.original_utc, 3)
+
+    def corrected(self: RowType, step_s: float) -> RowType:
+        """The row after the clock has jumped by `step_s`. One from a synchronised clock was right."""
+        if self.clock_synced:
+            return self
+        changes = {"start_utc": self.start_utc + step_s, "uncorrected_utc": self.original_utc}
+        return replace(self, **changes)  # type: ignore[type-var]
 
     @classmethod
-    def columns(cls) -> list[str]:
-        return [field.name for field in fields(cls)]
+    @cache
+    def columns(cls) -> tuple[str, ...]:
+        return tuple(field.name for field in fields(cls))  # type: ignore[arg-type]
+
+    @classmethod
+    def public_columns(cls) -> list[str]:
+        """The keys of `facts`."""
+        plain = [name for name in cls.columns() if name not in ("start_utc", "uncorrected_utc")]
+        return ["start_time", "end_time", *plain, "clock_corrected_s"]
 
     def values(self) -> list[Any]:
-        values = (getattr(self, name) for name in self.columns())
-        return [value.value if isinstance(value, Cause) else value for value in values]
+        """The cells for the database, in the order of `columns`."""
+        return [_plain(getattr(self, name)) for name in self.columns()]
 
     def facts(self) -> dict[str, Any]:
-        """For JSON and tables: ISO times, true and false, and no more digits than mean anything."""
-        cells = dict(zip(self.columns(), self.values(), strict=True))
-        start_utc, cells["clock_synced"] = cells.pop("start_utc"), bool(cells["clock_synced"])
-        times = {"start_time": utc_text(start_utc), "end_time": utc_text(start_utc + cells["duration_s"])}
-        return times | {
-            name: round(cell, 4) if isinstance(cell, float) else cell for name, cell in cells.items()
-        }
+        """The cells for JSON and tables: ISO times, true and false, and no more digits than mean anything."""
+        facts: dict[str, Any] = {"start_time": utc_text(self.start_utc), "end_time": utc_text(self.end_utc)}
+        for name, value in zip(self.columns(), self.values(), strict=True):
+            facts[name] = round(value, _DECIMALS) if isinstance(value, float) else value
+        del facts["start_utc"], facts["uncorrected_utc"]
+        facts["clock_synced"] = bool(self.clock_synced)
+        facts["clock_corrected_s"] = self.clock_corrected_s
+        return facts
+
+
+def _plain(value: object) -> object:
+    return value.value if isinstance(value, Cause) else value
 
 
 @dataclass(frozen=True, slots=True)
-class BoutRow(Row):
+class BoutRow(TimedRow):
+    """One bout, and where its clip is."""
+
     TABLE = "bouts"
+    KEY = ("start_utc", "id")
 
     start_utc: float
     id: str
@@ -119,13 +126,17 @@ class BoutRow(Row):
     stream_s: float
     """From the start of the unbroken audio: what replay would give as start_s."""
     clip: str | None
-    """Its path in the clips folder. The file may have given way to newer ones."""
+    """Its path in the clips folder. The file may have been deleted to make room."""
     clip_start_s: float | None
+    uncorrected_utc: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Span(Row):
+class Span(TimedRow):
+    """A stretch of time in which the recorder listened, or did not for one cause."""
+
     TABLE = "effort"
+    KEY = ("start_utc", "id")
 
     start_utc: float
     id: str
@@ -134,15 +145,15 @@ class Span(Row):
     detail: str
     recorder: str
     clock_synced: bool
-
-    @property
-    def end_utc(self) -> float:
-        return self.start_utc + self.duration_s
+    uncorrected_utc: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Footprint(Row):
-    TABLE, KEY = "footprint", ("start_utc",)
+class Footprint(TimedRow):
+    """What the recorder used in one interval."""
+
+    TABLE = "footprint"
+    KEY = ("start_utc",)
 
     start_utc: float
     duration_s: float
@@ -156,11 +167,39 @@ class Footprint(Row):
     meter: str
     free_mb: float | None
     clock_synced: bool
+    uncorrected_utc: float | None = None
+
+    @property
+    def power_w(self) -> float | None:
+        return None if self.energy_j is None else self.energy_j / self.duration_s
+
+
+TIMED_ROW_CLASSES: tuple[type[TimedRow], ...] = (BoutRow, Span, Footprint)
+
+
+@dataclass(frozen=True, slots=True)
+class StoredModel:
+    """A model that the recorder listens with."""
+
+    id: str
+    label: str
+    features_json: str
 
 
 @dataclass(frozen=True, slots=True)
 class Message:
+    """A bout or heartbeat that waits in the outbox."""
+
     number: int
+    """Its place in the queue."""
     id: str
     kind: str
     body: str
+
+
+@dataclass(frozen=True, slots=True)
+class OutboxCounts:
+    """How many messages one destination has yet to get."""
+
+    waiting: int
+    rejected: int

@@ -1,29 +1,49 @@
-"""Bouts and effort, by local day and hour."""
+"""Bouts and effort by local day and hour, a fortnight at a time."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta, tzinfo
+import time
+from dataclasses import asdict, dataclass, field, replace
+from datetime import date, timedelta, tzinfo
+from typing import Any
 
-from eso_edge.store.reader import Reader, Selection
-from eso_edge.store.rows import PLANNED, QUARTER_S, Cause, Span
+from eso_edge.recorder.status.health import Health
+from eso_edge.recorder.status.wording import local_moment
+from eso_edge.store.reader import FolderReader
+from eso_edge.store.rows import PLANNED, Cause, Span
+from eso_edge.store.schema import QUARTER_HOUR_S
+from eso_edge.store.selection import FAR_FUTURE_UTC, Selection
+from eso_edge.times import DAY_S
+from eso_edge.web.local_days import day_of, hour_start_utc
+from eso_edge.web.query import PageQuery
 
-DAYS = 14
-_MOST_GAPS = 8
-_SHORTEST_GAP_S = 0.5
+DAYS_SHOWN = 14
+_MAX_GAPS_LISTED = 8
+_MIN_LISTED_GAP_S = 0.5
 
 
 @dataclass
-class Hour:
+class GridHour:
+    """What happened while the clock showed one hour. The hour that autumn repeats holds both."""
+
     bouts: int = 0
     listening_s: float = 0
     off_schedule_s: float = 0
     gap_s: float = 0
 
+    def add(self, cause: str, seconds: float) -> None:
+        if cause == Cause.LISTENING:
+            self.listening_s += seconds
+        elif cause in PLANNED:
+            self.off_schedule_s += seconds
+        else:
+            self.gap_s += seconds
+
 
 @dataclass
-class Day:
+class GridDay:
+    """The 24 hours of one local day."""
+
     date: date
-    hours: list[Hour] = field(default_factory=lambda: [Hour() for _ in range(24)])
+    hours: list[GridHour] = field(default_factory=lambda: [GridHour() for _ in range(24)])
 
     @property
     def bouts(self) -> int:
@@ -35,53 +55,136 @@ class Day:
 
     @property
     def is_blank(self) -> bool:
-        return all(hour == Hour() for hour in self.hours)
+        return all(hour == GridHour() for hour in self.hours)
 
 
-@dataclass
-class Activity:
-    days: list[Day]
+@dataclass(frozen=True)
+class ActivityGrid:
+    """Up to `DAYS_SHOWN` days, and the way to the others."""
+
+    days: list[GridDay]
     """Newest first."""
     gaps: list[Span]
     """The latest that the schedule did not plan, newest first."""
     gap_count: int
+    earlier_day: date | None
+    """The nearest day before these that has data."""
+    later_day: date | None
+
+    @property
+    def max_bouts_per_hour(self) -> int:
+        return max(hour.bouts for day in self.days for hour in day.hours)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "days": [_day_to_json(day) for day in self.days],
+            "gaps": [gap.facts() for gap in self.gaps],
+            "gap_count": self.gap_count,
+            "earlier_day": self.earlier_day.isoformat() if self.earlier_day else None,
+            "later_day": self.later_day.isoformat() if self.later_day else None,
+        }
 
 
-def local_utc(day: date, zone: tzinfo | None, hours: int = 0) -> float:
-    return (datetime.combine(day, time(), zone) + timedelta(hours=hours)).timestamp()
+def _day_to_json(day: GridDay) -> dict[str, Any]:
+    hours = [{name: round(value) for name, value in asdict(hour).items()} for hour in day.hours]
+    return {"day": day.date.isoformat(), "hours": hours}
 
 
-def activity_of(
-    reader: Reader, last_day: date, zone: tzinfo | None, labels: Iterable[str], present: Span | None
-) -> Activity:
-    """`present` is the time since the last span was saved."""
-    days = {day: Day(day) for day in (last_day - timedelta(back) for back in range(DAYS))}
-    since_utc, until_utc = local_utc(min(days), zone), local_utc(last_day, zone, 24)
-    quarters = range(int(since_utc // QUARTER_S), int(until_utc // QUARTER_S) + 1)
-    moments = {quarter: datetime.fromtimestamp(quarter * QUARTER_S, zone) for quarter in quarters}
-    hours = {
-        quarter: days[moment.date()].hours[moment.hour] if moment.date() in days else Hour()
-        for quarter, moment in moments.items()
-    }
-    for label in labels:
-        for start_utc, bouts in reader.tally(label, since_utc, until_utc):
-            hours[int(start_utc // QUARTER_S)].bouts += bouts
+class _Fortnight:
+    """The days up to `last_day`, to be filled in. It counts in quarter hours, which fit every zone."""
+
+    def __init__(self, last_day: date, zone: tzinfo | None) -> None:
+        self.days = [GridDay(last_day - timedelta(days=back)) for back in range(DAYS_SHOWN)]
+        self.since_utc = hour_start_utc(self.days[-1].date, 0, zone)
+        self.until_utc = hour_start_utc(last_day, 24, zone)
+        days_by_date = {day.date: day for day in self.days}
+        self._hours_by_quarter: dict[int, GridHour] = {}
+        for quarter in range(_quarter_of(self.since_utc), _quarter_of(self.until_utc) + 1):
+            moment = local_moment(quarter * QUARTER_HOUR_S, zone)
+            day = days_by_date.get(moment.date())
+            self._hours_by_quarter[quarter] = day.hours[moment.hour] if day else GridHour()
+
+    def add_bouts(self, utc: float, bouts: int) -> None:
+        self._hours_by_quarter[_quarter_of(utc)].bouts += bouts
+
+    def add_span(self, span: Span) -> float:
+        """Share a span out among its hours, and give the seconds of it that lie in these days."""
+        start_utc = max(span.start_utc, self.since_utc)
+        end_utc = min(span.end_utc, self.until_utc)
+        reached_utc = start_utc
+        while reached_utc < end_utc:
+            quarter = _quarter_of(reached_utc)
+            next_utc = min(end_utc, (quarter + 1) * QUARTER_HOUR_S)
+            self._hours_by_quarter[quarter].add(span.cause, next_utc - reached_utc)
+            reached_utc = next_utc
+        return reached_utc - start_utc
+
+
+def _quarter_of(utc: float) -> int:
+    return int(utc // QUARTER_HOUR_S)
+
+
+def read_activity(
+    reader: FolderReader, query: PageQuery, zone: tzinfo | None, health: Health, is_deployed: bool
+) -> ActivityGrid:
+    """The fortnight that holds the query's day. A recorder that `is_deployed` ought to be running now."""
+    newest_utc = _newest_utc(reader, health.running)
+    last_day = day_of(newest_utc, zone)
+    if query.day:
+        # By whole fortnights, so that choosing a day in the grid does not move the grid.
+        fortnights_back = (last_day - query.day).days // DAYS_SHOWN
+        last_day -= timedelta(days=fortnights_back * DAYS_SHOWN)
+
+    fortnight = _Fortnight(last_day, zone)
+    selection = Selection(fortnight.since_utc, fortnight.until_utc, query.selection.label)
+    for utc, bouts in reader.quarter_hour_counts(selection):
+        fortnight.add_bouts(utc, bouts)
     gaps = []
-    for span in (*reader.effort(Selection(since_utc, until_utc)), *([present] if present else [])):
-        start_utc, end_utc = max(span.start_utc, since_utc), min(span.end_utc, until_utc)
-        if span.cause not in PLANNED and end_utc - start_utc >= _SHORTEST_GAP_S and span is not present:
+    for span in reader.effort(selection):
+        seconds = fortnight.add_span(span)
+        if span.cause not in PLANNED and seconds >= _MIN_LISTED_GAP_S:
             gaps.append(span)
-        while start_utc < end_utc:
-            quarter = int(start_utc // QUARTER_S)
-            seconds = min(end_utc, (quarter + 1) * QUARTER_S) - start_utc
-            if span.cause == Cause.LISTENING:
-                hours[quarter].listening_s += seconds
-            elif span.cause in PLANNED:
-                hours[quarter].off_schedule_s += seconds
-            else:
-                hours[quarter].gap_s += seconds
-            start_utc = (quarter + 1) * QUARTER_S
-    shown = list(days.values())
-    while len(shown) > 1 and shown[-1].is_blank:
-        shown.pop()
-    return Activity(shown, gaps[::-1][:_MOST_GAPS], len(gaps))
+    if (is_deployed or health.running) and (unsaved := _unsaved_span(reader, health, newest_utc)):
+        fortnight.add_span(unsaved)
+
+    earlier_utc = reader.last_start_before(fortnight.since_utc)
+    later_utc = reader.first_start_from(fortnight.until_utc)
+    if later_utc is None and newest_utc >= fortnight.until_utc:
+        later_utc = newest_utc
+    return ActivityGrid(
+        days=_without_blank_ends(fortnight.days, keep=query.day),
+        gaps=gaps[::-1][:_MAX_GAPS_LISTED],
+        gap_count=len(gaps),
+        earlier_day=None if earlier_utc is None else day_of(earlier_utc, zone),
+        later_day=None if later_utc is None else day_of(later_utc, zone),
+    )
+
+
+def _newest_utc(reader: FolderReader, is_running: bool) -> float:
+    """The moment at which the page opens: the end of the data, but near now while the daemon runs."""
+    now_utc = time.time()
+    horizon_utc = now_utc + (DAYS_SHOWN - 2) * DAY_S if is_running else FAR_FUTURE_UTC
+    moments_utc = [now_utc] if is_running else []
+    # The latest by time, since the clock may have been behind at the last start.
+    latest_start_utc = reader.last_start_before(horizon_utc)
+    if latest_start_utc is not None:
+        moments_utc.append(latest_start_utc)
+        for span in reader.effort(Selection(latest_start_utc, horizon_utc)):
+            moments_utc.append(min(span.end_utc, horizon_utc))
+    return max(moments_utc, default=now_utc)
+
+
+def _unsaved_span(reader: FolderReader, health: Health, newest_utc: float) -> Span | None:
+    """The time up to now that the database does not hold yet."""
+    last = reader.last_span()
+    if last is None:
+        return None
+    if health.daemon:
+        return replace(last, start_utc=last.end_utc, duration_s=time.time() - last.end_utc)
+    start_utc = last.end_utc if health.running else newest_utc
+    return replace(last, start_utc=start_utc, duration_s=time.time() - start_utc, cause=Cause.STOPPED)
+
+
+def _without_blank_ends(days: list[GridDay], keep: date | None) -> list[GridDay]:
+    filled = [index for index, day in enumerate(days) if not day.is_blank or day.date == keep]
+    return days[filled[0] : filled[-1] + 1] if filled else days[:1]

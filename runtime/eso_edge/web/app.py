@@ -1,166 +1,118 @@
-"""The routes. All are GET, and none changes anything."""
+"""The status page's routes. All are GET, and none changes anything."""
 
-from contextlib import AbstractContextManager
-from datetime import datetime, timedelta
-from io import TextIOWrapper
-from pathlib import Path
-from tempfile import TemporaryFile
+from http import HTTPStatus
 from typing import Any
 
-from flask import Flask, Response, abort, render_template, request, send_file
-from werkzeug.exceptions import HTTPException
+from flask import Flask, Response, abort, render_template, request
 
-from eso_edge.errors import EsoEdgeError, describe
-from eso_edge.recorder.config.file import Config
-from eso_edge.recorder.status.health import Health, health_of, readings
-from eso_edge.store.clip_files import CLIP_NAME
-from eso_edge.store.merge import Export, features_of
-from eso_edge.store.reader import Reader, reading
-from eso_edge.store.rows import CLIPS_FOLDER, FILE_NAME, Span
-from eso_edge.web import view
-from eso_edge.web.activity import DAYS, local_utc
-from eso_edge.web.guard import HEADERS, Guard
-from eso_edge.web.metrics import metrics_text
-from eso_edge.web.query import Query, parse_query
-from eso_edge.web.spectrogram import spectrogram_png
+from eso_edge.errors import EsoEdgeError
+from eso_edge.recorder.status.health import Health, health_of_folder
+from eso_edge.recorder.status.readings import next_listening_text, readings
+from eso_edge.store.reader import read_folder
+from eso_edge.web.activity import read_activity
+from eso_edge.web.base_app import create_base_app
+from eso_edge.web.bout_cards import bout_cards
+from eso_edge.web.clips import add_clip_routes
+from eso_edge.web.downloads import download_response
+from eso_edge.web.local_days import zone_name
+from eso_edge.web.metrics import METRICS_CONTENT_TYPE, metrics_text
+from eso_edge.web.query import PageQuery, parse_query
+from eso_edge.web.shown_recorder import ShownRecorder
 
-_ANSWER_S = 3
-_DOWNLOADS = {
-    "bouts.csv": "csv",
-    "bouts.selections.txt": "raven",
-    "bouts.jsonl": "jsonl",
-    "effort.csv": "csv",
-}
+_DAEMON_TIMEOUT_S = 3
 
 
-class _Site:
-    def __init__(self, config: Config) -> None:
-        self._config = config
+def create_app(recorder: ShownRecorder, password: str | None = None) -> Flask:
+    app = create_base_app(password, recorder.folder.zone)
+    add_clip_routes(app, recorder.folder.data_dir)
+    routes = _StatusRoutes(recorder)
+    app.add_url_rule("/", view_func=routes.page)
+    app.add_url_rule("/health", view_func=routes.health)
+    app.add_url_rule("/metrics", view_func=routes.metrics)
+    app.add_url_rule("/api/status", view_func=routes.status)
+    app.add_url_rule("/api/activity", view_func=routes.activity)
+    app.add_url_rule("/api/bouts", view_func=routes.bouts)
+    app.add_url_rule("/download/<name>", view_func=routes.download)
+    return app
 
-    def _reading(self) -> AbstractContextManager[Reader]:
-        return reading(self._config.data_dir / FILE_NAME)
 
-    def _query(self) -> Query:
-        try:
-            return parse_query(request.args, self._config.zone)
-        except ValueError as error:
-            abort(400, str(error))
+class _StatusRoutes:
+    """A method for each route."""
 
-    def _clip_path(self, name: str) -> Path:
-        folder = (self._config.data_dir / CLIPS_FOLDER).resolve()
-        path = folder / name
-        if not (CLIP_NAME.fullmatch(name) and path.resolve().is_relative_to(folder) and path.is_file()):
-            abort(404, "There is no such clip; it may have given way to newer ones.")
-        return path
-
-    def status(self) -> Health:
-        return health_of(self._config, _ANSWER_S)
-
-    def health(self) -> str:
-        return render_template("health.html", health=self.status())
+    def __init__(self, recorder: ShownRecorder) -> None:
+        self._recorder = recorder
+        self._folder = recorder.folder
 
     def page(self) -> str:
-        config, query, health = self._config, self._query(), self.status()
+        query = self._query()
+        health = self._health()
         try:
-            with self._reading() as reader:
-                activity, (rows, before) = (
-                    view.activity_for(config, reader, health, query),
-                    query.bouts(reader),
-                )
-                models = view.features_by_model(reader, rows)
-                last_day = activity.days[0].date
-                has_later = last_day < view.newest_day(config, reader, health)
-                has_earlier = reader.first_utc() < local_utc(last_day - timedelta(DAYS - 1), config.zone)
-                found: dict[str, Any] = {
-                    "activity": activity,
-                    "earlier": last_day - timedelta(DAYS) if has_earlier else None,
-                    "later": last_day + timedelta(DAYS) if has_later else None,
-                    "bouts": list(zip(rows, view.bout_facts(config, rows, models), strict=True)),
-                    "axes": {model: view.frequency_axis(each) for model, each in models.items() if each},
-                    "before": before,
-                }
+            data = self._data_for_page(query, health)
         except EsoEdgeError as error:
-            found = {"fault": str(error)}
-        zone_name = f"UTC{datetime.now().astimezone(config.zone).isoformat()[-6:]}".removesuffix("+00:00")
-        return render_template("page.html", health=health, query=query, zone_name=zone_name, **found)
+            # The health is still worth showing.
+            data = {"fault": str(error)}
+        return render_template(
+            "page.html",
+            query=query,
+            zone_name=zone_name(self._folder.zone),
+            **self._health_for_page(health),
+            **data,
+        )
 
-    def activity(self) -> dict[str, Any]:
-        with self._reading() as reader:
-            return view.activity_facts(view.activity_for(self._config, reader, self.status(), self._query()))
-
-    def bouts(self) -> dict[str, Any]:
-        with self._reading() as reader:
-            rows, before = self._query().bouts(reader)
-            models = view.features_by_model(reader, rows)
-            return {"bouts": view.bout_facts(self._config, rows, models), "before": before}
+    def health(self) -> str:
+        """The page's top part, which its script asks for again and again."""
+        return render_template("health.html", **self._health_for_page(self._health()))
 
     def metrics(self) -> Response:
-        return Response(metrics_text(self.status()), content_type="text/plain; version=0.0.4; charset=utf-8")
+        return Response(metrics_text(self._health()), content_type=METRICS_CONTENT_TYPE)
 
-    def clip(self, name: str) -> Response:
-        return send_file(self._clip_path(name), "audio/wav")
+    def status(self) -> dict[str, Any]:
+        return self._health().to_json()
 
-    def spectrogram(self, model: str, name: str) -> Response:
-        path = self._clip_path(name)
-        with self._reading() as reader:
-            features = features_of(reader, model) or abort(404, "There is no such model.")
-        cache = {"Cache-Control": "private, max-age=86400"}
-        return Response(spectrogram_png(path, features), headers=cache, mimetype="image/png")
+    def activity(self) -> dict[str, Any]:
+        self._recorder.check_data_dir()
+        query = self._query()
+        with read_folder(self._folder.data_dir) as reader:
+            grid = read_activity(reader, query, self._folder.zone, self._health(), self._recorder.is_deployed)
+        return grid.to_json()
+
+    def bouts(self) -> dict[str, Any]:
+        self._recorder.check_data_dir()
+        with read_folder(self._folder.data_dir) as reader:
+            page = self._query().read_bouts(reader)
+            cards = bout_cards(reader, page.rows, is_recording=False)
+        return {"bouts": [card.to_json() for card in cards], "before": page.before}
 
     def download(self, name: str) -> Response:
-        format_name = _DOWNLOADS.get(name) or abort(404, f"The downloads are {', '.join(_DOWNLOADS)}.")
-        export = Export([self._config.data_dir], self._query().selection)
-        # Written out first, so that a fault gives an error and never a table that just stops.
-        text = TextIOWrapper(TemporaryFile(), "utf-8", newline="")  # noqa: SIM115 (the response closes it)
+        self._recorder.check_data_dir()
+        return download_response(self._folder, self._query(), name)
+
+    def _query(self) -> PageQuery:
         try:
-            if name.startswith("effort"):
-                export.write_table(text, format_name, Span)
-            else:
-                export.write_bouts(text, format_name)
-            if fault := export.faults.get(self._config.data_dir / FILE_NAME):
-                raise EsoEdgeError(fault)
-            text.seek(0)
-        except BaseException:
-            text.close()
-            raise
-        saved_as = f"{self._config.recorder}.{name}"
-        return send_file(text.detach(), "text/plain", as_attachment=True, download_name=saved_as)
+            return parse_query(request.args, self._folder.zone)
+        except ValueError as error:
+            abort(HTTPStatus.BAD_REQUEST, str(error))
 
+    def _health(self) -> Health:
+        return health_of_folder(self._folder, _DAEMON_TIMEOUT_S)
 
-def create_app(config: Config, password: str | None = None) -> Flask:
-    app, site, guard = Flask(__name__), _Site(config), Guard(password)
-    routes = {
-        "/": site.page,
-        "/health": site.health,
-        "/metrics": site.metrics,
-        "/api/status": site.status,
-        "/api/activity": site.activity,
-        "/api/bouts": site.bouts,
-        "/clips/<path:name>": site.clip,
-        "/spectrograms/<model>/<path:name>.png": site.spectrogram,
-        "/download/<name>": site.download,
-    }
-    for rule, function in routes.items():
-        app.add_url_rule(rule, view_func=function)  # type: ignore[arg-type]
-    app.before_request(lambda: guard.refusal(request))
-    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.globals["readings"] = readings
-    app.jinja_env.filters["duration"] = view.duration_text
-    app.jinja_env.filters["local"] = lambda utc, form: datetime.fromtimestamp(utc, config.zone).strftime(form)
+    def _health_for_page(self, health: Health) -> dict[str, Any]:
+        return {
+            "health": health,
+            "is_card": not (self._recorder.is_deployed or health.running or health.database_error),
+            "readings": readings(health),
+            "next_listening": next_listening_text(health, self._folder.zone),
+        }
 
-    @app.after_request
-    def protect(response: Response) -> Response:
-        response.headers.update(HEADERS)
-        response.headers.setdefault("Cache-Control", "no-store")
-        return response
-
-    @app.errorhandler(HTTPException)
-    @app.errorhandler(EsoEdgeError)
-    @app.errorhandler(OSError)
-    def explain(error: Exception) -> Response:
-        code, text = (
-            (error.code, error.description) if isinstance(error, HTTPException) else (503, describe(error))
-        )
-        return Response(f"{text}\n", code, mimetype="text/plain")
-
-    return app
+    def _data_for_page(self, query: PageQuery, health: Health) -> dict[str, Any]:
+        self._recorder.check_data_dir()
+        with read_folder(self._folder.data_dir) as reader:
+            page = query.read_bouts(reader)
+            return {
+                "labels": sorted({*reader.labels(), *self._recorder.configured_labels}, key=str.casefold),
+                "activity": read_activity(
+                    reader, query, self._folder.zone, health, self._recorder.is_deployed
+                ),
+                "cards": bout_cards(reader, page.rows, is_recording=health.running),
+                "before": page.before,
+            }

@@ -4,51 +4,93 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 
-from eso_edge.store.reader import FOR_EVER_S, Reader, Selection
+from eso_edge.files.numbers import parse_number
+from eso_edge.store.reader import FolderReader
 from eso_edge.store.rows import BoutRow
-from eso_edge.times import parse_time
-from eso_edge.web.activity import local_utc
+from eso_edge.store.selection import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
+from eso_edge.times import parse_day, parse_time
+from eso_edge.web.local_days import hour_start_utc
 
-PAGE_BOUTS, MOST_BOUTS = 12, 1000
+DEFAULT_LIMIT = 12
+MAX_LIMIT = 1000
+_MAX_DIGITS = 9
 
 
 @dataclass(frozen=True)
-class Query:
+class Bookmark:
+    """The last bout of a page, after which the next page goes on."""
+
+    start_utc: float
+    bout_id: str
+
+    def __str__(self) -> str:
+        return f"{self.start_utc!r}_{self.bout_id}"
+
+
+@dataclass(frozen=True)
+class BoutPage:
+    """Some bouts, newest first."""
+
+    rows: list[BoutRow]
+    before: str | None
+    """What to ask for to get the next, older ones. None if there are none."""
+
+
+@dataclass(frozen=True)
+class PageQuery:
+    """The day, hour, label and page that were chosen."""
+
     selection: Selection
     day: date | None
     hour: int | None
     limit: int
-    before: tuple[float, str] | None
-    """The start and ID of the last bout of the page before."""
+    before: Bookmark | None
 
-    def bouts(self, reader: Reader) -> tuple[list[BoutRow], str | None]:
-        """One page, newest first, and the `before` of the next if there is one."""
-        until_utc, before_id = min(self.before or (FOR_EVER_S, ""), (self.selection.until_utc, ""))
-        rows = reader.latest_bouts(replace(self.selection, until_utc=until_utc), self.limit + 1, before_id)
-        last = rows[self.limit - 1] if len(rows) > self.limit else None
-        return rows[: self.limit], f"{last.start_utc!r}_{last.id}" if last else None
+    def read_bouts(self, reader: FolderReader) -> BoutPage:
+        selection = self.selection
+        before_id = ""
+        if self.before and self.before.start_utc < selection.until_utc:
+            selection = replace(selection, until_utc=self.before.start_utc)
+            before_id = self.before.bout_id
+        rows = reader.latest_bouts(selection, self.limit + 1, before_id)
+        if len(rows) <= self.limit:
+            return BoutPage(rows, before=None)
+        shown = rows[: self.limit]
+        return BoutPage(shown, before=str(Bookmark(shown[-1].start_utc, shown[-1].id)))
 
 
-def _whole(name: str, text: str, least: int, most: int) -> int:
-    if not (text.isdecimal() and len(text) < 10 and least <= int(text) <= most):
-        raise ValueError(f"{name} must be a whole number from {least} to {most}")
+def parse_query(arguments: Mapping[str, str], zone: tzinfo | None) -> PageQuery:
+    """Raises `ValueError`, with a message for the user."""
+    since_utc = parse_time(arguments["since"]) if arguments.get("since") else FAR_PAST_UTC
+    until_utc = parse_time(arguments["until"]) if arguments.get("until") else FAR_FUTURE_UTC
+    day = None
+    hour = None
+    if arguments.get("day"):
+        day = parse_day(arguments["day"])
+        since_utc = hour_start_utc(day, 0, zone)
+        until_utc = hour_start_utc(day, 24, zone)
+        if arguments.get("hour"):
+            hour = _parse_whole_number("hour", arguments["hour"], 0, 23)
+            since_utc = hour_start_utc(day, hour, zone)
+            until_utc = hour_start_utc(day, hour + 1, zone)
+    return PageQuery(
+        selection=Selection(since_utc=since_utc, until_utc=until_utc, label=arguments.get("label") or None),
+        day=day,
+        hour=hour,
+        limit=_parse_whole_number("limit", arguments.get("limit") or str(DEFAULT_LIMIT), 1, MAX_LIMIT),
+        before=_parse_bookmark(arguments["before"]) if arguments.get("before") else None,
+    )
+
+
+def _parse_whole_number(name: str, text: str, minimum: int, maximum: int) -> int:
+    if not (text.isdecimal() and len(text) <= _MAX_DIGITS and minimum <= int(text) <= maximum):
+        raise ValueError(f"{name} must be a whole number from {minimum} to {maximum}")
     return int(text)
 
 
-def parse_query(arguments: Mapping[str, str], zone: tzinfo | None) -> Query:
-    """Raises `ValueError`, with a message for the user."""
-    since_utc = parse_time(text) if (text := arguments.get("since")) else -FOR_EVER_S
-    until_utc = parse_time(text) if (text := arguments.get("until")) else FOR_EVER_S
-    day = hour = before = None
-    if text := arguments.get("day"):
-        day = date.fromisoformat(text)
-        if not 1900 < day.year < 3000:
-            raise ValueError("day must be a date such as 2026-03-01")
-        hour = _whole("hour", text, 0, 23) if (text := arguments.get("hour")) else None
-        since_utc = local_utc(day, zone, hour or 0)
-        until_utc = local_utc(day, zone, 24 if hour is None else hour + 1)
-    if text := arguments.get("before"):
-        start, _, bout_id = text.partition("_")
-        before = (float(start), bout_id)
-    limit = _whole("limit", arguments.get("limit") or str(PAGE_BOUTS), 1, MOST_BOUTS)
-    return Query(Selection(since_utc, until_utc, arguments.get("label") or None), day, hour, limit, before)
+def _parse_bookmark(text: str) -> Bookmark:
+    start, _, bout_id = text.partition("_")
+    start_utc = parse_number(start)
+    if start_utc is None:
+        raise ValueError("before must be a value that an earlier answer gave")
+    return Bookmark(start_utc, bout_id)

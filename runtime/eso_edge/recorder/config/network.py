@@ -11,11 +11,24 @@ from eso_edge.files.tables import open_text
 
 Port = Annotated[int, Range(1, 65_535)]
 _MAX_SECRET_CHARACTERS = 8192
+_MAX_CLIENT_ID_CHARACTERS = 128
+_MQTT_TLS_PORT = 8883
+_LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 
-def _at_most_one(name: str, value: str | None, file: Path | None) -> None:
+def _refuse_both(name: str, value: str | None, file: Path | None) -> None:
     if value and file:
         raise ValueError(f"has both {name} and {name}_file; keep one")
+
+
+def _is_http_address(url: str) -> bool:
+    if " " in url or not url.isascii() or not url.isprintable():
+        return False
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def read_secret(value: str | None, file: Path | None) -> str | None:
@@ -31,9 +44,12 @@ def read_secret(value: str | None, file: Path | None) -> str | None:
 
 @dataclass(frozen=True)
 class Mqtt:
+    """The broker that gets the messages."""
+
     host: str
     port: Port | None = None
     topic: str = "eso-edge"
+    client_id: str | None = None
     tls: bool | None = None
     ca_file: Path | None = None
     cert_file: Path | None = None
@@ -43,11 +59,17 @@ class Mqtt:
     password_file: Path | None = None
 
     def __post_init__(self) -> None:
-        _at_most_one("password", self.password, self.password_file)
-        if not self.host or set(self.host) & set("/@ ") or self.host.count(":") == 1:
+        _refuse_both("password", self.password, self.password_file)
+        is_url = any(character in self.host for character in "/@ ")
+        has_port = self.host.count(":") == 1  # An IPv6 address has several.
+        if not self.host or is_url or has_port:
             raise ValueError("host must be a bare name or address; port and tls have keys of their own")
-        if not self.topic or set(self.topic) & set("+#") or not self.topic.isprintable():
+        has_wildcard = "+" in self.topic or "#" in self.topic
+        if not self.topic or has_wildcard or not self.topic.isprintable():
             raise ValueError("topic must be plain text without + or #")
+        client_id = self.client_id or ""
+        if len(client_id) > _MAX_CLIENT_ID_CHARACTERS or not client_id.isprintable():
+            raise ValueError(f"client_id must be one line of at most {_MAX_CLIENT_ID_CHARACTERS} characters")
         if (self.password or self.password_file) and not self.username:
             raise ValueError("a password needs a username")
         if self.key_file and not self.cert_file:
@@ -56,13 +78,16 @@ class Mqtt:
     @property
     def uses_tls(self) -> bool:
         """Unless the config says otherwise, nothing leaves the machine in the clear."""
-        is_local = self.host in ("localhost", "127.0.0.1", "::1")
-        by_default = bool(self.ca_file or self.cert_file) or self.port == 8883 or not is_local
-        return by_default if self.tls is None else self.tls
+        if self.tls is not None:
+            return self.tls
+        has_certificate = self.ca_file is not None or self.cert_file is not None
+        return has_certificate or self.port == _MQTT_TLS_PORT or self.host not in _LOOPBACK_HOSTS
 
 
 @dataclass(frozen=True)
 class Webhook:
+    """The address that gets the messages, each as a POST."""
+
     url: str = field(repr=False)
     token: str | None = field(default=None, repr=False)
     token_file: Path | None = None
@@ -70,36 +95,37 @@ class Webhook:
     timeout_s: Annotated[float, Range(0.1, 600)] = 20
 
     def __post_init__(self) -> None:
-        _at_most_one("token", self.token, self.token_file)
-        try:
-            parts = urlsplit(self.url)
-            is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            is_valid = False
+        _refuse_both("token", self.token, self.token_file)
         # The message leaves the address out, as many hold a key.
-        if not (is_valid and self.url.isprintable() and self.url.isascii()) or " " in self.url:
+        if not _is_http_address(self.url):
             raise ValueError("url must be an http:// or https:// address, in ASCII and without spaces")
-        if parts.username and (self.token or self.token_file):
+        if urlsplit(self.url).username and (self.token or self.token_file):
             raise ValueError("has both a token and a user in its url; keep one")
 
 
 @dataclass(frozen=True)
 class Send:
+    """Where bouts and heartbeats are sent."""
+
     mqtt: Mqtt | None = None
     webhook: Webhook | None = None
     heartbeat_s: Annotated[float, Range(1)] = 3600
 
     @property
     def destinations(self) -> tuple[str, ...]:
-        return tuple(name for name in ("mqtt", "webhook") if getattr(self, name))
+        """The names of the receivers that are set."""
+        receivers = {"mqtt": self.mqtt, "webhook": self.webhook}
+        return tuple(name for name, receiver in receivers.items() if receiver)
 
 
 @dataclass(frozen=True)
 class Serve:
+    """Where the status page listens, and its password."""
+
     host: str = "127.0.0.1"
     port: Port = 8080
     password: str | None = field(default=None, repr=False)
     password_file: Path | None = None
 
     def __post_init__(self) -> None:
-        _at_most_one("password", self.password, self.password_file)
+        _refuse_both("password", self.password, self.password_file)

@@ -23,9 +23,10 @@ from eso_edge.recorder.daemon.footprint import FootprintLog
 from eso_edge.recorder.daemon.memory import release_startup_memory
 from eso_edge.recorder.daemon.notify import Notifier
 from eso_edge.recorder.daemon.wakeup import Wakeup
+from eso_edge.recorder.log import log
 from eso_edge.recorder.status.state import DaemonState
-from eso_edge.recorder.status.status_socket import State, StatusSocket
-from eso_edge.store.rows import CLIPS_FOLDER, Cause, Footprint
+from eso_edge.recorder.status.status_socket import StatusSocket
+from eso_edge.store.rows import CLIPS_FOLDER, Cause, Footprint, StoredModel
 from eso_edge.store.writer import Store
 from eso_edge.times import utc_text
 
@@ -48,15 +49,15 @@ class Daemon:
         detectors = load_detectors(config, device)
         release_startup_memory()
         self._dispatch: Dispatch | None = None
+        self._link = StatusSocket(config.data_dir)
+        manifests = [detector.manifest for detector in detectors]
+        models = [StoredModel(m.model_id, m.label, json.dumps(asdict(m.features))) for m in manifests]
+        self._shelf = ClipFolder(config.data_dir / CLIPS_FOLDER, config.clips)
+        self.store = Store(config.data_dir, models, config.send.destinations, alarm.stopping, log=log)
         if config.send.destinations:
             from eso_edge.recorder.sending import dispatch
 
-            self._dispatch = dispatch.Dispatch(config, alarm.set)
-        self._link = StatusSocket(config.data_dir)
-        manifests = [detector.manifest for detector in detectors]
-        models = {each.model_id: json.dumps(asdict(each.features)) for each in manifests}
-        self._shelf = ClipFolder(config.data_dir / CLIPS_FOLDER, config.clips)
-        self.store = Store(config.data_dir, models, config.send.destinations, alarm.stopping)
+            self._dispatch = dispatch.Dispatch(config, self.store, self._state, alarm.set)
         self._started_s = steady_s()
         self._effort = Effort(self.store, self._clock, config.recorder, self._started_s)
         delay_s = max(each.features.window_s + each.rules.min_windows for each in manifests)
@@ -97,11 +98,11 @@ class Daemon:
             if not self.store.is_full:
                 self.store.put(footprint, is_urgent=True)
         if self._dispatch:
-            due_s = min(due_s, self._dispatch.collect(self.store, self._effort, self._state, now_s))
+            due_s = min(due_s, self._dispatch.collect(now_s))
         if now_s >= self._commit_due_s():
             self._commit()
         if self._dispatch:
-            self._dispatch.hand_out(self.store)
+            self._dispatch.hand_out()
         # After the commit, since a clip can keep a slow card busy.
         self._clipper.write()
         if now_s >= self._notifier.due_s:
@@ -140,13 +141,13 @@ class Daemon:
         if fds[1] in ready:
             self._link.answer(self._state)
 
-    def _state(self, try_a_write: bool = False) -> State:
+    def _state(self, try_a_write: bool = False) -> DaemonState:
         if try_a_write and steady_s() - self._committed_s > _BETWEEN_TRIALS_S:
             self._commit()
         now_s, span, latest = steady_s(), self._effort.span, self._hearing.latest
         level_dbfs, peak_dbfs = (None, None) if latest is None else levels_dbfs(latest)
         free = free_bytes(self._config.data_dir)
-        state = DaemonState(
+        return DaemonState(
             recorder=self._config.recorder,
             time=utc_text(time.time()),
             clock_synced=self._clock.synced,
@@ -165,7 +166,6 @@ class Daemon:
             clips_mb=round(self._shelf.used_bytes / 1e6, 1),
             free_mb=None if free is None else round(free / 1e6),
             ram_budget_mb=self._ram_budget_mb,
-            footprint=self._footprint.facts() if self._footprint else None,
+            footprint=self._footprint,
             send_errors=self._dispatch.errors() if self._dispatch else {},
         )
-        return asdict(state)

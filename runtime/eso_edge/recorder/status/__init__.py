@@ -1,1 +1,1 @@
-"""Whether a recorder works: what `status` and `doctor` find out."""
+"""Whether a recorder works: the daemon's own state, the verdict on it, and `doctor`."""

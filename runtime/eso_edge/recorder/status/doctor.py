@@ -12,7 +12,7 @@ import numpy as np
 
 from eso_edge.board.meters import find_meter
 from eso_edge.detector import Detector, unheard_bands_notice
-from eso_edge.errors import EsoEdgeError, describe
+from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.capture import alsa
 from eso_edge.recorder.capture.clock import is_synchronised
 from eso_edge.recorder.capture.opener import Opener
@@ -58,7 +58,7 @@ def examine(config: Config, folder: Path, seconds: float) -> Iterator[Finding]:
             yield OK, "model", f"{each.manifest.label} ({each.manifest.model_id}) on {each.backend}"
     except EsoEdgeError as error:
         yield FAIL, "model", str(error)
-    health = health_of(config, 3, try_a_write=True)
+    health = health_of(config, 3, try_a_write=True).to_json()
     if health["running"]:
         said = "; ".join(health["problems"]) or f"{health['state']}, level {health['level_dbfs']} dBFS"
         yield WARN if health["healthy"] else FAIL, "recording", f"left to the daemon, which runs: {said}"
@@ -68,7 +68,10 @@ def examine(config: Config, folder: Path, seconds: float) -> Iterator[Finding]:
     yield _check_disk(config)
     yield from _check_time(config)
     if config.send.destinations:
-        yield _check_sending(config)
+        from eso_edge.recorder.sending.probe import probe_receivers
+
+        for result in probe_receivers(config):
+            yield OK if result.is_reachable else FAIL, "sending", f"{result.name}: {result.detail}"
 
 
 def _record(opener: Opener, stall_s: float, seconds: float) -> tuple[Samples, PcmFormat, float]:
@@ -170,16 +173,3 @@ def _check_time(config: Config) -> Iterator[Finding]:
         )
         today = ", ".join(spans)
         yield (OK, "schedule", f"today {today}") if today else (WARN, "schedule", "no window opens today")
-
-
-def _check_sending(config: Config) -> Finding:
-    try:
-        from eso_edge.recorder.sending.dispatch import transports
-
-        return (
-            OK,
-            "sending",
-            f"{', '.join(transports(config))}: secrets and certificates load; nothing was sent",
-        )
-    except (EsoEdgeError, OSError) as error:
-        return FAIL, "sending", describe(error)

@@ -1,120 +1,172 @@
-"""Whether a recorder works, and why not: for `status`, the page, the metrics and heartbeats."""
+"""A recorder's health as another process finds it, from its daemon and its data folder."""
 
 import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import tzinfo
+from pathlib import Path
 from typing import Any
 
 from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.config.file import Config
 from eso_edge.recorder.status import status_socket
-from eso_edge.store.reader import Selection, reading
-from eso_edge.store.rows import DAMAGED_FILES, FILE_NAME, PLANNED, Cause
-from eso_edge.times import utc_text
+from eso_edge.recorder.status.state import DaemonState
+from eso_edge.recorder.status.verdict import CLIPPING_DBFS as CLIPPING_DBFS
+from eso_edge.recorder.status.verdict import Verdict, folder_notices, judge, not_listening
+from eso_edge.recorder.status.wording import local_time_text
+from eso_edge.store.reader import read_folder
+from eso_edge.store.rows import BoutRow, Cause, OutboxCounts, Span
+from eso_edge.store.selection import Selection
 
-Health = dict[str, Any]
-CLIPPING_DBFS = -0.1
-_AHEAD_S, _HOT_C = 60, 80
-_UNKNOWN_WITHOUT_DAEMON = ("level_dbfs", "peak_dbfs", "footprint", "clips_mb", "uptime_s", "clock_synced")
-
-
-def judge(state: status_socket.State, config: Config) -> Health:
-    """Add `problems`, which mean that calls are being missed, and `notices`, which do not."""
-    problems, notices = [], []
-    if state["state"] not in PLANNED:
-        problems.append(f"not listening: {state['state']}" + f" ({state['detail']})" * bool(state["detail"]))
-    elif state.get("recurring_fault"):
-        problems.append(f"listening keeps being interrupted ({state['recurring_fault']})")
-    if state.get("write_error"):
-        problems.append(f"cannot write to the database: {state['write_error']}")
-    if damaged := sorted(path.name for path in config.data_dir.glob(DAMAGED_FILES)):
-        notices.append(f"a damaged database was set aside as {', '.join(damaged[-3:])}")
-    if state.get("fault_before_rest"):
-        notices.append(f"it was not listening when its schedule last closed: {state['fault_before_rest']}")
-    if state.get("clip_error"):
-        notices.append(f"clips are not being kept: {state['clip_error']}")
-    if state["clock_synced"] is False:
-        notices.append("the clock is not synchronised, so times may be wrong")
-    if state.get("ahead_s", 0) > _AHEAD_S:
-        notices.append("the source is faster than real time, so times lie in the future; is its rate right?")
-    if state["peak_dbfs"] is not None and state["peak_dbfs"] >= CLIPPING_DBFS:
-        notices.append("the input is clipping; lower the gain")
-    if footprint := state["footprint"]:
-        if footprint["throttling"]:
-            notices.append(f"the board is slowed down: {footprint['throttling']}")
-        if (footprint["temperature_c"] or 0) >= _HOT_C:
-            notices.append(f"the board is at {footprint['temperature_c']:.0f} °C")
-        if state["ram_budget_mb"] and footprint["resident_mb"] > state["ram_budget_mb"]:
-            notices.append(f"memory is over the device's budget of {state['ram_budget_mb']:g} MB")
-    notices += [f"{name} is not delivering: {error}" for name, error in state.get("send_errors", {}).items()]
-    return {"healthy": not problems, "problems": problems, "notices": notices} | state
+NOT_RUNNING = "not running"
+NO_ANSWER = "no answer"
+_NULL_WITHOUT_DAEMON = ("level_dbfs", "peak_dbfs", "footprint", "clips_mb", "uptime_s", "clock_synced")
 
 
-def _daemon_state(config: Config, timeout_s: float, try_a_write: bool) -> status_socket.State:
-    folder = config.data_dir
-    try:
-        if state := status_socket.ask(folder, timeout_s, try_a_write):
-            return state | {"running": True}
-        if folder.is_dir() and status_socket.is_locked(folder):
-            name, detail = "no answer", "the daemon is starting, or runs in another container"
-        else:
-            name, detail = "not running", ""
-    except TimeoutError:
-        name, detail = "no answer", f"the daemon did not reply within {timeout_s:g} s"
-    return dict.fromkeys(_UNKNOWN_WITHOUT_DAEMON) | {
-        "recorder": config.recorder,
-        "running": name != "not running",
-        "state": name,
-        "detail": detail,
-        "free_mb": round(shutil.disk_usage(folder).free / 1e6) if folder.is_dir() else None,
-    }
+@dataclass(frozen=True)
+class Health(Verdict):
+    """The verdict on a recorder, and the figures beside it: for `status`, the page and the metrics."""
+
+    recorder: str
+    state: str
+    """The daemon's state, or else `NOT_RUNNING` or `NO_ANSWER`."""
+    detail: str
+    daemon: DaemonState | None
+    """None unless the daemon answered."""
+    free_mb: int | None
+    database_error: str | None
+    bouts: dict[str, int]
+    """Their number for each label."""
+    last_bout: BoutRow | None
+    sending: dict[str, OutboxCounts]
+
+    @property
+    def running(self) -> bool:
+        return self.state != NOT_RUNNING
+
+    def to_json(self) -> dict[str, Any]:
+        """What `status --json` prints."""
+        from_daemon = self.daemon.to_json() if self.daemon else dict.fromkeys(_NULL_WITHOUT_DAEMON)
+        return {
+            **super().to_json(),
+            **from_daemon,
+            "recorder": self.recorder,
+            "running": self.running,
+            "state": self.state,
+            "detail": self.detail,
+            "free_mb": self.free_mb,
+            "bouts": self.bouts,
+            "last_bout": self.last_bout.facts() if self.last_bout else None,
+            "sending": {destination: asdict(counts) for destination, counts in self.sending.items()},
+        }
+
+
+@dataclass(frozen=True)
+class RecorderFolder:
+    """A data folder, with what is known of its recorder from a config or from the folder itself."""
+
+    data_dir: Path
+    recorder: str
+    zone: tzinfo | None
+    """None is the system's."""
+    destinations: Sequence[str] = ()
+
+    @classmethod
+    def from_config(cls, config: Config) -> "RecorderFolder":
+        return cls(
+            data_dir=config.data_dir,
+            recorder=config.recorder,
+            zone=config.zone,
+            destinations=config.send.destinations,
+        )
+
+
+@dataclass(frozen=True)
+class _DatabaseFigures:
+    bouts: dict[str, int] = field(default_factory=dict)
+    last_bout: BoutRow | None = None
+    last_span: Span | None = None
+    sending: dict[str, OutboxCounts] = field(default_factory=dict)
+    error: str | None = None
 
 
 def health_of(config: Config, timeout_s: float, try_a_write: bool = False) -> Health:
-    state = _daemon_state(config, timeout_s, try_a_write)
-    state |= {"bouts": {}, "last_bout": None, "sending": {}}
-    unreadable = []
+    return health_of_folder(RecorderFolder.from_config(config), timeout_s, try_a_write)
+
+
+def health_of_folder(folder: RecorderFolder, timeout_s: float, try_a_write: bool = False) -> Health:
+    """Ask the daemon, and read the database. With `try_a_write` the daemon commits before it answers."""
+    daemon = None
+    has_timed_out = False
     try:
-        with reading(config.data_dir / FILE_NAME) as reader:
-            latest, span = reader.latest_bouts(Selection(), 1), reader.last_span()
-            state["bouts"], state["last_bout"] = reader.totals(), latest[0].facts() if latest else None
-            state["sending"] = {name: reader.outbox(name) for name in config.send.destinations}
-        if not state["running"]:
-            ending = "stopped at" if span and span.cause == Cause.STOPPED else "died or lost power after"
-            when = f"{ending} {utc_text(span.end_utc)[:19]}Z" if span else "has never run"
-            state["detail"] = f"the daemon {when}"
+        daemon = status_socket.ask(folder.data_dir, timeout_s, try_a_write)
+    except TimeoutError:
+        has_timed_out = True
+    figures = _read_database(folder)
+
+    if daemon:
+        state = daemon.state
+        detail = daemon.detail
+    elif has_timed_out:
+        state = NO_ANSWER
+        detail = f"the daemon did not reply within {timeout_s:g} s"
+    elif status_socket.is_locked(folder.data_dir):
+        state = NO_ANSWER
+        detail = "the daemon is starting, or runs in another container"
+    else:
+        state = NOT_RUNNING
+        detail = "" if figures.error else _describe_ending(figures.last_span, folder.zone)
+
+    if daemon:
+        verdict = judge(daemon, folder.data_dir)
+    else:
+        verdict = Verdict(problems=[not_listening(state, detail)], notices=folder_notices(folder.data_dir))
+    database_problems = [figures.error] if figures.error else []
+    return Health(
+        problems=verdict.problems + database_problems,
+        notices=verdict.notices + _rejection_notices(figures.sending),
+        recorder=daemon.recorder if daemon else folder.recorder,
+        state=state,
+        detail=detail,
+        daemon=daemon,
+        free_mb=daemon.free_mb if daemon else _free_mb(folder.data_dir),
+        database_error=figures.error,
+        bouts=figures.bouts,
+        last_bout=figures.last_bout,
+        sending=figures.sending,
+    )
+
+
+def _read_database(folder: RecorderFolder) -> _DatabaseFigures:
+    try:
+        with read_folder(folder.data_dir) as reader:
+            latest = reader.latest_bouts(Selection(), limit=1)
+            return _DatabaseFigures(
+                bouts=reader.totals(),
+                last_bout=latest[0] if latest else None,
+                last_span=reader.last_span(),
+                sending={destination: reader.outbox(destination) for destination in folder.destinations},
+            )
     except EsoEdgeError as error:
-        unreadable.append(str(error))
-    health = judge(state, config)
-    health["problems"] += unreadable
-    health["notices"] += [
-        f"{name} rejected {outbox['rejected']} message(s); `listen --resend` tries them again"
-        for name, outbox in state["sending"].items()
-        if outbox["rejected"]
+        return _DatabaseFigures(error=str(error))
+
+
+def _describe_ending(last_span: Span | None, zone: tzinfo | None) -> str:
+    if last_span is None:
+        return "the daemon has never run"
+    when = local_time_text(last_span.end_utc, zone)
+    if last_span.cause == Cause.STOPPED:
+        return f"the daemon stopped at {when}"
+    return f"the daemon died or lost power after {when}"
+
+
+def _rejection_notices(sending: dict[str, OutboxCounts]) -> list[str]:
+    return [
+        f"{destination} rejected {counts.rejected} message(s); `listen --resend` tries them again"
+        for destination, counts in sending.items()
+        if counts.rejected
     ]
-    return health | {"healthy": not health["problems"]}
 
 
-def readings(health: Health) -> dict[str, str]:
-    """The main figures, in words."""
-    footprint, level, free_mb = health["footprint"], health["level_dbfs"], health["free_mb"]
-    clips = "" if health["clips_mb"] is None else f", clips take {_size(health['clips_mb'])}"
-    words = {
-        "input": "closed" if level is None else f"{level:.0f} dBFS, peak {health['peak_dbfs']:.0f} dBFS",
-        "disk": "unknown" if free_mb is None else f"{_size(free_mb)} free{clips}",
-        "power": "unknown",
-        "load": "unknown",
-    }
-    if footprint:
-        energy_j, heat_c = footprint["energy_j"], footprint["temperature_c"]
-        watts = "" if energy_j is None else f"{energy_j / footprint['duration_s']:.2f} W, by "
-        words["power"] = watts + footprint["meter"]
-        words["load"] = f"{footprint['cpu_percent']:.1f} % of a core, {footprint['resident_mb']:.0f} MB"
-        words["load"] += "" if heat_c is None else f", {heat_c:.0f} °C"
-    elif health["uptime_s"] is not None:
-        words["power"] = words["load"] = "no reading yet"
-    for name, outbox in health["sending"].items():
-        words[name] = f"{outbox['waiting']:,} waiting"
-    return words
-
-
-def _size(megabytes: float) -> str:
-    return f"{megabytes / 1000:.1f} GB" if megabytes >= 1000 else f"{megabytes:.0f} MB"
+def _free_mb(folder: Path) -> int | None:
+    return round(shutil.disk_usage(folder).free / 1e6) if folder.is_dir() else None

@@ -1,7 +1,10 @@
 """What the daemon says of itself when it is asked."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
+
+from eso_edge.store.rows import Footprint
+from eso_edge.times import parse_time
 
 
 @dataclass(frozen=True)
@@ -30,5 +33,26 @@ class DaemonState:
     clips_mb: float
     free_mb: int | None
     ram_budget_mb: float | None
-    footprint: dict[str, Any] | None
+    footprint: Footprint | None
     send_errors: dict[str, str] = field(default_factory=dict)
+    clip_notice: str | None = None
+    """A sentence that says which clips were deleted to keep space free."""
+    source_fault: str | None = None
+    """A sentence that says why the audio is wrong although it arrives, as when its rate is wrong."""
+    next_listen_time: str | None = None
+    """Outside the schedule, when the microphone opens again."""
+    schedule_never_opens: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        content = {each.name: getattr(self, each.name) for each in fields(self)}
+        content["footprint"] = self.footprint.facts() if self.footprint else None
+        return content
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> "DaemonState":
+        """The daemon may be of another release, so keys that this one does not know are passed over."""
+        values = {each.name: content[each.name] for each in fields(cls) if each.name in content}
+        if facts := values["footprint"]:
+            cells = {name: facts[name] for name in Footprint.columns() if name in facts}
+            values["footprint"] = Footprint(start_utc=parse_time(facts["start_time"]), **cells)
+        return cls(**values)

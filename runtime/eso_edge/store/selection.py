@@ -1,0 +1,25 @@
+"""Which rows a reader wants."""
+
+import unicodedata
+from dataclasses import dataclass
+
+FAR_FUTURE_UTC = 1e12
+FAR_PAST_UTC = -FAR_FUTURE_UTC
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What starts from `since_utc` on, and before `until_utc`. `label` applies to bouts only."""
+
+    since_utc: float = FAR_PAST_UTC
+    until_utc: float = FAR_FUTURE_UTC
+    label: str | None = None
+
+    def has_label(self, label: str) -> bool:
+        """Whether this label is wanted, whatever its letter case and the spaces around it."""
+        return self.label is None or _comparable(label) == _comparable(self.label)
+
+
+def _comparable(label: str) -> str:
+    # macOS may write an accent as a character of its own.
+    return unicodedata.normalize("NFKC", label).casefold().strip()

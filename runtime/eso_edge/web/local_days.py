@@ -1,0 +1,26 @@
+"""Days and hours in the page's time zone. A zone of None is the system's."""
+
+import os
+from datetime import date, datetime, time, timedelta, tzinfo
+from pathlib import Path
+
+from eso_edge.recorder.status.wording import local_moment
+
+
+def day_of(utc: float, zone: tzinfo | None) -> date:
+    return local_moment(utc, zone).date()
+
+
+def hour_start_utc(day: date, hour: int, zone: tzinfo | None) -> float:
+    """When the clock first shows this hour of this day. Hour 24 is the day's end."""
+    return (datetime.combine(day, time(), zone) + timedelta(hours=hour)).timestamp()
+
+
+def zone_name(zone: tzinfo | None) -> str:
+    """Such as `Europe/Berlin` or `UTC+05:30`."""
+    if zone is not None:
+        return str(zone)
+    # Linux and macOS name their zone by a link into a folder called zoneinfo.
+    system_zone = os.environ.get("TZ") or str(Path("/etc/localtime").resolve())
+    name = system_zone.rpartition("zoneinfo/")[2].removeprefix(":").removeprefix("Etc/")
+    return "the server's time zone" if "localtime" in name else name
