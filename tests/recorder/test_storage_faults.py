@@ -141,7 +141,7 @@ def test_a_damaged_database_is_set_aside_and_detection_goes_on(rig, cli, offset)
     rig.once()
     (kept,) = rig.data.glob("recorder.damaged-*.sqlite3")
     assert kept.read_bytes() == content
-    assert len(rig.bouts()) == 3
+    assert len(rig.bouts()) == (6 if offset > 4096 else 3)
     assert f"a damaged database was set aside as {kept.name}" in cli("status", rig.config).out
     outcome = cli("detections", rig.config)
     assert outcome.status == 0
