@@ -1,6 +1,5 @@
 """Read a run's `.pth` and `.pkl` files, without torch and without running code from them."""
 
-import io
 import math
 import pickle
 import zipfile
@@ -15,40 +14,19 @@ import numpy as np
 from eso_edge.core.ring import strided
 from eso_edge.core.settings import Floats
 from eso_edge.errors import EsoEdgeError
-from eso_edge.files.pickles import load_pickle
+from eso_edge.files.numpy_pickles import NUMPY_STAND_INS
+from eso_edge.files.pickles import StandIns, load_pickle
 
 MAX_FILE_BYTES = 512 << 20
-_STORAGE_TYPES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2"}
-
-
-class _Inert:
-    """Stands for any class or function that a pickle names. It keeps its state and does nothing."""
-
-    state: Any = None
-
-    def __init__(self, *_arguments: object, **_keywords: object) -> None:
-        pass
-
-    def __setstate__(self, state: object) -> None:
-        self.state = state
-
-    def __setitem__(self, _key: object, _value: object) -> None:
-        pass
-
-    def append(self, _item: object) -> None:
-        pass
-
-
-def _numpy_scalar(dtype: str, content: bytes | str) -> Any:
-    return np.frombuffer(content.encode("latin-1") if isinstance(content, str) else content, dtype).item()
-
-
-class _DtypeName(str):
-    def __new__(cls, name: str, *_flags: object) -> "_DtypeName":
-        return super().__new__(cls, name)
-
-    def __setstate__(self, _state: object) -> None:
-        pass
+_DAMAGED_ARCHIVE_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    pickle.UnpicklingError,
+    LookupError,
+    RuntimeError,
+    ValueError,
+    EOFError,
+)
 
 
 def _tensor(
@@ -59,24 +37,16 @@ def _tensor(
     return strided(storage, offset, shape, steps)
 
 
-_STAND_INS: dict[tuple[str, str], object] = {
+_CHECKPOINT_STAND_INS: StandIns = {
+    **NUMPY_STAND_INS,
     ("collections", "OrderedDict"): OrderedDict,
-    ("numpy", "dtype"): _DtypeName,
-    ("numpy.core.multiarray", "scalar"): _numpy_scalar,
-    ("numpy._core.multiarray", "scalar"): _numpy_scalar,
-    ("_codecs", "encode"): lambda text, _codec: text,
-}
-_CHECKPOINT_STAND_INS = {
-    **_STAND_INS,
     ("torch", "Size"): tuple,
     ("torch._utils", "_rebuild_tensor_v2"): _tensor,
-    **{("torch", name): dtype for name, dtype in _STORAGE_TYPES.items()},
+    # A storage's class only says the type of its numbers.
+    ("torch", "HalfStorage"): "<f2",
+    ("torch", "FloatStorage"): "<f4",
+    ("torch", "DoubleStorage"): "<f8",
 }
-
-
-def _check_size(path: Path, size_bytes: int) -> None:
-    if size_bytes > MAX_FILE_BYTES:
-        raise EsoEdgeError(f"{path}: is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
 
 
 def read_checkpoint(path: Path) -> Any:
@@ -84,49 +54,44 @@ def read_checkpoint(path: Path) -> Any:
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(path, sum(entry.file_size for entry in archive.infolist()))
-            root = archive.namelist()[0].split("/")[0]
-
-            @cache
-            def storage(reference: tuple[Any, ...]) -> Floats:
-                _, dtype, key, _device, _count = reference
-                return np.frombuffer(archive.read(f"{root}/data/{key}"), dtype).astype(np.float32)
-
-            content = io.BytesIO(archive.read(f"{root}/data.pkl"))
-            return load_pickle(content, _CHECKPOINT_STAND_INS, persistent_load=storage)
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        pickle.UnpicklingError,
-        LookupError,
-        RuntimeError,
-        ValueError,
-        EOFError,
-    ) as error:
-        raise EsoEdgeError(
-            f"{path}: is not a checkpoint of ESO's ({error}); copy it from the run again"
-        ) from error
+            return _load_archive(archive)
+    except _DAMAGED_ARCHIVE_ERRORS as error:
+        raise _unreadable(path, "checkpoint", str(error)) from error
 
 
 def read_chromosome(path: Path) -> tuple[list[tuple[int, int]], bool]:
     """Each gene's position and height, and `stack`. The weights in this file are stale, and left alone."""
     _check_size(path, path.stat().st_size)
     try:
-        with path.open("rb") as file:
-            chromosome = load_pickle(file, _STAND_INS, unknown=_Inert).state
+        chromosome = load_pickle(path.read_bytes(), NUMPY_STAND_INS, allow_unknown_names=True).state
         genes = [
             (int(gene.state["band_position"]), int(gene.state["band_height"]))
             for gene in chromosome["_genes"]
         ]
         return genes, bool(chromosome["stack"])
-    except (
-        pickle.UnpicklingError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        OverflowError,
-    ) as error:
-        cause = error if isinstance(error, pickle.UnpicklingError) else "it holds no genes"
-        raise EsoEdgeError(
-            f"{path}: is not a chromosome of ESO's ({cause}); copy it from the run again"
-        ) from error
+    except pickle.UnpicklingError as error:
+        raise _unreadable(path, "chromosome", str(error)) from error
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+        raise _unreadable(path, "chromosome", "it holds no genes") from error
+
+
+def _load_archive(archive: zipfile.ZipFile) -> Any:
+    """Torch's archive is one folder, with a pickle and a file of numbers for each storage."""
+    folder = archive.namelist()[0].split("/")[0]
+
+    @cache
+    def read_storage(reference: tuple[Any, ...]) -> Floats:
+        _kind, dtype, key, _device, _count = reference
+        return np.frombuffer(archive.read(f"{folder}/data/{key}"), dtype).astype(np.float32)
+
+    content = archive.read(f"{folder}/data.pkl")
+    return load_pickle(content, _CHECKPOINT_STAND_INS, persistent_load=read_storage)
+
+
+def _check_size(path: Path, size_bytes: int) -> None:
+    if size_bytes > MAX_FILE_BYTES:
+        raise EsoEdgeError(f"{path}: is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+
+
+def _unreadable(path: Path, kind: str, cause: str) -> EsoEdgeError:
+    return EsoEdgeError(f"{path}: is not a {kind} of ESO's ({cause}); copy it from the run again")

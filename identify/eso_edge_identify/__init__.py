@@ -1,5 +1,7 @@
 """Photo-identification: rank known individuals for new photographs, and score the rankings.
 
+    feature_files, id_tables -> ranking -> predictions -> scoring -> report
+
 The names below load on first use, so that the command line's help needs no numpy.
 """
 
@@ -12,12 +14,12 @@ if TYPE_CHECKING:
     from eso_edge_identify.id_tables import read_identities, read_predictions, write_predictions
     from eso_edge_identify.proposals import NEW_INDIVIDUAL, Proposal
     from eso_edge_identify.ranking import identify
-    from eso_edge_identify.scoring import Evaluation, score_ids
+    from eso_edge_identify.scoring import IdScores, score_ids
 
 __all__ = [
     "NEW_INDIVIDUAL",
-    "Evaluation",
     "Features",
+    "IdScores",
     "Proposal",
     "identify",
     "load_features",
@@ -26,13 +28,21 @@ __all__ = [
     "score_ids",
     "write_predictions",
 ]
-_MODULES = ("proposals", "features", "feature_files", "id_tables", "ranking", "scoring")
+_MODULE_BY_NAME = {
+    "NEW_INDIVIDUAL": "proposals",
+    "Features": "features",
+    "IdScores": "scoring",
+    "Proposal": "proposals",
+    "identify": "ranking",
+    "load_features": "feature_files",
+    "read_identities": "id_tables",
+    "read_predictions": "id_tables",
+    "score_ids": "scoring",
+    "write_predictions": "id_tables",
+}
 
 
 def __getattr__(name: str) -> object:
-    if name in __all__:
-        for module_name in _MODULES:
-            module = import_module(f"{__name__}.{module_name}")
-            if hasattr(module, name):
-                return getattr(module, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _MODULE_BY_NAME:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_BY_NAME[name]}"), name)

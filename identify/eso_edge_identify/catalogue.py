@@ -1,121 +1,142 @@
 """The reference images grouped by individual, and the search for a query's best individuals."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge_identify.features import Features, Floats, Indices
-from eso_edge_identify.pairs import similarities
 from eso_edge_identify.proposals import NEW_INDIVIDUAL, Proposal
+from eso_edge_identify.spelling import look_up_images, visible_id
 
 _BELOW_ANY_COSINE = -2.0
-_FLOAT32_TIE = 2e-6  # Two ways of summing one similarity can differ by this much.
-_NEW = -1  # Below every individual's number, so new_individual wins a tie, as it does in pyseter.
+# Below every individual's number, so new_individual wins a tie, as it does in pyseter.
+_NEW_INDIVIDUAL_NUMBER = -1
 
 
-class _Doubt(NamedTuple):
-    """One query's scores so far by individual, and the columns that could still reach the floor."""
+@dataclass(frozen=True)
+class Shortlist:
+    """A query's ranking so far, and the references that could still change it."""
 
-    best: dict[int, float]
-    floor: float
+    score_by_individual: dict[int, float]
+    last_place_score: float
     columns: Indices
 
 
 class Catalogue:
-    """A column is a reference's place in `order`, where each individual's images lie together."""
+    """The known individuals and their reference images.
+
+    Individuals are numbered in the order of their IDs. References are sorted by individual, and a
+    reference's place in that order is its column:
+
+        column       0  1  2  3  4
+        order        3  0  4  1  2     the reference's row in `vectors`
+        individual   0  0  0  1  2
+    """
 
     def __init__(self, references: Features, ids: Mapping[str, str], top: int, new_below: float) -> None:
-        labels = [ids.get(name) for name in references.names]
-        unnamed = [
-            name
-            for name, label in zip(references.names, labels, strict=True)
-            if not isinstance(label, str) or label in ("", NEW_INDIVIDUAL)
-        ]
-        if unnamed:
-            raise EsoEdgeError(
-                f"{references.source}: references without an ID "
-                f"(not listed, empty, not text or {NEW_INDIVIDUAL}): {some_of(unnamed)}"
-            )
-        individuals = sorted(set(map(str, labels)))
-        numbers = {individual: number for number, individual in enumerate(individuals)}
-        owners = np.array([numbers[str(label)] for label in labels])
+        reference_ids = _reference_ids(references, ids)
+        self.ids = sorted(set(reference_ids))
+        number_by_id = {individual_id: number for number, individual_id in enumerate(self.ids)}
+        individual_by_row = np.array([number_by_id[individual_id] for individual_id in reference_ids])
         self.vectors = references.vectors
-        self.order: Indices = np.argsort(owners, kind="stable")
-        self._owners: list[int] = owners[self.order].tolist()
-        self._starts = np.searchsorted(self._owners, np.arange(len(individuals) + 1)).tolist()
-        self._names = dict(enumerate(individuals)) | {_NEW: NEW_INDIVIDUAL}
-        self._top, self._new_below = top, new_below
+        self.order: Indices = np.argsort(individual_by_row, kind="stable")
+        self._individual_by_column: list[int] = individual_by_row[self.order].tolist()
+        first_columns = np.searchsorted(self._individual_by_column, np.arange(len(self.ids) + 1))
+        self._first_columns: list[int] = first_columns.tolist()
+        self._top = top
+        self._new_below = new_below
 
-    def rank_by_scores(self, query: Floats, scores: Floats) -> list[Proposal]:
-        """Rank from one query's similarity to every column. Overwrites `scores`."""
-        best = {_NEW: self._new_below}
-        for column, individual, _ in self._leaders(scores):
-            best[individual] = self._similarity(query, column)
-        return self._proposals(best)
+    def similarities(self, queries: Floats) -> Iterator[Floats]:
+        """Each query's similarity to every column, from one float32 matrix product."""
+        for similarity_by_row in queries @ self.vectors.T:
+            yield similarity_by_row.take(self.order)
 
-    def rank_by_bounds(
-        self, queries: Floats, bounds: Iterable[Floats], most_rescored: int, may_compile: bool
-    ) -> list[list[Proposal] | None]:
-        """Rank from upper bounds, which are overwritten. None where too many columns stay in doubt."""
-        doubts = [
-            self._doubt(query, query_bounds, most_rescored)
-            for query, query_bounds in zip(queries, bounds, strict=True)
-        ]
-        chosen = [self.order[doubt.columns] if doubt else self.order[:0] for doubt in doubts]
-        scores = similarities(queries, self.vectors, chosen, may_compile)
-        return [
-            self._settle(query, doubt, query_scores) if doubt else None
-            for query, doubt, query_scores in zip(queries, doubts, scores, strict=True)
-        ]
+    def rank_by_similarities(self, query: Floats, similarities: Floats) -> list[Proposal]:
+        """Rank from a query's similarity to every column. Overwrites `similarities`."""
+        score_by_individual = {_NEW_INDIVIDUAL_NUMBER: self._new_below}
+        for individual, column in self._leading_individuals(similarities):
+            score_by_individual[individual] = self._score(query, column)
+        return self._proposals(score_by_individual)
 
-    def _doubt(self, query: Floats, bounds: Floats, most_rescored: int) -> _Doubt | None:
-        """Score the likeliest individuals, which gives a floor that the other images have to reach."""
-        best = {_NEW: self._new_below}
-        for column, individual, columns in self._leaders(bounds.copy()):
-            best[individual] = score = self._similarity(query, column)
-            bounds[column] = -np.inf
-            own = bounds[columns]
-            own[own <= score] = -np.inf
-            if len(best) == self._top and min(best.values()) < self._new_below:
-                break  # new_individual takes one of the places.
-        floor = sorted(best.values())[-self._top] if len(best) >= self._top else _BELOW_ANY_COSINE
-        doubtful = np.flatnonzero(bounds >= floor)
-        return _Doubt(best, floor, doubtful) if len(doubtful) <= most_rescored else None
+    def shortlist(self, query: Floats, upper_bounds: Floats) -> Shortlist:
+        """Score the likeliest individuals, and list the references whose bounds could still beat them.
 
-    def _settle(self, query: Floats, doubt: _Doubt, scores: Floats) -> list[Proposal]:
-        higher = np.flatnonzero(scores >= doubt.floor - _FLOAT32_TIE)
-        winners: dict[int, int] = {}
-        for column in doubt.columns[higher[np.argsort(-scores[higher], kind="stable")]].tolist():
-            winners.setdefault(self._owners[column], column)
-        for individual, column in islice(winners.items(), self._top):
-            score = self._similarity(query, column)
-            doubt.best[individual] = max(score, doubt.best.get(individual, score))
-        return self._proposals(doubt.best)
-
-    def _leaders(self, values: Floats) -> Iterator[tuple[int, int, slice]]:
-        """The `top` individuals by value, each as its best column, itself and all its columns.
-
-        Overwrites `values`.
+        Overwrites `upper_bounds`.
         """
-        for _ in range(min(self._top, len(self._starts) - 1)):
-            column = int(values.argmax())
-            individual = self._owners[column]
-            columns = slice(self._starts[individual], self._starts[individual + 1])
-            values[columns] = -np.inf
-            yield column, individual, columns
+        score_by_individual = {_NEW_INDIVIDUAL_NUMBER: self._new_below}
+        for individual, column in self._leading_individuals(upper_bounds.copy()):
+            score = self._score(query, column)
+            score_by_individual[individual] = score
+            # The individual's other images matter only if they could raise its score.
+            upper_bounds[column] = -np.inf
+            own_bounds = upper_bounds[self._columns_of(individual)]
+            own_bounds[own_bounds <= score] = -np.inf
+            if len(score_by_individual) == self._top and min(score_by_individual.values()) < self._new_below:
+                break  # new_individual takes one of the places.
+        last_place_score = _BELOW_ANY_COSINE
+        if len(score_by_individual) >= self._top:
+            last_place_score = sorted(score_by_individual.values())[-self._top]
+        return Shortlist(
+            score_by_individual=score_by_individual,
+            last_place_score=last_place_score,
+            columns=np.flatnonzero(upper_bounds >= last_place_score),
+        )
 
-    def _similarity(self, query: Floats, column: int) -> float:
+    def rank_by_shortlist(self, query: Floats, shortlist: Shortlist) -> list[Proposal]:
+        """Score the shortlisted references in float32, and give the final ranking."""
+        score_by_individual = dict(shortlist.score_by_individual)
+        for column in shortlist.columns.tolist():
+            score = self._score(query, column)
+            if score >= shortlist.last_place_score:
+                individual = self._individual_by_column[column]
+                score_by_individual[individual] = max(score, score_by_individual.get(individual, score))
+        return self._proposals(score_by_individual)
+
+    def _leading_individuals(self, values: Floats) -> Iterator[tuple[int, int]]:
+        """The `top` individuals by their highest value, each with that column. Overwrites `values`."""
+        for _ in range(min(self._top, len(self.ids))):
+            column = int(values.argmax())
+            individual = self._individual_by_column[column]
+            values[self._columns_of(individual)] = -np.inf
+            yield individual, column
+
+    def _columns_of(self, individual: int) -> slice:
+        return slice(self._first_columns[individual], self._first_columns[individual + 1])
+
+    def _score(self, query: Floats, column: int) -> float:
         """Every reported score comes from here, so its digits do not depend on the job's size."""
         return float(self.vectors[self.order[column]].dot(query))
 
-    def _proposals(self, best: dict[int, float]) -> list[Proposal]:
+    def _proposals(self, score_by_individual: dict[int, float]) -> list[Proposal]:
         # Rounding can carry a cosine just past 1.
-        ranked = sorted((-min(1.0, max(-1.0, score)), individual) for individual, score in best.items())
+        cosines = {
+            individual: min(1.0, max(-1.0, score)) for individual, score in score_by_individual.items()
+        }
+        best_first = sorted(cosines, key=lambda individual: (-cosines[individual], individual))
         return [
-            Proposal(rank, self._names[individual], -negated)
-            for rank, (negated, individual) in enumerate(ranked[: self._top], 1)
+            Proposal(rank=rank, predicted_id=self._id_of(individual), score=cosines[individual])
+            for rank, individual in enumerate(best_first[: self._top], start=1)
         ]
+
+    def _id_of(self, individual: int) -> str:
+        if individual == _NEW_INDIVIDUAL_NUMBER:
+            return NEW_INDIVIDUAL
+        return self.ids[individual]
+
+
+def _reference_ids(references: Features, ids: Mapping[str, str]) -> list[str]:
+    reference_ids = [visible_id(text) for text in look_up_images(references.names, ids)]
+    without_id = [
+        name
+        for name, individual_id in zip(references.names, reference_ids, strict=True)
+        if individual_id in ("", NEW_INDIVIDUAL)
+    ]
+    if without_id:
+        raise EsoEdgeError(
+            f"{references.source}: references without an ID "
+            f"(not listed, empty, not text or {NEW_INDIVIDUAL}): {some_of(without_id)}"
+        )
+    return reference_ids

@@ -1,4 +1,4 @@
-"""What ranking gives and scoring takes."""
+"""Proposed identities, which ranking gives and scoring takes."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -6,7 +6,8 @@ from typing import NamedTuple
 NEW_INDIVIDUAL = "new_individual"
 DEFAULT_NEW_BELOW = 0.5
 SCORED_RANKS = 5
-MOST_PROPOSALS = 1000
+MAXIMUM_PROPOSALS = 1000
+RANKING_METHODS = ("auto", "plain", "screen")
 
 
 class Proposal(NamedTuple):

@@ -1,75 +1,106 @@
-"""Write an evaluation's figures, tables and plots into a folder."""
+"""Write the figures, tables and plots of `score-ids` into a folder."""
 
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from eso_edge.files.atomic import atomic_text
+from eso_edge.console import say
+from eso_edge.files.atomic import open_for_text
+from eso_edge.files.guard import OutputGuard
 from eso_edge.files.tables import table_writer
 from eso_edge_bench.scoring.bootstrap import RESAMPLES
 from eso_edge_identify.plots import plot_species, plot_thresholds
-from eso_edge_identify.scoring import Evaluation, ImageScore
+from eso_edge_identify.scoring import IdScores, ImageScore
 from eso_edge_identify.thresholds import ThresholdMap
 
 FORMAT_VERSION = 1
+_DECIMALS = 6
+_FILES_OF_EVERY_REPORT = ("metrics.json", "by_image.csv", "changed_ids.csv")
 _SPECIES_FILES = ("by_species.csv", "by_species.png")
 _THRESHOLD_FILES = ("by_threshold.csv", "by_threshold.png")
-FILES = ("metrics.json", "by_image.csv", "changed_ids.csv", *_SPECIES_FILES, *_THRESHOLD_FILES)
 
 
-def write_report(evaluation: Evaluation, folder: Path) -> None:
-    """Other files in the folder stay, but none of `FILES` is left over from an earlier run."""
-    _write_table(folder / "by_image.csv", ImageScore._fields, evaluation.by_image)
-    _write_table(
-        folder / "changed_ids.csv",
-        ["found", "outcome", "possible_originals", "test_images", "proposals"],
-        (
-            (found, "restored" if restored else "left", " ".join(originals), *counts)
-            for found, originals, restored, *counts in evaluation.changed_ids
-        ),
-    )
-    if evaluation.by_species:
-        _write_table(
-            folder / "by_species.csv",
-            ["species", "images", "map", "top1_accuracy", "map_low", "map_high"],
-            (
-                (name, *figures, *(interval or ("", "")))
-                for name, (*figures, interval) in evaluation.by_species.items()
-            ),
-        )
-        plot_species(evaluation, folder / "by_species.png")
-    if evaluation.by_threshold:
-        _write_table(folder / "by_threshold.csv", ThresholdMap._fields, evaluation.by_threshold)
-        plot_thresholds(evaluation, folder / "by_threshold.png")
-    for written, names in (
-        (evaluation.by_species, _SPECIES_FILES),
-        (evaluation.by_threshold, _THRESHOLD_FILES),
-    ):
-        for name in () if written else names:
-            (folder / name).unlink(missing_ok=True)
-    with atomic_text(folder / "metrics.json") as file:
-        print(json.dumps(_metrics(evaluation), indent=2), file=file)
+class IdReport:
+    """The report's folder, which may also hold an earlier report and the user's own files."""
+
+    def __init__(self, folder: Path, guard: OutputGuard) -> None:
+        self._folder = folder
+        self._guard = guard
+
+    def check(self, *, with_species: bool, with_thresholds: bool) -> None:
+        """Refuse now if a file that the report will have could not be written."""
+        names = list(_FILES_OF_EVERY_REPORT)
+        if with_species:
+            names += _SPECIES_FILES
+        if with_thresholds:
+            names += _THRESHOLD_FILES
+        self._guard.check(*[self._folder / name for name in names])
+
+    def write(self, scores: IdScores) -> None:
+        """Write all files or none, and delete the untouched ones that only an earlier report had."""
+        with self._guard.folder(self._folder) as staged:
+            _write_metrics(scores, staged / "metrics.json")
+            _write_table(staged / "by_image.csv", ImageScore._fields, scores.by_image)
+            _write_changed_ids(scores, staged / "changed_ids.csv")
+            if scores.by_species:
+                _write_species(scores, staged / "by_species.csv")
+                plot_species(scores, staged / "by_species.png")
+            if scores.by_threshold:
+                _write_table(staged / "by_threshold.csv", ThresholdMap._fields, scores.by_threshold)
+                plot_thresholds(scores, staged / "by_threshold.png")
+        if not scores.by_species:
+            self._delete_outdated(_SPECIES_FILES)
+        if not scores.by_threshold:
+            self._delete_outdated(_THRESHOLD_FILES)
+
+    def _delete_outdated(self, names: Sequence[str]) -> None:
+        for name in names:
+            path = self._folder / name
+            self._guard.delete_own(path)
+            if path.exists():
+                say(f"{path}: was kept, but is not a result of this run")
 
 
-def _metrics(evaluation: Evaluation) -> dict[str, object]:
-    changed = evaluation.changed_ids
-    return {
+def _write_metrics(scores: IdScores, path: Path) -> None:
+    restored = [changed for changed in scores.changed_ids if changed.restored]
+    left = [changed for changed in scores.changed_ids if not changed.restored]
+    metrics = {
         "format_version": FORMAT_VERSION,
-        "map": evaluation.map,
-        "map_interval": evaluation.overall.interval,
+        "map": scores.map,
+        "map_interval": scores.overall.interval,
         "bootstrap": {"level": 0.95, "resamples": RESAMPLES, "unit": "individual"},
-        "top1_accuracy": evaluation.overall.top1_accuracy,
-        "images": evaluation.overall.images,
-        "images_without_predictions": sum(not score.top_id for score in evaluation.by_image),
-        "images_restored": sum(entry.true_images for entry in changed if entry.restored),
-        "images_left": sum(entry.true_images for entry in changed if not entry.restored),
-        "ids_restored": {entry.found: entry.originals[0] for entry in changed if entry.restored},
-        "ids_left": [entry.found for entry in changed if not entry.restored],
+        "top1_accuracy": scores.overall.top1_accuracy,
+        "images": scores.overall.images,
+        "images_without_predictions": sum(not score.top_id for score in scores.by_image),
+        "images_restored": sum(changed.true_images for changed in restored),
+        "images_left": sum(changed.true_images for changed in left),
+        "ids_restored": {changed.found: changed.originals[0] for changed in restored},
+        "ids_left": [changed.found for changed in left],
     }
+    with open_for_text(path) as file:
+        print(json.dumps(metrics, indent=2), file=file)
+
+
+def _write_changed_ids(scores: IdScores, path: Path) -> None:
+    rows = []
+    for changed in scores.changed_ids:
+        outcome = "restored" if changed.restored else "left"
+        rows.append(
+            [changed.found, outcome, " ".join(changed.originals), changed.true_images, changed.proposals]
+        )
+    _write_table(path, ["found", "outcome", "possible_originals", "test_images", "proposals"], rows)
+
+
+def _write_species(scores: IdScores, path: Path) -> None:
+    rows = []
+    for species, score in scores.by_species.items():
+        low, high = score.interval or ("", "")
+        rows.append([species, score.images, score.map, score.top1_accuracy, low, high])
+    _write_table(path, ["species", "images", "map", "top1_accuracy", "map_low", "map_high"], rows)
 
 
 def _write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    with atomic_text(path) as file:
-        write = table_writer(file, header)
+    with open_for_text(path) as file:
+        write_row = table_writer(file, header)
         for row in rows:
-            write(round(cell, 6) if isinstance(cell, float) else cell for cell in row)
+            write_row([round(cell, _DECIMALS) if isinstance(cell, float) else cell for cell in row])

@@ -1,4 +1,4 @@
-"""MAP@5 and top-1 accuracy of predictions, overall and by species."""
+"""Score predictions: MAP@5 and top-1 accuracy, overall and by species."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -11,6 +11,7 @@ from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge_bench.scoring.bootstrap import interval, resampled_sums
 from eso_edge_identify.proposals import NEW_INDIVIDUAL, SCORED_RANKS, Predictions, Proposal
+from eso_edge_identify.spelling import look_up_images, visible_id, visible_text
 from eso_edge_identify.spreadsheet_ids import lost_zeros, possible_originals
 from eso_edge_identify.thresholds import ThresholdMap, map_by_threshold
 
@@ -18,7 +19,7 @@ UNKNOWN_SPECIES = "unknown"
 
 
 class ImageScore(NamedTuple):
-    """`rank` is that of the true ID, or None if it is not among the first five."""
+    """One test image's result. `rank` is that of the true ID, or None if it is not in the first five."""
 
     image: str
     species: str
@@ -28,8 +29,8 @@ class ImageScore(NamedTuple):
     precision: float
 
 
-class Summary(NamedTuple):
-    """`interval` is MAP's 95 % bootstrap interval, or None for a single individual."""
+class GroupScore(NamedTuple):
+    """The result of a group of images. `interval` is MAP's 95 % interval, or None for one individual."""
 
     images: int
     map: float
@@ -48,10 +49,12 @@ class ChangedId(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    overall: Summary
+class IdScores:
+    """Everything that `score_ids` finds. Species come best first."""
+
+    overall: GroupScore
     by_image: list[ImageScore]
-    by_species: dict[str, Summary]
+    by_species: dict[str, GroupScore]
     by_threshold: list[ThresholdMap]
     changed_ids: list[ChangedId]
 
@@ -68,7 +71,7 @@ def score_ids(
     test_images: Collection[str] | None = None,
     restore: bool = True,
     source: str = "ids",
-) -> Evaluation:
+) -> IdScores:
     """Score the test images, which by default are those with predictions. Any without score 0.
 
     `ids` and `species` are by image name, and `source` names them in messages. With `restore`, IDs
@@ -78,70 +81,137 @@ def score_ids(
     0.5
     """
     images = list(dict.fromkeys(predictions if test_images is None else test_images))
-    if not images:
-        raise EsoEdgeError(f"{source}: there are no test images to score")
-    if unnamed := [image for image in images if not isinstance(ids.get(image), str) or not ids[image]]:
-        raise EsoEdgeError(f"{source}: test images without an ID: {some_of(unnamed)}")
-    changed = _changed_ids(predictions, ids, images, restore)
-    original = {entry.found: entry.originals[0] for entry in changed if entry.restored}
-    truth = {image: original.get(ids[image], ids[image]) for image in images}
-    restored = {
-        image: [
-            proposal._replace(predicted_id=original[proposal.predicted_id])
-            if proposal.predicted_id in original
-            else proposal
-            for proposal in predictions.get(image, ())
-        ]
-        for image in images
+    true_ids = _true_ids(images, ids, source)
+    proposals_by_name = {
+        visible_text(image): [_with_id(each, visible_id(str(each.predicted_id))) for each in proposals]
+        for image, proposals in predictions.items()
     }
-    scores = [
-        _score(image, (species or {}).get(image, ""), truth[image], restored[image]) for image in images
+    proposed = {image: proposals_by_name.get(visible_text(image), []) for image in images}
+
+    changed_ids = _changed_ids(ids, proposals_by_name, true_ids, proposed, restore)
+    original_ids = {changed.found: changed.originals[0] for changed in changed_ids if changed.restored}
+    for image in images:
+        true_ids[image] = original_ids.get(true_ids[image], true_ids[image])
+        proposed[image] = [
+            _with_id(each, original_ids.get(each.predicted_id, each.predicted_id)) for each in proposed[image]
+        ]
+
+    by_image = [
+        _score_image(image, visible_text(image_species), true_ids[image], proposed[image])
+        for image, image_species in zip(images, look_up_images(images, species or {}), strict=True)
     ]
-    groups = defaultdict(list)
-    if any(score.species for score in scores):
-        for score in scores:
-            groups[score.species or UNKNOWN_SPECIES].append(score)
-    summaries = [(name, _summarise(group)) for name, group in groups.items()]
-    by_species = dict(sorted(summaries, key=lambda entry: (-entry[1].map, entry[0])))
-    return Evaluation(_summarise(scores), scores, by_species, map_by_threshold(restored, truth), changed)
-
-
-def _changed_ids(
-    predictions: Predictions, ids: Mapping[str, str], images: Sequence[str], restore: bool
-) -> list[ChangedId]:
-    true_ids = {individual for individual in ids.values() if isinstance(individual, str)}
-    predicted_ids = {proposal.predicted_id for proposals in predictions.values() for proposal in proposals}
-    true_counts = Counter(ids[image] for image in images)
-    proposed = Counter(proposal.predicted_id for image in images for proposal in predictions.get(image, ()))
-    found = [
-        (rounded, originals, restore and len(originals) == 1)
-        for rounded, originals in possible_originals(true_ids | predicted_ids).items()
-    ]
-    # 007 and 7 can be two animals, so these are only reported.
-    found += [(short, [padded], False) for short, padded in lost_zeros(true_ids, predicted_ids).items()]
-    return [ChangedId(*entry, true_counts[entry[0]], proposed[entry[0]]) for entry in found]
-
-
-def _score(image: str, species: str, true_id: str, proposals: Sequence[Proposal]) -> ImageScore:
-    rank = next((p.rank for p in proposals if p.predicted_id == true_id and p.rank <= SCORED_RANKS), None)
-    top_id = proposals[0].predicted_id if proposals else ""
-    return ImageScore(image, species, true_id, top_id, rank, 1 / rank if rank else 0.0)
-
-
-def _summarise(scores: Sequence[ImageScore]) -> Summary:
-    mean = float(np.mean(sorted(score.precision for score in scores)))
-    return Summary(
-        len(scores), mean, sum(score.rank == 1 for score in scores) / len(scores), _interval(scores)
+    return IdScores(
+        overall=_score_group(by_image),
+        by_image=by_image,
+        by_species=_score_each_species(by_image),
+        by_threshold=map_by_threshold(proposed, true_ids),
+        changed_ids=changed_ids,
     )
 
 
-def _interval(scores: Sequence[ImageScore]) -> tuple[float, float] | None:
-    """Resample individuals, not images: one animal's photographs succeed or fail together."""
-    precisions = defaultdict(list)
+def _true_ids(images: list[str], ids: Mapping[str, str], source: str) -> dict[str, str]:
+    if not images:
+        raise EsoEdgeError(f"{source}: there are no test images to score")
+    true_ids = dict(zip(images, map(visible_id, look_up_images(images, ids)), strict=True))
+    without_id = [image for image in images if not true_ids[image]]
+    if without_id:
+        raise EsoEdgeError(f"{source}: test images without an ID: {some_of(without_id)}")
+    return true_ids
+
+
+def _with_id(proposal: Proposal, predicted_id: str) -> Proposal:
+    if predicted_id == proposal.predicted_id:
+        return proposal
+    return proposal._replace(predicted_id=predicted_id)
+
+
+def _changed_ids(
+    all_ids: Mapping[str, str],
+    all_predictions: Predictions,
+    test_ids: Mapping[str, str],
+    test_predictions: Predictions,
+    restore: bool,
+) -> list[ChangedId]:
+    """Originals are sought in the whole of both tables, but only the test images are counted."""
+    listed_ids = {visible_id(text) for text in set(all_ids.values()) if isinstance(text, str)}
+    predicted_ids = set(_count_proposed_ids(all_predictions))
+    image_counts = Counter(test_ids.values())
+    proposal_counts = _count_proposed_ids(test_predictions)
+
+    def changed_id(found: str, originals: list[str], restored: bool) -> ChangedId:
+        return ChangedId(
+            found=found,
+            originals=originals,
+            restored=restored,
+            true_images=image_counts[found],
+            proposals=proposal_counts[found],
+        )
+
+    changed = []
+    for rounded, originals in possible_originals(listed_ids | predicted_ids).items():
+        changed.append(changed_id(rounded, originals, restored=restore and len(originals) == 1))
+    # 007 and 7 can be two animals, so these are only reported.
+    for short, padded in lost_zeros(listed_ids, predicted_ids).items():
+        changed.append(changed_id(short, [padded], restored=False))
+    return changed
+
+
+def _count_proposed_ids(predictions: Predictions) -> Counter[str]:
+    return Counter(proposal.predicted_id for proposals in predictions.values() for proposal in proposals)
+
+
+def _score_image(image: str, species: str, true_id: str, proposals: Sequence[Proposal]) -> ImageScore:
+    right_ranks = [proposal.rank for proposal in proposals if proposal.predicted_id == true_id]
+    rank = None
+    precision = 0.0
+    if right_ranks and right_ranks[0] <= SCORED_RANKS:
+        rank = right_ranks[0]
+        precision = 1 / rank
+    return ImageScore(
+        image=image,
+        species=species,
+        individual_id=true_id,
+        top_id=proposals[0].predicted_id if proposals else "",
+        rank=rank,
+        precision=precision,
+    )
+
+
+def _score_each_species(scores: Sequence[ImageScore]) -> dict[str, GroupScore]:
+    if not any(score.species for score in scores):
+        return {}
+    groups = defaultdict(list)
     for score in scores:
-        animal = (score.individual_id, score.image if score.individual_id == NEW_INDIVIDUAL else "")
-        precisions[animal].append(score.precision)
-    if len(precisions) < 2:
+        groups[score.species or UNKNOWN_SPECIES].append(score)
+    by_species = {species: _score_group(group) for species, group in groups.items()}
+    best_first = sorted(by_species, key=lambda species: (-by_species[species].map, species))
+    return {species: by_species[species] for species in best_first}
+
+
+def _score_group(scores: Sequence[ImageScore]) -> GroupScore:
+    # Sorted, so that the last digits do not depend on the order of the rows.
+    precisions = sorted(score.precision for score in scores)
+    return GroupScore(
+        images=len(scores),
+        map=float(np.mean(precisions)),
+        top1_accuracy=sum(score.rank == 1 for score in scores) / len(scores),
+        interval=_map_interval(scores),
+    )
+
+
+def _map_interval(scores: Sequence[ImageScore]) -> tuple[float, float] | None:
+    """Resample individuals, not images: one animal's photographs succeed or fail together."""
+    precisions_by_individual = defaultdict(list)
+    new_animals = []
+    for score in scores:
+        if score.individual_id == NEW_INDIVIDUAL:
+            new_animals.append([score.precision])
+        else:
+            precisions_by_individual[score.individual_id].append(score.precision)
+    animals = [*precisions_by_individual.values(), *new_animals]
+    if len(animals) < 2:
         return None
-    sums = resampled_sums([(sum(sorted(values)), len(values)) for values in precisions.values()])
-    return interval(sums[:, 0] / sums[:, 1])
+    sums = resampled_sums([(sum(sorted(precisions)), len(precisions)) for precisions in animals])
+    precision_sums = sums[:, 0]
+    image_counts = sums[:, 1]
+    return interval(precision_sums / image_counts)

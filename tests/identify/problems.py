@@ -3,21 +3,19 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pytest
 
-from eso_edge_identify import screen
-from eso_edge_identify.jit import has_jit
 from eso_edge_identify.rounding import ROTATION
+from eso_edge_identify.screen import Screen, build_screen
 
 FLOAT32 = 2e-6
-needs_jit = pytest.mark.skipif(not has_jit(), reason="needs Halide and AVX2")
-METHODS = ["onnx", pytest.param("avx2", marks=needs_jit)]
+ROUNDINGS = ["finest", "for processors without VNNI"]
 
 
-def build_screen(vectors, order, method):
-    chosen = screen.AVX2 if method == "avx2" else screen.fastest_method(vectors.shape[1], False)
+def make_screen(vectors, order, rounding):
     with ThreadPoolExecutor(1) as pool:
-        return screen.Screen(vectors, order, chosen, pool)
+        if rounding == "finest":
+            return build_screen(vectors, order, pool)
+        return Screen(vectors, order, pool, limit_pair_sums=True)
 
 
 def after_rotation(rows):

@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from eso_edge.errors import EsoEdgeError
+from eso_edge_identify import Proposal, read_predictions, write_predictions
+
 IDENTIFY = ("identify", "reference.npy", "query.npy", "ids.csv")
 SCORE = ("score-ids", "predictions.csv", "ids.csv", "-o", "report")
 IDS = """image,species,individual_id
@@ -37,7 +40,7 @@ def table(name):
 
 
 def test_identify_writes_ids_as_text_and_score_ids_reads_them_back(cli):
-    assert cli(*IDENTIFY, "-o", "predictions.csv", "--new-below", "0.25").status == 0
+    assert cli(*IDENTIFY, "-o", "predictions.csv", "--new-below", "0.25", "--overwrite").status == 0
     assert Path("predictions.csv").read_text().splitlines() == [
         "image,rank,predicted_id,score",
         *["q1,1,007,1.0", "q1,2,new_individual,0.25", "q1,3,'=1+1,0.0"],
@@ -87,9 +90,56 @@ def test_files_with_unequal_vector_lengths_are_both_named(cli):
 
 def test_inputs_are_never_overwritten(cli):
     Path("by_image.csv").write_text(IDS)
-    assert cli(*IDENTIFY, "-o", "./ids.csv").status == 2
-    assert cli("score-ids", "predictions.csv", "by_image.csv", "-o", ".").status == 2
+    assert cli(*IDENTIFY, "-o", "./ids.csv", "--overwrite").status == 2
+    assert cli("score-ids", "predictions.csv", "by_image.csv", "-o", ".", "--overwrite").status == 2
     assert Path("ids.csv").read_text() == Path("by_image.csv").read_text() == IDS
+
+
+def test_identify_replaces_only_its_own_untouched_output(cli):
+    assert cli(*IDENTIFY, "-o", "ours.csv").status == 0
+    assert cli(*IDENTIFY, "-o", "ours.csv", "--top", 1).status == 0
+    assert len(Path("ours.csv").read_text().splitlines()) == 3
+    Path("ours.csv").write_text("checked by hand")
+    Path("query.npy").write_text("never read, since the refusal comes first")
+    outcome = cli(*IDENTIFY, "-o", "ours.csv")
+    assert outcome.status == 1
+    assert "--overwrite" in outcome.err
+    assert Path("ours.csv").read_text() == "checked by hand"
+
+
+@pytest.mark.parametrize("name", ["metrics.json", "by_species.csv", "by_threshold.png"])
+def test_score_ids_replaces_a_users_file_only_with_overwrite(cli, name):
+    Path("report").mkdir()
+    Path("report", name).write_text("mine")
+    outcome = cli(*SCORE)
+    assert (outcome.status, outcome.out) == (1, "")
+    assert {path.name: path.read_text() for path in Path("report").iterdir()} == {name: "mine"}
+    assert cli(*SCORE, "--overwrite").status == 0
+    assert Path("report", name).read_bytes() != b"mine"
+
+
+@pytest.mark.parametrize("options", [[], ["--overwrite"]])
+def test_score_ids_never_deletes_a_table_that_it_did_not_write(cli, options):
+    Path("ids.csv").write_text("image,individual_id\nq1,007\nq2,x\n")
+    Path("report").mkdir()
+    Path("report/by_species.csv").write_text("mine")
+    outcome = cli(*SCORE, *options)
+    assert outcome.status == 0
+    assert "by_species.csv: was kept" in outcome.err
+    assert Path("report/by_species.csv").read_text() == "mine"
+
+
+def test_write_predictions_follows_the_commands_rule():
+    first = {"q": [Proposal(1, "A", 0.5)]}
+    second = {"q": [Proposal(1, "B", 0.5)]}
+    write_predictions(first, "ours.csv")
+    write_predictions(second, "ours.csv")
+    assert read_predictions("ours.csv") == second
+    with pytest.raises(EsoEdgeError, match="exists"):
+        write_predictions(first, "predictions.csv")
+    assert Path("predictions.csv").read_text() == PREDICTIONS
+    write_predictions(first, "predictions.csv", overwrite=True)
+    assert read_predictions("predictions.csv") == first
 
 
 @pytest.mark.parametrize("train", ["train.csv", "reference.npy"])

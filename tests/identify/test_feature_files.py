@@ -1,5 +1,6 @@
 import os
 import pickle
+import zipfile
 
 import numpy as np
 import pytest
@@ -112,11 +113,16 @@ def test_faulty_archives_are_explained(arrays, message, tmp_path):
 
 
 def test_a_header_that_claims_terabytes_is_refused(tmp_path):
+    header = {"descr": "<f4", "fortran_order": False, "shape": (10**9, 5504)}
     with (tmp_path / "f.npy").open("wb") as file:
-        header = {"descr": "<f4", "fortran_order": False, "shape": (10**9, 5504)}
         np.lib.format.write_array_header_1_0(file, header)
-    with pytest.raises(EsoEdgeError, match="GB of memory"):
+    with pytest.raises(EsoEdgeError, match="not a dict"):
         load_features(tmp_path / "f.npy")
+    np.savez(tmp_path / "f.npz", names=NAMES)
+    with zipfile.ZipFile(tmp_path / "f.npz", "a") as archive:
+        archive.write(tmp_path / "f.npy", "features.npy")
+    with pytest.raises(EsoEdgeError, match="GB of memory"):
+        load_features(tmp_path / "f.npz")
 
 
 @pytest.mark.filterwarnings("ignore")

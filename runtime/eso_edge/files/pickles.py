@@ -1,84 +1,143 @@
-"""Read a pickle without importing or running anything that it names."""
+"""Read a pickle without importing or running anything that it names.
 
+Two things make that safe. Every class or function that the file names is replaced by a harmless
+stand-in. And its opcodes are checked before the unpickler sees them, because the unpickler believes
+the sizes in a file: one damaged byte could make it take tens of gigabytes.
+"""
+
+import io
 import pickle
+import pickletools
 from collections.abc import Callable, Mapping
-from typing import Any, BinaryIO, ClassVar
+from typing import Any
 
-# EXT looks names up in a registry that the whole process shares; BYTEARRAY8 allocates before it reads.
-_REFUSED_OPCODES = pickle.EXT1 + pickle.EXT2 + pickle.EXT4 + pickle.BYTEARRAY8
+StandIns = Mapping[tuple[str, str], object]
+"""For a module and a name in it, the function or constant that takes its place."""
+
+# EXT looks names up in a registry of the whole process. NEXT_BUFFER is kept for `_checked_copy`.
+_REFUSED_OPCODES = {"EXT1", "EXT2", "EXT4", "NEXT_BUFFER"}
+_MEMO_OPCODES = {"PUT", "BINPUT", "LONG_BINPUT"}
+_LONG_BYTES_OPCODES = {"BINBYTES", "BINBYTES8"}
+_SPECIAL_OPCODES = _REFUSED_OPCODES | _MEMO_OPCODES | _LONG_BYTES_OPCODES | {"FRAME"}
 
 
-# Built on the Python unpickler: the C one sizes its memo by an index in the file, so that
-# one damaged byte can take tens of gigabytes.
-class _Unpickler(pickle._Unpickler):
-    stack: list[Any]
-    metastack: list[list[Any]]
-    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
-        opcode: load for opcode, load in pickle._Unpickler.dispatch.items() if opcode not in _REFUSED_OPCODES
-    }
+class InertObject:
+    """Stands for any class or function that has no stand-in. It keeps its state and does nothing."""
 
-    def __init__(self, file: BinaryIO, stand_ins: Mapping[tuple[str, str], object], unknown: object) -> None:
-        super().__init__(file)
-        self._file, self._stand_ins, self._unknown = file, stand_ins, unknown
-        self.read_bytes: Callable[[int], object] = file.read
-        self._lent_ids: set[int] = set()
+    state: Any = None
 
-    def find_class(self, module: str, name: str) -> Any:
-        stand_in = self._stand_ins.get((module, name), self._unknown)
-        if stand_in is None:
-            raise pickle.UnpicklingError(f"it asks for {f'{module}.{name}'[:100]!r}, which is not allowed")
-        self._lent_ids.add(id(stand_in))
-        return stand_in
+    def __init__(self, *_arguments: object, **_keywords: object) -> None:
+        pass
 
-    def load(self) -> Any:
-        # Frames only say how far to read ahead. Going straight to the file is twice as fast.
-        self.read, self.readline = self._file.read, self._file.readline
-        self.stack, self.metastack, self.proto = [], [], 0
-        self.append = self.stack.append
-        read, dispatch, stop = self.read, self.dispatch, pickle.STOP
-        while (opcode := read(1)) != stop:
-            dispatch[opcode[0]](self)
-        return self.stack.pop()
+    def __setstate__(self, state: object) -> None:
+        self.state = state
 
-    def _long_bytes(self) -> None:
-        self.append(self.read_bytes(int.from_bytes(self.read(4), "little")))
+    def __setitem__(self, _key: object, _value: object) -> None:
+        pass
 
-    def _skip_frame_size(self) -> None:
-        self.read(8)
-
-    def _build(self) -> None:
-        # BUILD sets attributes. On a stand-in itself, they would outlive this file.
-        if id(self.stack[-2]) in self._lent_ids:
-            raise pickle.UnpicklingError("it tries to change a class or function, which is not allowed")
-        super().load_build()  # type: ignore[misc]
-
-    dispatch[pickle.BUILD[0]] = _build
-    dispatch[pickle.BINBYTES[0]] = _long_bytes
-    dispatch[pickle.FRAME[0]] = _skip_frame_size
+    def append(self, _item: object) -> None:
+        pass
 
 
 def load_pickle(
-    file: BinaryIO,
-    stand_ins: Mapping[tuple[str, str], object],
+    content: bytes,
+    stand_ins: StandIns,
     *,
-    unknown: object | None = None,
+    allow_unknown_names: bool = False,
     persistent_load: Callable[[Any], Any] | None = None,
-    read_bytes: Callable[[int], object] | None = None,
 ) -> Any:
-    """Load one pickle, in which each (module, name) means its stand-in, or else `unknown`.
+    """Load the pickle at the start of `content`. Any fault raises `pickle.UnpicklingError`.
 
     The file can call the stand-ins with any arguments, so they must be harmless. A name without a
-    stand-in, a damaged file and an error in a stand-in all raise `pickle.UnpicklingError`.
-    `read_bytes(size)` replaces `file.read` for bytes objects of 256 bytes to 4 GB.
+    stand-in is refused, or with `allow_unknown_names` becomes `InertObject`. Bytes objects from 256
+    bytes up are not copied: they come as memoryviews of `content`.
+
+    >>> from fractions import Fraction
+    >>> load_pickle(pickle.dumps(Fraction(1, 4)), {("fractions", "Fraction"): lambda *_: "harmless"})
+    'harmless'
     """
-    unpickler = _Unpickler(file, stand_ins, unknown)
-    if persistent_load is not None:
-        unpickler.persistent_load = persistent_load  # type: ignore[method-assign,assignment]
-    if read_bytes is not None:
-        unpickler.read_bytes = read_bytes
     try:
+        opcodes, buffers = _checked_copy(content)
+        unpickler = _StandInUnpickler(opcodes, buffers, stand_ins, allow_unknown_names, persistent_load)
         return unpickler.load()
     except pickle.UnpicklingError:
         raise
     except Exception as error:  # Damage surfaces as almost any built-in error.
         raise pickle.UnpicklingError(f"it is damaged or cut short ({type(error).__name__})") from error
+
+
+def _checked_copy(content: bytes) -> tuple[bytes, list[memoryview]]:
+    """Check every opcode, and give the pickle again with its long bytes as out-of-band buffers.
+
+    The unpickler would allocate each of those by itself, and the memory of thousands of small
+    allocations does not go back to the system. Frames are left out: they only say how far to read
+    ahead, and a damaged one would make the unpickler read other opcodes than were checked here.
+    """
+    view = memoryview(content)
+    stream = io.BytesIO(content)
+    checked = bytearray()
+    buffers = []
+    copied_up_to = 0
+    opcodes: Any = pickletools.genops(stream)  # It fails where a length reaches past the end.
+    for opcodes_before, (opcode, argument, start) in enumerate(opcodes):
+        if opcode.name not in _SPECIAL_OPCODES:
+            continue
+        if opcode.name in _REFUSED_OPCODES:
+            raise pickle.UnpicklingError(f"it uses the opcode {opcode.name}, which is not allowed")
+        if opcode.name in _MEMO_OPCODES:
+            # The unpickler makes its memo as long as the highest index.
+            if argument > opcodes_before:
+                raise pickle.UnpicklingError("it is damaged (a memo index is too high)")
+            continue
+        end = stream.tell()
+        checked += view[copied_up_to:start]
+        copied_up_to = end
+        if opcode.name in _LONG_BYTES_OPCODES:
+            checked += pickle.NEXT_BUFFER
+            buffers.append(view[end - len(argument) : end])
+    checked += view[copied_up_to : stream.tell()]
+    return bytes(checked), buffers
+
+
+class _SealedFunction:
+    """A stand-in that a pickle can call but not change. A change would outlive the file."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self._function = function
+
+    def __call__(self, *arguments: object) -> object:
+        return self._function(*arguments)
+
+    def __setstate__(self, _state: object) -> None:
+        raise pickle.UnpicklingError("it tries to change a class or function, which is not allowed")
+
+
+class _StandInUnpickler(pickle.Unpickler):
+    """An unpickler that looks names up among the stand-ins, and never imports."""
+
+    def __init__(
+        self,
+        opcodes: bytes,
+        buffers: list[memoryview],
+        stand_ins: StandIns,
+        allow_unknown_names: bool,
+        persistent_load: Callable[[Any], Any] | None,
+    ) -> None:
+        self._stand_ins = stand_ins
+        self._allow_unknown_names = allow_unknown_names
+        self._load_persistent = persistent_load
+        super().__init__(io.BytesIO(opcodes), buffers=buffers)
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) in self._stand_ins:
+            stand_in = self._stand_ins[module, name]
+            return _SealedFunction(stand_in) if callable(stand_in) else stand_in
+        if self._allow_unknown_names:
+            return InertObject
+        full_name = f"{module}.{name}"
+        raise pickle.UnpicklingError(f"it asks for {full_name[:100]!r}, which is not allowed")
+
+    def persistent_load(self, persistent_id: Any) -> Any:
+        if self._load_persistent is None:
+            raise pickle.UnpicklingError("it refers to data outside itself")
+        return self._load_persistent(persistent_id)
