@@ -1,7 +1,5 @@
 """Exports of one recorder and of many."""
 
-import csv
-import io
 import json
 import shutil
 from datetime import datetime
@@ -12,6 +10,7 @@ import soundfile
 from eso_edge.formats import SUFFIXES
 from eso_edge.formats.rows import COLUMNS
 from tests.recorder.rig import Rig, minute, replayed
+from tests.store.folders import table
 
 
 @pytest.fixture(scope="module")
@@ -22,11 +21,6 @@ def cards(tmp_path_factory, example_models):
         Rig(folder / f"card {seed}", example_models / "eso").play(minute(seed), recorder=name).once()
         for seed, name in enumerate(["ridge", "=valley"])
     ]
-
-
-def table(outcome, separator=","):
-    assert outcome.status == 0, outcome.err
-    return list(csv.DictReader(io.StringIO(outcome.out), delimiter=separator))
 
 
 def test_rows_have_replays_columns_and_point_into_their_clips(cards, cli):

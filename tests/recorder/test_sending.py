@@ -5,14 +5,24 @@ import socket
 import ssl
 import subprocess
 import threading
+import time
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
+import yaml
 from paho.mqtt.client import CallbackAPIVersion, Client
 
+from eso_edge.recorder.config.file import load_config
+from eso_edge.recorder.sending.dispatch import Dispatch
+from eso_edge.recorder.sending.probe import probe_receivers
+from eso_edge.recorder.sending.transport import tls_context
+from eso_edge.store.reader import read_folder
+from eso_edge.store.rows import OutboxCounts
+from eso_edge.store.writer import Store
 from tests.recorder.rig import calling, minute, program, quiet, wait_for
+from tests.store.folders import bout, commit, daemon_state
 
 SECRET = "hunter2-hunter2"
 
@@ -27,39 +37,60 @@ def many_calls():
 
 
 @pytest.fixture(scope="module")
-def certificate(tmp_path_factory):
+def certificates(tmp_path_factory):
+    """An authority and a server's certificate as Mosquitto's manual makes them, without key usage."""
     folder = tmp_path_factory.mktemp("tls")
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem"
-    names = "-subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([program("openssl"), *request.split(), *names.split()], cwd=folder, check=True)
-    return folder / "cert.pem", folder / "key.pem"
+    new_key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    (folder / "names").write_text("subjectAltName=IP:127.0.0.1")
+    commands = [
+        f"req -new -x509 {new_key} -extensions v3_ca -keyout ca.key -out ca.crt -subj /CN=authority",
+        f"req -new {new_key} -keyout server.key -out server.csr -subj /CN=broker",
+        "x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -extfile names -out server.crt",
+    ]
+    for command in commands:
+        subprocess.run([program("openssl"), *command.split()], cwd=folder, check=True, capture_output=True)
+    return folder
 
 
 class Broker:
     """With TLS and a password. Its subscriber's session outlasts restarts."""
 
-    def __init__(self, folder, certificate):
-        self.folder, self.messages, self._certificate = folder, [], certificate[0]
+    def __init__(self, folder, certificates, options=""):
+        self.folder = folder
+        self.messages = []
+        self._ca_file = certificates / "ca.crt"
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
-        for user, create in (("ridge", ["-c"]), ("mute", [])):
-            subprocess.run(
-                [program("mosquitto_passwd"), *create, "-b", folder / "users", user, SECRET], check=True
-            )
+        (folder / "users").touch(0o600)
+        for user in ("ridge", "mute"):
+            subprocess.run([program("mosquitto_passwd"), "-b", folder / "users", user, SECRET], check=True)
         (folder / "rules").write_text("user ridge\ntopic readwrite #\n")
-        (folder / "mosquitto.conf").write_text(
-            f"listener {self.port} 127.0.0.1\ncertfile {certificate[0]}\nkeyfile {certificate[1]}\n"
-            f"user root\npassword_file {folder}/users\nacl_file {folder}/rules\npersistence true\n"
-            f"persistence_location {folder}/\nlog_dest none\n"
-        )
-        self.settings = {"host": "127.0.0.1", "port": self.port, "ca_file": str(certificate[0])}
-        self.settings |= {"username": "ridge", "password": SECRET}
+        lines = [
+            f"listener {self.port} 127.0.0.1",
+            f"certfile {certificates}/server.crt",
+            f"keyfile {certificates}/server.key",
+            "user root",
+            f"password_file {folder}/users",
+            f"acl_file {folder}/rules",
+            "persistence true",
+            f"persistence_location {folder}/",
+            f"log_dest file {folder}/log",
+            options,
+        ]
+        (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
+        self.settings = {
+            "host": "127.0.0.1",
+            "port": self.port,
+            "ca_file": str(self._ca_file),
+            "username": "ridge",
+            "password": SECRET,
+        }
 
     def start(self):
         self._process = subprocess.Popen([program("mosquitto"), "-c", self.folder / "mosquitto.conf"])
         client = self._client = Client(CallbackAPIVersion.VERSION2, "home", clean_session=False)
         client.username_pw_set("ridge", SECRET)
-        client.tls_set(self._certificate)
+        client.tls_set_context(tls_context(self._ca_file))
         client.on_message = lambda _c, _d, sent: self.messages.append(
             json.loads(sent.payload) | {"topic": sent.topic}
         )
@@ -83,8 +114,8 @@ class Broker:
 
 
 @pytest.fixture
-def broker(tmp_path, certificate):
-    with closing(Broker(tmp_path, certificate)) as broker:
+def broker(tmp_path, certificates):
+    with closing(Broker(tmp_path, certificates)) as broker:
         broker.start()
         yield broker
 
@@ -154,13 +185,13 @@ def test_a_broker_that_refuses_or_is_not_trusted_loses_nothing(rig, broker, chan
     assert not broker.messages
 
 
-def test_a_webhook_gets_bouts_and_heartbeats_over_tls(rig, hook, certificate):
+def test_a_webhook_gets_bouts_and_heartbeats_over_tls(rig, hook, certificates):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*certificate)
+    context.load_cert_chain(certificates / "server.crt", certificates / "server.key")
     hook.get_request = lambda: (context.wrap_socket(hook.socket.accept()[0], server_side=True), None)
     settings = hook.settings | {
         "url": hook.settings["url"].replace("http", "https"),
-        "ca_file": str(certificate[0]),
+        "ca_file": str(certificates / "ca.crt"),
     }
     rig.play(minute(), send={"webhook": settings, "heartbeat_s": 1}).start()
     wait_for(lambda: len(bout_ids(hook.messages)) == 3 and hook.messages[-1].get("healthy") is False)
@@ -211,3 +242,115 @@ def test_a_rejected_message_does_not_block_the_rest_and_can_be_sent_again(rig, h
     hook.answer = lambda _: 200
     rig.play(quiet(1), speed=1, send={"webhook": hook.settings}).start("--resend")
     wait_for(lambda: bout_ids(hook.messages) == [*others, first])
+
+
+def config_with(folder, **send):
+    content = {"model": "model", "data_dir": "data", "source": {"device": "USB"}, "send": send}
+    (folder / "recorder.yaml").write_text(yaml.safe_dump(content))
+    return load_config(folder / "recorder.yaml")
+
+
+class SendingLoop:
+    """The daemon's calls of `Dispatch` and no audio. The pauses before retries are noted and cut short."""
+
+    def __init__(self, folder, **send):
+        self.config = config_with(folder, **send)
+        self.store = Store(self.config.data_dir, destinations=self.config.send.destinations)
+        self.state = daemon_state()
+        self.now_s = 0
+        self.pauses_s = []
+        self._woken = threading.Event()
+        self.dispatch = Dispatch(
+            self.config, self.store, lambda: self.state, self._woken.set, sleep=self.pauses_s.append
+        )
+        self.step()
+
+    def add_bouts(self, ids):
+        commit(self.store, *map(bout, ids))
+
+    def step(self):
+        self.dispatch.collect(self.now_s)
+        commit(self.store)
+        self.dispatch.hand_out()
+
+    def run_until(self, condition):
+        deadline_s = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline_s, self.dispatch.errors()
+            self._woken.wait(0.05)
+            self._woken.clear()
+            self.step()
+
+    def outbox(self):
+        with read_folder(self.config.data_dir) as reader:
+            return reader.outbox(self.config.send.destinations[0])
+
+    def close(self):
+        self.store.close()
+
+
+@pytest.mark.parametrize("crashing", [["b"], ["a", "b", "c"]])
+def test_messages_that_crash_the_receiver_are_set_aside_and_nothing_is_repeated(tmp_path, hook, crashing):
+    hook.answer = lambda message: 500 if message["id"] in crashing else 200
+    with closing(SendingLoop(tmp_path, webhook=hook.settings)) as loop:
+        loop.add_bouts("abcdefg")
+        loop.run_until(lambda: loop.outbox() == OutboxCounts(waiting=0, rejected=len(crashing)))
+
+    arrived = [message["id"] for message in hook.messages[1:]]
+    assert sorted(arrived) == [each for each in "abcdefg" if each not in crashing]
+    assert loop.pauses_s[:6] == [0.5, 1, 2, 4, 8, 16]
+    assert loop.dispatch.errors() == {}
+
+
+def test_a_receiver_that_answers_500_to_everything_loses_nothing(tmp_path, hook):
+    hook.answer = lambda _: 500
+    with closing(SendingLoop(tmp_path, webhook=hook.settings)) as loop:
+        loop.add_bouts("abc")
+        loop.run_until(lambda: len(loop.pauses_s) > 40)
+        assert loop.outbox() == OutboxCounts(waiting=4, rejected=0)
+        assert max(loop.pauses_s) == 60
+
+        hook.answer = lambda _: 200
+        loop.run_until(lambda: loop.outbox().waiting == 0)
+        assert loop.outbox().rejected == 0
+
+    assert len(hook.messages) == 4
+    assert sorted(bout_ids(hook.messages)) == ["a", "b", "c"]
+
+
+def test_a_change_of_health_brings_one_heartbeat_early(tmp_path, hook):
+    with closing(SendingLoop(tmp_path, webhook=hook.settings)) as loop:
+        for now_s, never_opens in [(10, True), (20, False), (30, True), (40, False), (400, False)]:
+            loop.now_s = now_s
+            loop.state = daemon_state(state="off schedule", schedule_never_opens=never_opens)
+            loop.step()
+        loop.run_until(lambda: loop.outbox().waiting == 0)
+
+    assert [message["healthy"] for message in hook.messages] == [True, False, True]
+    assert "never opens" in hook.messages[1]["problems"][0]
+
+
+def test_bouts_reach_a_broker_that_retains_nothing_under_the_chosen_client_id(tmp_path, certificates):
+    with closing(Broker(tmp_path, certificates, "retain_available false")) as broker:
+        broker.start()
+        with closing(SendingLoop(tmp_path, mqtt=broker.settings | {"client_id": "ridge-thing"})) as loop:
+            loop.add_bouts("ab")
+            loop.run_until(lambda: len(broker.messages) == 3)
+
+    assert [message["kind"] for message in broker.messages] == ["heartbeat", "bout", "bout"]
+    assert loop.pauses_s == []
+    assert " as ridge-thing " in (tmp_path / "log").read_text()
+
+
+def test_the_probe_really_tries_each_receiver(tmp_path, broker, hook):
+    def probe(mqtt_changes):
+        config = config_with(tmp_path, mqtt=broker.settings | mqtt_changes, webhook=hook.settings)
+        results = probe_receivers(config)
+        assert SECRET not in str(results)
+        return {result.name: result.is_reachable for result in results}
+
+    assert probe({}) == {"mqtt": True, "webhook": True}
+    assert [message["kind"] for message in hook.messages] == ["test"]
+    hook.answer = lambda _: 401
+    for changes in ({"password": "wrong"}, {"username": "mute"}, {"ca_file": None, "tls": True}):
+        assert probe(changes) == {"mqtt": False, "webhook": False}

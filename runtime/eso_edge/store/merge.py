@@ -15,8 +15,6 @@ from eso_edge.store.reader import FolderReader, read_folder
 from eso_edge.store.rows import BoutRow, Footprint, RowType, Span, TimedRow
 from eso_edge.store.selection import Selection
 
-_STATES_BY_COMPLETENESS = {"open": 0, "interrupted": 1, "closed": 2}
-
 
 @dataclass
 class MergeReport:
@@ -153,14 +151,17 @@ class _MergeTable:
 
 def _identity(row: TimedRow) -> str:
     """What all copies of one row share, and no other row has."""
-    return f"{row.original_utc!r} {getattr(row, 'id', '')} {row.recorder}"
+    row_id = row.id if isinstance(row, BoutRow | Span) else ""
+    return f"{row.original_utc!r} {row_id} {row.recorder}"
 
 
 def _completeness(row: TimedRow) -> str:
     """Text that sorts later for a later version: a row is only ever ended, lengthened or corrected."""
-    state_rank = _STATES_BY_COMPLETENESS.get(getattr(row, "state", ""), 0)
+    state = row.state if isinstance(row, BoutRow) else ""
+    is_closed = state == "closed"
+    is_interrupted = state == "interrupted"
     is_corrected = row.uncorrected_utc is not None
-    return f"{state_rank} {row.duration_s:020.6f} {is_corrected:d}"
+    return f"{is_closed:d} {row.duration_s:020.6f} {is_interrupted:d} {is_corrected:d}"
 
 
 def _is_in_range(row: TimedRow, selection: Selection) -> bool:

@@ -93,6 +93,9 @@ _TO_VERSION_2 = f"""
 ALTER TABLE bouts ADD COLUMN uncorrected_utc REAL;
 ALTER TABLE effort ADD COLUMN uncorrected_utc REAL;
 ALTER TABLE footprint ADD COLUMN uncorrected_utc REAL;
+CREATE INDEX moved_bouts ON bouts (uncorrected_utc) WHERE uncorrected_utc IS NOT NULL;
+CREATE INDEX moved_effort ON effort (uncorrected_utc) WHERE uncorrected_utc IS NOT NULL;
+CREATE INDEX moved_footprint ON footprint (uncorrected_utc) WHERE uncorrected_utc IS NOT NULL;
 
 -- Rows with one number here were timed by one unsynchronised clock, and are corrected together.
 ALTER TABLE bouts ADD COLUMN clock_period INTEGER;
