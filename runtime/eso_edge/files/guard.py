@@ -21,6 +21,7 @@ from typing import TextIO
 
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.files.atomic import atomic_path, move_into, open_for_text, staging_folder
+from eso_edge.files.csv_output import marked_unless_ascii, open_for_csv
 from eso_edge.files.fingerprints import NO_RECORDINGS, RecordingFingerprints
 
 _MICROSECONDS_PER_SECOND = 1_000_000
@@ -94,6 +95,16 @@ class OutputGuard:
             yield sys.stdout
             return
         with self.path(path) as partial, open_for_text(partial) as file:
+            yield file
+
+    @contextmanager
+    def csv(self, path: Path | None) -> Iterator[TextIO]:
+        """Like `text`, for CSV: Excel reads its accents rightly too."""
+        if path is None:
+            with marked_unless_ascii(sys.stdout) as file:
+                yield file
+            return
+        with self.path(path) as partial, open_for_csv(partial) as file:
             yield file
 
     @contextmanager
