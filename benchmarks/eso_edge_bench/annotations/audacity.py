@@ -1,51 +1,106 @@
-"""Audacity label tracks: start, end and label, with no header."""
+"""Read an Audacity label track: start, end and label, with no header. BirdNET writes these too."""
 
-import csv
 import re
 from pathlib import Path
 
-from eso_edge.errors import EsoEdgeError
-from eso_edge.files.tables import Row, open_text, unescape
+from eso_edge.files.cells import find_separator, split_line
+from eso_edge.files.numbers import parse_number
+from eso_edge.files.tables import Row, open_text, replace_bad_bytes, top_lines, unescape
+from eso_edge_bench.annotations.box import Box
+from eso_edge_bench.annotations.cell_values import band_hz, find_decimal_mark, parse_seconds, seconds
 
-_TIME = r'"?-?\d[\d.,:\xa0]*(?:[eE][-+]?\d+)?(?: ?s)?"?'
-# Tabs, or whatever a spreadsheet or a typist has put in their place.
+# Tabs, or whatever a spreadsheet or a typist has put in their place. The comma comes late, since it
+# may be a decimal mark.
 _SEPARATORS = "\t;|, "
+# What an empty line may still hold, down to the end-of-file mark of old Windows programs.
+_BLANK = _SEPARATORS + '"\x1a\r\n\xa0'
+# Audacity starts the line that holds a label's frequencies with this.
+_FREQUENCY_LINE = "\\"
+_TABLE_ENDINGS = (".csv", ".tsv", ".selections.txt")
 
 
-def label_rows(path: Path) -> list[Row] | None:
-    """The labels as rows of a table, or None if the file does not begin with a label."""
-    with open_text(path) as file:
-        lines = ((number, line.strip()) for number, line in enumerate(file, 1))
-        filled = (entry for entry in lines if entry[1].strip(_SEPARATORS + '"\x1a'))
-        first = next(filled, None)
-        if first is None:
-            return []
-        separator = next((mark for mark in _SEPARATORS if _begins_with_times(first[1], mark)), None)
-        if separator is None:
-            return None
-        rows: list[Row] = []
-        for number, line in (first, *filled):
-            cells = _split(path, line, separator)
-            if cells[0] == "\\" and rows:
+def is_label_track(path: Path) -> bool:
+    """Whether the file begins with a label. Audacity saves a track without labels as an empty file."""
+    with open_text(path, keep_bad_bytes=True) as file:
+        lines = top_lines(file)
+    first = next((line for line in lines if line.strip(_BLANK)), None)
+    if first is None:
+        # A table without boxes would still have its header.
+        return not path.name.lower().endswith(_TABLE_ENDINGS)
+    return _separator_of(first) is not None
+
+
+def read_label_track(path: Path) -> list[Box]:
+    """The boxes of a file for which `is_label_track` holds."""
+    rows = _read_rows(path)
+    decimal_mark = find_decimal_mark(rows)
+    return [_box(row, decimal_mark) for row in rows]
+
+
+def _separator_of(line: str) -> str | None:
+    # With tabs, a label whose start is spoilt is still known as a label, so that the error can name the cell.
+    return find_separator(line, _begins_with_times, _SEPARATORS) or find_separator(line, _has_end_time, "\t")
+
+
+def _begins_with_times(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return len(filled) >= 2 and parse_seconds(filled[0]) is not None and parse_seconds(filled[1]) is not None
+
+
+def _has_end_time(cells: list[str]) -> bool:
+    return len(cells) == 3 and parse_seconds(cells[1]) is not None
+
+
+def _read_rows(path: Path) -> list[Row]:
+    rows: list[Row] = []
+    separator = None
+    with open_text(path, keep_bad_bytes=True) as file:
+        for line_number, line in enumerate(file, 1):
+            if not line.strip(_BLANK):
+                continue
+            separator = separator or _separator_of(line) or "\t"
+            cells = split_line(replace_bad_bytes(line).strip(), separator)
+            if separator == " ":
+                cells = [cell for cell in cells if cell]
+            if cells[0] == _FREQUENCY_LINE and rows:
                 rows[-1].cells.update(zip(("low_hz", "high_hz"), cells[1:], strict=False))
                 continue
-            start, end, *words = (*cells, "")
-            label = unescape(separator.join(words).strip(separator + " "))
-            rows.append(Row(path, number, {"start_s": start, "end_s": end, "label": label}))
-            if separator == "," and len(words) > 2 and all(cell.isdigit() for cell in cells[:4]):
-                raise rows[-1].error("commas mark both decimals and columns; save it with tabs")
+            row = Row(path=path, line=line_number, cells=_named_cells(cells, separator))
+            if separator == "," and len(cells) > 3 and all(cell.isdigit() for cell in cells[:4]):
+                raise row.error("commas mark both decimals and columns; save it with tabs")
+            rows.append(row)
     return rows
 
 
-def _begins_with_times(line: str, separator: str) -> bool:
-    cells = [cell for cell in line[:200].split(separator) if cell.strip()]
-    is_time = [bool(re.fullmatch(_TIME, cell.strip())) for cell in cells[:2]]
-    # A first label with a spoilt start is still a label, so that the message can name the cell.
-    return is_time == [True, True] or (separator == "\t" and len(cells) == 3 and is_time[1])
+def _named_cells(cells: list[str], separator: str) -> dict[str, str]:
+    words = [cell for cell in cells[2:] if cell]
+    named = {"start_s": cells[0], "end_s": cells[1] if len(cells) > 1 else ""}
+    if separator != " " and len(words) > 1 and _is_confidence(words[-1]):
+        named["confidence"] = words.pop()
+    named["label"] = unescape(separator.join(words))
+    return named
 
 
-def _split(path: Path, line: str, separator: str) -> list[str]:
+def _is_confidence(cell: str) -> bool:
+    """A fraction such as 0.81. A whole number after a comma is part of a label, as in `gibbon,1`."""
+    confidence = parse_number(cell, decimal_comma=True)
+    return confidence is not None and 0 <= confidence <= 1 and not cell.isdigit()
+
+
+def _box(row: Row, decimal_mark: str) -> Box:
+    label = row.cells["label"]
+    labels = [label] if label else []
+    detected = "confidence" in row.cells
+    # BirdNET joins the scientific and the common name. Either one names the species.
+    if detected and len(names := re.split(r"_|, ?", label, maxsplit=1)) == 2:
+        labels += names
     try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-    except csv.Error as error:
-        raise EsoEdgeError(f"{path}: is not a label track ({error})") from error
+        return Box(
+            start_s=seconds(row, "start_s"),
+            end_s=seconds(row, "end_s"),
+            labels=tuple(labels),
+            band_hz=band_hz(row, decimal_mark),
+            detected=detected,
+        )
+    except ValueError as error:
+        raise row.error(str(error)) from None

@@ -1,4 +1,4 @@
-"""An annotated stretch of a recording."""
+"""A box: an annotated stretch of a recording."""
 
 import math
 import unicodedata
@@ -8,28 +8,40 @@ from functools import lru_cache
 
 def folded(text: str) -> str:
     """The same for a name in any letter case, with any spaces, and with accents as macOS stores them."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    words = unicodedata.normalize("NFKC", text).casefold().split()
+    return " ".join(words)
 
 
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
-    """Also without a full stop or invisible characters."""
-    return "".join(filter(str.isprintable, folded(label))).rstrip(". ")
+    """The same for a label however it was typed: folded, without a full stop or invisible characters."""
+    visible = "".join(character for character in folded(label) if character.isprintable())
+    return visible.rstrip(". ")
 
 
 @dataclass(frozen=True, slots=True)
 class Box:
+    """A stretch of one recording, in seconds from its start, with what it was labelled."""
+
     start_s: float
     end_s: float
     labels: tuple[str, ...] = ()
     """A table may give several, such as a species' code and its name."""
     band_hz: tuple[float, float] | None = None
     file: str = ""
-    """The recording, where the table names it."""
+    """The recording, as the table names it, if it does."""
     detected: bool = False
-    """Whether it has the columns of this detector's own output."""
+    """Whether a detector wrote it, not a person."""
     whole_clip: bool = False
     """Whether it only says that the call is somewhere in the clip, as a folder's name does."""
+    end_file: str = ""
+    """The recording in which it ends, where the table says that this is a later one."""
+    end_in_end_file_s: float | None = None
+    """Where it ends in that recording, if the table tells."""
+    call_id: str = ""
+    """Shared by the two parts of a call that runs from one recording into the next. Otherwise empty."""
+    continued: bool = False
+    """Whether it is the second such part, and so no call of its own."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.start_s <= self.end_s < math.inf:

@@ -1,4 +1,4 @@
-"""JSON Lines, as `eso-edge replay --format jsonl` writes them."""
+"""Read JSON Lines with one box an object, as `eso-edge replay --format jsonl` writes them."""
 
 import json
 from pathlib import Path
@@ -9,21 +9,29 @@ from eso_edge_bench.annotations.box import Box
 
 
 def read_jsonl(path: Path) -> list[Box]:
+    """A box for every line that is not empty."""
     with open_text(path) as file:
         return [_box(line, f"{path}, line {number}") for number, line in enumerate(file, 1) if line.strip()]
+
+
+def first_object_names_recording(path: Path) -> bool:
+    """Whether the first line has the keys of a box and of its recording, even if it is damaged."""
+    with open_text(path) as file:
+        first = next((line for line in file if line.strip()), "")
+    return '"start_s"' in first and '"file"' in first
 
 
 def _box(line: str, place: str) -> Box:
     try:
         entry = json.loads(line)
         return Box(
-            float(entry["start_s"]),
-            float(entry["end_s"]),
-            (str(entry["label"]),) if entry.get("label") else (),
+            start_s=float(entry["start_s"]),
+            end_s=float(entry["end_s"]),
+            labels=(str(entry["label"]),) if entry.get("label") else (),
             file=str(entry.get("file") or ""),
             detected="max_probability" in entry,
         )
-    except (KeyError, TypeError, RecursionError) as error:
+    except (KeyError, TypeError, OverflowError, RecursionError) as error:
         raise EsoEdgeError(f"{place}: needs an object with the numbers start_s and end_s") from error
     except ValueError as error:
         raise EsoEdgeError(f"{place}: {error}") from error

@@ -1,50 +1,79 @@
-"""Sonic Visualiser layers, which are ESO's own annotations."""
+"""Read a Sonic Visualiser layer, which is ESO's own annotation format."""
 
 import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 from eso_edge.errors import EsoEdgeError
+from eso_edge.files.numbers import parse_number
 from eso_edge_bench.annotations.box import Box
 
+# ESO's annotators may end a label with how sure they are, from 1 to 10.
+_RATED_LABEL = re.compile(r"(?P<label>.*),\s*(?P<confidence>\d{1,2})")
 _FULL_CONFIDENCE = 10
 
 
 def read_svl(path: Path) -> list[Box]:
+    """A box for every `<point>`. Its times count samples at the rate of its `<model>`."""
     try:
         root = ElementTree.parse(path).getroot()
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise EsoEdgeError(f"{path}: is not a Sonic Visualiser layer ({error})") from error
-    models = {model.get("dataset"): model for model in root.iter("model")}
+    models = list(root.iter("model"))
     if not models:
         raise EsoEdgeError(f"{path}: is not a Sonic Visualiser layer (it has no <model>)")
-    boxes: list[Box] = []
+
+    model_by_dataset = {model.get("dataset"): model for model in models}
+    boxes = []
     for dataset in root.iter("dataset"):
-        model = models.get(dataset.get("id"), next(iter(models.values())))
+        model = model_by_dataset.get(dataset.get("id"), models[0])
         try:
-            rate_hz = _number(model, "sampleRate")
-            if not rate_hz > 0:
-                raise ValueError(f"sampleRate is {rate_hz:g}")
-            boxes += (_box(point, rate_hz, model.get("subtype") == "box") for point in dataset.iter("point"))
+            boxes += _boxes(dataset, model)
         except ValueError as error:
             raise EsoEdgeError(f"{path}: {error}") from error
     return boxes
 
 
-def _number(element: ElementTree.Element, name: str, default: str = "") -> float:
-    text = element.get(name, default)
-    try:
-        return float(text)
-    except ValueError:
-        raise ValueError(f"a <{element.tag}> has {name}={text!r}, but needs a number there") from None
+def _boxes(dataset: ElementTree.Element, model: ElementTree.Element) -> list[Box]:
+    rate_hz = _number(model, "sampleRate")
+    if rate_hz <= 0:
+        raise ValueError(f"sampleRate is {rate_hz:g}")
+    has_frequencies = model.get("subtype") == "box"
+
+    boxes = []
+    for point in dataset.iter("point"):
+        first_sample = _number(point, "frame")
+        samples = _number(point, "duration", default="0")
+        box = Box(
+            start_s=first_sample / rate_hz,
+            end_s=(first_sample + samples) / rate_hz,
+            labels=_labels(point),
+            band_hz=_band_hz(point) if has_frequencies else None,
+        )
+        boxes.append(box)
+    return boxes
 
 
-def _box(point: ElementTree.Element, rate_hz: float, has_band: bool) -> Box:
-    first, length = _number(point, "frame"), _number(point, "duration", "0")
-    low_hz, height_hz = _number(point, "value", "0"), _number(point, "extent", "0")
+def _labels(point: ElementTree.Element) -> tuple[str, ...]:
+    """A doubtful call keeps its confidence, so that it matches no label and is listed as left out."""
     label = point.get("label", "").strip()
-    # A doubtful call keeps its confidence, so that it matches no label and is listed as left out.
-    if (rated := re.fullmatch(r"(.*),\s*(\d{1,2})", label)) and int(rated[2]) == _FULL_CONFIDENCE:
-        label = rated[1].strip()
-    band_hz = (low_hz, low_hz + height_hz) if has_band and height_hz > 0 else None
-    return Box(first / rate_hz, (first + length) / rate_hz, (label,) if label else (), band_hz)
+    rated = _RATED_LABEL.fullmatch(label)
+    if rated and int(rated["confidence"]) == _FULL_CONFIDENCE:
+        label = rated["label"].strip()
+    return (label,) if label else ()
+
+
+def _band_hz(point: ElementTree.Element) -> tuple[float, float] | None:
+    low_hz = _number(point, "value", default="0")
+    height_hz = _number(point, "extent", default="0")
+    if height_hz <= 0:
+        return None
+    return low_hz, low_hz + height_hz
+
+
+def _number(element: ElementTree.Element, attribute: str, default: str = "") -> float:
+    text = element.get(attribute, default)
+    number = parse_number(text)
+    if number is None:
+        raise ValueError(f"a <{element.tag}> has {attribute}={text!r}, but needs a number there")
+    return number

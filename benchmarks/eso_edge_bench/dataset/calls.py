@@ -7,9 +7,10 @@ from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge_bench.annotations import Box
 from eso_edge_bench.dataset.options import DatasetOptions
-from eso_edge_bench.dataset.recordings import Dataset
+from eso_edge_bench.dataset.recordings import Dataset, Recording
 
 _NO_LABEL = "(no label)"
+_PREDICTED = "predicted"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +22,14 @@ class Calls:
     notices: list[str]
 
 
-def find_calls(dataset: Dataset, label: str, options: DatasetOptions) -> Calls:
-    """The boxes with this label. It is an error if only other labels occur, unless the options allow it."""
+def find_calls(
+    dataset: Dataset, label: str, options: DatasetOptions, *, predicted_is_call: bool = False
+) -> Calls:
+    """The boxes with this label. It is an error if only other labels occur, unless the options allow it.
+
+    The `eso` package labels its detections `predicted` in `.svl` files, and reads those back as calls.
+    `predicted_is_call` does the same.
+    """
     every_box = {recording.name: recording.boxes for recording in dataset.recordings}
     if options.any_label:
         return Calls(by_recording=every_box, notices=[])
@@ -31,26 +38,41 @@ def find_calls(dataset: Dataset, label: str, options: DatasetOptions) -> Calls:
         notice = f"no box has a label, so each is taken for a call of {label!r}"
         return Calls(by_recording=every_box, notices=[notice])
 
-    other_labels = Counter(" / ".join(box.labels) or _NO_LABEL for box in boxes if not box.has_label(label))
+    by_recording: dict[str, list[Box]] = {}
+    other_labels: Counter[str] = Counter()
+    for recording in dataset.recordings:
+        is_svl = recording.annotations is not None and recording.annotations.suffix.lower() == ".svl"
+        by_recording[recording.name] = []
+        for box in recording.boxes:
+            if box.has_label(label) or (predicted_is_call and is_svl and box.labels == (_PREDICTED,)):
+                by_recording[recording.name].append(box)
+            elif not box.continued:
+                _refuse_garbled_label(recording, box, label)
+                other_labels[" / ".join(box.labels) or _NO_LABEL] += 1
+
     listed = some_of((f"{name} ({count})" for name, count in other_labels.most_common()), 20)
     notices = []
-    if other_labels.total() == len(boxes):
+    if not any(by_recording.values()):
         if boxes and not options.allow_no_calls:
             raise EsoEdgeError(
                 f"{dataset.folder}: the label {label!r} occurs nowhere; the annotations have {listed}. "
-                "Choose with --label, or pass --allow-no-calls to count false alarms alone"
+                "Choose with --label, or pass --allow-no-calls if the audio holds no calls"
             )
         notices.append(
-            f"the label {label!r} occurs nowhere, so recall is undefined and every bout is a false alarm"
+            f"{dataset.folder}: the label {label!r} occurs nowhere, so every bout there is a false alarm"
         )
     if other_labels:
         notices.append(f"labels left out: {listed}")
-
-    by_recording = {
-        recording.name: [box for box in recording.boxes if box.has_label(label)]
-        for recording in dataset.recordings
-    }
     return Calls(by_recording=by_recording, notices=notices)
+
+
+def _refuse_garbled_label(recording: Recording, box: Box, label: str) -> None:
+    """A label whose accents were not saved as UTF-8 may be the wanted one, if that has accents too."""
+    if not label.isascii() and any("\N{REPLACEMENT CHARACTER}" in text for text in box.labels):
+        raise EsoEdgeError(
+            f"{recording.annotations}: the label {' / '.join(box.labels)} is not UTF-8 text; "
+            "save the file again as UTF-8"
+        )
 
 
 def select_calls(

@@ -1,40 +1,53 @@
-"""ESO's lists of recordings, such as `DataFiles/test.txt`."""
+"""Read one of ESO's lists of recordings, such as `DataFiles/test.txt`."""
 
-import re
+from dataclasses import dataclass
 from pathlib import Path
 
-from eso_edge.console import some_of
-from eso_edge.errors import EsoEdgeError
+from eso_edge.files.cells import SEPARATORS, split_line
 from eso_edge.files.tables import open_text
 from eso_edge_bench.annotations.box import folded
-from eso_edge_bench.dataset.names import AudioIndex
+from eso_edge_bench.dataset.names import AudioIndex, only_one, parse_name
 
 _HEADINGS = ("file", "files", "filename", "file name", "file_name", "name", "recording")
+# A comment, and the line with which Excel notes its separator.
+_NOT_A_NAME = ("#", "sep=")
 # What a spreadsheet puts around a column of names.
 _WRAPPING = ' \t\r\n\xa0\x1a",;'
 
 
-def read_file_list(path: Path, index: AudioIndex, *, must_be_whole: bool = True) -> list[Path]:
-    """The recordings, each once, in the list's order. One that is missing would skew every figure."""
+@dataclass(frozen=True, kw_only=True)
+class FileList:
+    """The recordings that a list names, each once and in its order, and the lines that name none."""
+
+    recordings: list[Path]
+    missing: list[str]
+
+
+def read_file_list(path: Path, index: AudioIndex) -> FileList:
+    """Each line has one name, perhaps beside other columns. A heading and comments are passed over."""
     with open_text(path) as file:
-        names = [name for line in file if (name := line.strip(_WRAPPING))]
-    found = {name: index.named(name, path) or _in_a_row(name, path, index) for name in names}
-    missing = [
-        name
-        for name, audio in found.items()
-        if audio is None
-        and not name.startswith(("#", "sep="))
-        and folded(re.split("[,;\t]", name)[0]) not in _HEADINGS
-    ]
-    if missing and must_be_whole:
-        raise EsoEdgeError(
-            f"{path}: Audio has no recording called {some_of(repr(name[:100]) for name in missing)}; "
-            "the list needs one name a line"
-        )
-    return [audio for audio in dict.fromkeys(found.values()) if audio]
+        lines = [line.strip(_WRAPPING) for line in file]
+
+    recordings: list[Path] = []
+    missing = []
+    for line in filter(None, lines):
+        cells = [cell for separator in SEPARATORS for cell in split_line(line, separator)]
+        in_cells = {_recording_called(cell, path, index) for cell in cells} - {None}
+        audio = _recording_called(line, path, index)
+        if audio is None and len(in_cells) == 1:
+            audio = in_cells.pop()
+
+        is_heading = not recordings and any(folded(cell) in _HEADINGS for cell in cells)
+        if audio is not None:
+            recordings.append(audio)
+        elif not is_heading and not line.startswith(_NOT_A_NAME):
+            missing.append(line)
+    return FileList(recordings=list(dict.fromkeys(recordings)), missing=missing)
 
 
-def _in_a_row(line: str, path: Path, index: AudioIndex) -> Path | None:
-    """The one recording in a row that has other columns too, such as remarks."""
-    found = {index.named(cell.strip(_WRAPPING), path) for cell in re.split("[,;\t]", line)} - {None}
-    return found.pop() if len(found) == 1 else None
+def _recording_called(text: str, file_list: Path, index: AudioIndex) -> Path | None:
+    name = parse_name(text)
+    candidates = index.in_folders(name, name.folders)
+    if not candidates and name.is_absolute and not index.is_site_here(name.folders):
+        candidates = index.in_any_folder(name)  # The path is another computer's.
+    return only_one(candidates, file_list, text)

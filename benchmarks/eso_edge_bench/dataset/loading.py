@@ -8,29 +8,23 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from eso_edge.console import some_of
-from eso_edge.errors import EsoEdgeError, UsageError
-from eso_edge_bench.dataset.annotation_files import find_annotation_files
+from eso_edge_bench.annotations import Box
 from eso_edge_bench.dataset.calls import find_calls
-from eso_edge_bench.dataset.layout import Layout, find_layout
-from eso_edge_bench.dataset.names import AudioIndex
+from eso_edge_bench.dataset.folder_names import TEST, TRAIN, split_called
 from eso_edge_bench.dataset.options import DatasetOptions
-from eso_edge_bench.dataset.pairing import pair_annotations
+from eso_edge_bench.dataset.reader import DatasetReader
 from eso_edge_bench.dataset.recordings import Dataset, Recording, TrainingSet
-from eso_edge_bench.dataset.sorted_clips import Folders, LabelFolders, whole_clip_boxes
-from eso_edge_bench.dataset.splits import TEST, TRAIN, Splits, split_called, split_of_folders
 
 
 def load_test_set(folder: Path, labels: Collection[str], options: DatasetOptions) -> Dataset:
     """The recordings to evaluate on. `labels` are the models' labels, by which sorted clips are known."""
-    layout = find_layout(folder)
-    index = AudioIndex(layout.audio_files)
-    notices: list[str] = []
+    reader = DatasetReader(folder, labels, options)
+    dataset = reader.read(reader.splits.for_testing(options.split))
     if split_called(folder.resolve().name) == TRAIN:
-        notices.append(f"{folder} is named as training data; figures from what a model learned on flatter it")
-    wanted = Splits(layout, index).for_testing(options.split, notices)
-    recordings = _read_recordings(layout, index, wanted, labels, options, notices)
-    return Dataset(folder=folder, recordings=recordings, notices=notices)
+        dataset.notices.append(
+            f"{folder} is named as training data, which flatters a model that learned on it"
+        )
+    return dataset
 
 
 def load_training_set(folders: Sequence[Path], label: str, options: DatasetOptions) -> TrainingSet:
@@ -38,114 +32,47 @@ def load_training_set(folders: Sequence[Path], label: str, options: DatasetOptio
 
     With several datasets, the name and site of each recording begin with its dataset's folder.
     """
+    readers = [DatasetReader(folder, [label], options) for folder in folders]
+    splits = [reader.splits.for_training(options.split) for reader in readers]
+    # Real paths, because one dataset may lie inside another, or link to its recordings.
+    taken = {audio.resolve() for split in splits for audio in split.test}
+
     train: list[Recording] = []
     validation: list[Recording] = []
+    calls: dict[str, list[Box]] = {}
     notices: list[str] = []
-    taken: set[Path] = set()
-    for folder in folders:
-        layout = find_layout(folder)
-        index = AudioIndex(layout.audio_files)
+    for folder, reader, split in zip(folders, readers, splits, strict=True):
+        wanted = _not_yet_taken(split.train + split.validation, taken)
+        if not wanted:
+            notices.append(f"{folder}: left out, since its recordings are test data or are already taken")
+            continue
+        dataset = reader.read(wanted, off_limits=split.test)
+        if len(folders) > 1:
+            dataset = replace(dataset, recordings=[_within(folder, one) for one in dataset.recordings])
+        for_validation = set(split.validation)
+        train += [recording for recording in dataset.recordings if recording.audio not in for_validation]
+        validation += [recording for recording in dataset.recordings if recording.audio in for_validation]
+
+        found = find_calls(dataset, label, options)
+        calls |= found.by_recording
+        notices += dataset.notices + found.notices
         if split_called(folder.resolve().name) == TEST:
             notices.append(f"{folder} is named as test data; once trained on, it cannot test this model")
-        train_audio, validation_audio = Splits(layout, index).for_training(options.split, notices)
-        for_validation = set(validation_audio)
-        for recording in _read_recordings(
-            layout, index, train_audio + validation_audio, [label], options, notices
-        ):
-            # One dataset may lie inside another, or be named twice.
-            if recording.audio.resolve() in taken:
-                continue
-            taken.add(recording.audio.resolve())
-            part = validation if recording.audio in for_validation else train
-            part.append(_within(folder, recording) if len(folders) > 1 else recording)
+    return TrainingSet(train=train, validation=validation, calls=calls, notices=notices)
 
-    together = Dataset(folder=folders[0], recordings=train + validation, notices=[])
-    calls = find_calls(together, label, options)
-    return TrainingSet(
-        train=train, validation=validation, calls=calls.by_recording, notices=notices + calls.notices
-    )
+
+def _not_yet_taken(audio_files: list[Path], taken: set[Path]) -> list[Path]:
+    """The files whose real paths are not in `taken`, to which they are then added."""
+    new = []
+    for audio in audio_files:
+        real_path = audio.resolve()
+        if real_path not in taken:
+            taken.add(real_path)
+            new.append(audio)
+    return new
 
 
 def _within(folder: Path, recording: Recording) -> Recording:
-    return replace(
-        recording, name=(folder / recording.name).as_posix(), site=(folder / recording.site).as_posix()
-    )
-
-
-def _read_recordings(
-    layout: Layout,
-    index: AudioIndex,
-    wanted: list[Path],
-    labels: Collection[str],
-    options: DatasetOptions,
-    notices: list[str],
-) -> list[Recording]:
-    """The wanted recordings with their boxes: from annotation files or, without any, from folders' names."""
-    files = _files_to_read(layout, wanted, options)
-    sheets, pairing_notices = pair_annotations(files, index, set(wanted), options.label_column)
-    notices += pairing_notices
-
-    label_folders = LabelFolders((_unsplit_folders(layout, audio) for audio in layout.audio_files), labels)
-    is_sorted = not sheets and label_folders.found_any()
-    if is_sorted and options.any_label:
-        raise UsageError(
-            f"{layout.folder}: holds clips sorted into folders; --any-label would make each a call"
-        )
-    keep_unannotated = options.keep_unannotated or (options.allow_no_calls and not sheets and not is_sorted)
-    if not sheets and not is_sorted and not keep_unannotated:
-        raise _no_annotations_error(layout, wanted, labels, pairing_notices)
-
-    recordings = []
-    unannotated = []
-    for audio in wanted:
-        folders = _unsplit_folders(layout, audio)
-        recording = Recording(
-            name=layout.name_of(audio), audio=audio, annotations=None, boxes=[], site="/".join(folders)
-        )
-        label_depth = label_folders.depth_in(folders) if is_sorted else None
-        if audio in sheets:
-            recordings.append(replace(recording, annotations=sheets[audio].path, boxes=sheets[audio].boxes))
-        elif label_depth is not None:
-            boxes = whole_clip_boxes(audio, folders[label_depth])
-            site = "/".join(folders[:label_depth] + folders[label_depth + 1 :])
-            recordings.append(replace(recording, boxes=boxes, site=site))
-        else:
-            unannotated.append(recording.name)
-            if keep_unannotated:
-                recordings.append(recording)
-
-    if unannotated:
-        fate = "taken to hold no calls" if keep_unannotated else "left out (--keep-unannotated keeps them)"
-        notices.append(f"recordings without annotations, {fate}: {some_of(unannotated, 20)}")
-    return recordings
-
-
-def _unsplit_folders(layout: Layout, audio: Path) -> Folders:
-    """The recording's folders, less any such as `train` that only names its split."""
-    return tuple(name for name in layout.folders_of(audio) if split_called(name) is None)
-
-
-def _files_to_read(layout: Layout, wanted: list[Path], options: DatasetOptions) -> list[Path]:
-    """The annotation files, less those in the folder of a split that has no wanted recording."""
-    files = find_annotation_files(layout.annotation_folder, options.annotation_pattern)
-    splits_with_audio = {split_of_folders(layout.folders_of(audio)) for audio in layout.audio_files}
-    wanted_splits = {split_of_folders(layout.folders_of(audio)) for audio in wanted}
-    other_splits = splits_with_audio - wanted_splits - {None}
-    return [
-        path
-        for path in files
-        if split_of_folders(path.relative_to(layout.annotation_folder).parts[:-1]) not in other_splits
-    ]
-
-
-def _no_annotations_error(
-    layout: Layout, wanted: list[Path], labels: Collection[str], causes: list[str]
-) -> EsoEdgeError:
-    message = f"{layout.folder}: no recording has annotations"
-    folder_names = sorted({name for audio in wanted for name in _unsplit_folders(layout, audio)})
-    if folder_names:
-        message += (
-            f", and no folder is called {some_of(map(repr, labels))}; "
-            f"if these are sorted clips, choose among {some_of(folder_names, 20)} with --label"
-        )
-    return EsoEdgeError("; ".join([message, *causes, "--allow-no-calls takes the audio to hold no calls"]))
+    name = (folder / recording.name).as_posix()
+    site = (folder / recording.site).as_posix()
+    return replace(recording, name=name, site=site)

@@ -10,26 +10,35 @@ from pathlib import Path
 from typing import TextIO
 
 from eso_edge.errors import EsoEdgeError
+from eso_edge.files.cells import SEPARATORS, DoubtfulQuoteError, find_separator, split_line, split_rows
 from eso_edge.files.numbers import parse_number
 
 HEADER_WITHIN_LINES = 50
-_SEPARATORS = ",\t;|"
+
 # A cell that a spreadsheet would run, or one that already looks like our escape of such a cell.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# What Python's "surrogateescape" puts in place of each byte that is not UTF-8.
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+_SAVE_AS_UTF8 = "is not UTF-8 text; save it again as UTF-8"
 
 Columns = Mapping[str, Sequence[str]]
 """For each column, the other headings that it may have, best first."""
 
 
+class HeaderNotFoundError(EsoEdgeError):
+    """No line near the top of the file has the required headings."""
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One row's cells, stripped, under the column names that the caller asked for."""
+    """One row of a table: its cells, stripped, under the column names that the caller asked for."""
 
     path: Path
     line: int
     cells: dict[str, str]
 
     def error(self, cause: str) -> EsoEdgeError:
+        """An error that names this row's file and line."""
         return EsoEdgeError(f"{self.path}, line {self.line}: {cause}")
 
     def number(self, column: str) -> float:
@@ -41,84 +50,150 @@ class Row:
         return value
 
 
+@dataclass(frozen=True, kw_only=True)
+class TableHeader:
+    """The line of a table that names its columns."""
+
+    line: int
+    separator: str
+    headings: list[str]
+    places: dict[str, int]
+    """Where each column is that the caller asked for and the table has."""
+
+
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """Open a text file that a person saved."""
+def open_text(path: Path, *, keep_bad_bytes: bool = False) -> Iterator[TextIO]:
+    """Open a UTF-8 text file that a person saved.
+
+    With `keep_bad_bytes`, accents in another encoding are no error, so that a file can be read where
+    they do not matter. Pass what does matter through `has_bad_bytes` or `replace_bad_bytes`.
+    """
+    errors = "surrogateescape" if keep_bad_bytes else "strict"
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with path.open(encoding="utf-8-sig", errors=errors, newline="") as file:
             yield file
     except UnicodeDecodeError as error:
-        raise EsoEdgeError(f"{path}: is not UTF-8 text; save it again as UTF-8") from error
+        raise EsoEdgeError(f"{path}: {_SAVE_AS_UTF8}") from error
 
 
-def read_table(
-    path: Path, required: Columns, optional: Columns | None = None, *, others: bool = False
-) -> Iterator[Row]:
+def has_bad_bytes(text: str) -> bool:
+    """Whether this part of a file was not UTF-8."""
+    return not text.isascii() and _UNDECODED_BYTE.search(text) is not None
+
+
+def replace_bad_bytes(text: str) -> str:
+    """The text with U+FFFD, the replacement character, for each byte that was not UTF-8."""
+    return _UNDECODED_BYTE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def read_table(path: Path, required: Columns, optional: Columns | None = None) -> Iterator[Row]:
     """Yield the rows under the first line that has all the required headings.
 
     The separator is whichever makes that line a header. Headings match whatever their letter case,
     spaces and punctuation. Empty rows and repeats of the header are skipped. An optional column
-    that the file lacks is absent from `Row.cells`. With `others`, the remaining columns are there
-    too, under their own headings.
+    that the file lacks is absent from `Row.cells`. Only the columns asked for need to be UTF-8.
     """
-    with open_text(path) as file:
-        top = list(islice(file, HEADER_WITHIN_LINES))
-        try:
-            header_line, separator, places = _find_header(path, top, required, optional or {})
-            reader = csv.reader(chain(top[header_line - 1 :], file), delimiter=separator, strict=False)
-            header = next(reader)
-            if others:
-                places = {
-                    name.strip(): n for n, name in enumerate(header) if n not in places.values()
-                } | places
-            for cells in reader:
-                if cells == header or not "".join(cells).strip():
-                    continue
-                cells += [""] * (len(header) - len(cells))
-                named = {name: unescape(cells[place].strip()) for name, place in places.items()}
-                row = Row(path, header_line - 1 + reader.line_num, named)
-                if len(cells) > len(header) and "".join(cells[len(header) :]).strip():
-                    raise row.error(f"has more cells than the header; quote cells that hold {separator!r}")
-                yield row
-        except csv.Error as error:
-            raise EsoEdgeError(f"{path}: is not a table ({error})") from error
+    with open_text(path, keep_bad_bytes=True) as file:
+        top = top_lines(file)
+        header = find_header(path, top, required, optional or {})
+        for row in rows_under(header, path, chain(top, file)):
+            if has_bad_bytes("".join(row.cells.values())):
+                raise row.error(_SAVE_AS_UTF8)
+            yield row
 
 
-def _key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading).casefold()
+def top_lines(file: TextIO) -> list[str]:
+    """Read the lines among which a header may be. A file of two-byte characters, or no text, is refused."""
+    lines = list(islice(file, HEADER_WITHIN_LINES))
+    if lines and "\0" in lines[0]:
+        raise EsoEdgeError(f"{file.name}: {_SAVE_AS_UTF8}")
+    return lines
 
 
-def _find_header(
-    path: Path, lines: list[str], required: Columns, optional: Columns
-) -> tuple[int, str, dict[str, int]]:
-    fewest_missing = list(required)
-    for number, line in enumerate(lines, 1):
-        for separator in _SEPARATORS:
-            keys = [_key(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
-            found = {
-                name: matches[0]
-                for name, aliases in {**required, **optional}.items()
-                if (matches := [key for key in map(_key, (name, *aliases)) if key in keys])
-            }
-            missing = [name for name in required if name not in found]
-            if not missing:
-                if twice := [name for name, key in found.items() if keys.count(key) > 1]:
-                    raise EsoEdgeError(f"{path}, line {number}: two columns are called {twice[0]}")
-                return number, separator, {name: keys.index(key) for name, key in found.items()}
-            fewest_missing = min(fewest_missing, missing, key=len)
-    raise EsoEdgeError(
-        f"{path}: found no column {', '.join(fewest_missing)}; "
-        f"the table needs a header with {', '.join(required)}"
+def find_header(path: Path, lines: Sequence[str], required: Columns, optional: Columns) -> TableHeader:
+    """The first of the lines that has all the required headings."""
+    required_keys = _keys_by_column(required)
+
+    def missing_from(headings: list[str]) -> list[str]:
+        keys = set(map(_heading_key, headings))
+        return [column for column, accepted in required_keys.items() if keys.isdisjoint(accepted)]
+
+    for line_number, line in enumerate(lines, 1):
+        separator = _header_separator(line, lambda headings: not missing_from(headings))
+        if separator is not None:
+            headings = split_line(line, separator)
+            places = _places(f"{path}, line {line_number}", headings, {**required, **optional})
+            return TableHeader(line=line_number, separator=separator, headings=headings, places=places)
+
+    near_misses = [missing_from(split_line(line, separator)) for line in lines for separator in SEPARATORS]
+    missing = min(near_misses, key=len, default=list(required))
+    raise HeaderNotFoundError(
+        f"{path}: found no column {', '.join(missing)}; the table needs a header with {', '.join(required)}"
     )
 
 
+def rows_under(header: TableHeader, path: Path, lines: Iterable[str]) -> Iterator[Row]:
+    """Yield the rows below the header. `lines` are all the file's lines, from its first."""
+    rows = split_rows(islice(lines, header.line - 1, None), header.separator, header.line)
+    try:
+        _, headings = next(rows)
+        width = len(headings)
+        for line_number, cells in rows:
+            if cells == headings or not any(cells):
+                continue
+            if len(cells) < width:
+                cells += [""] * (width - len(cells))
+            named = {column: unescape(cells[place]) for column, place in header.places.items()}
+            row = Row(path=path, line=line_number, cells=named)
+            if len(cells) > width and any(cells[width:]):
+                raise row.error(f"has more cells than the header; quote cells that hold {header.separator!r}")
+            yield row
+    except DoubtfulQuoteError as error:
+        raise EsoEdgeError(f"{path}, line {error.line}: {error}") from error
+
+
+def _header_separator(line: str, fits: Callable[[list[str]], bool]) -> str | None:
+    """A header of one column fits any separator that it lacks, and is taken to be comma-separated."""
+    in_the_line = "".join(separator for separator in SEPARATORS if separator in line)
+    return find_separator(line, fits, in_the_line + ",")
+
+
+def _heading_key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading).casefold()
+
+
+def _keys_by_column(columns: Columns) -> dict[str, list[str]]:
+    return {
+        column: [_heading_key(heading) for heading in (column, *other_headings)]
+        for column, other_headings in columns.items()
+    }
+
+
+def _places(where: str, headings: list[str], columns: Columns) -> dict[str, int]:
+    keys = [_heading_key(heading) for heading in headings]
+    places = {}
+    for column, accepted in _keys_by_column(columns).items():
+        best = next((key for key in accepted if key in keys), None)
+        if best is None:
+            continue
+        if keys.count(best) > 1:
+            raise EsoEdgeError(f"{where}: two columns are called {column}")
+        places[column] = keys.index(best)
+    return places
+
+
 def unescape(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    """Take off the apostrophe that `as_text` put on."""
+    if cell.startswith("'") and _FORMULA.match(cell):
+        return cell[1:]
+    return cell
 
 
 def as_text(cell: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run. `read_table` takes it off again."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    if isinstance(cell, str) and _FORMULA.match(cell):
+        return f"'{cell}"
+    return cell
 
 
 def table_writer(
@@ -127,4 +202,8 @@ def table_writer(
     """Write the header, and give a function that writes one row. Pass negative numbers as numbers."""
     writer = csv.writer(file, delimiter=separator, lineterminator="\n")
     writer.writerow(header)
-    return lambda row: writer.writerow(map(as_text, row))
+
+    def write_row(cells: Iterable[object]) -> None:
+        writer.writerow(map(as_text, cells))
+
+    return write_row
