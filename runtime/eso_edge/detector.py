@@ -64,24 +64,31 @@ class Detector:
         if self.network.input_shape != self.manifest.features.input_shape:
             raise damaged(path, "its input does not fit the features")
 
-    def stream(self, rate_hz: int, *, bits: int | None = None) -> Stream:
+    def stream(self, rate_hz: int, *, bits: int | None = None, bouts_only: bool = False) -> Stream:
         """Start a stream of audio at this rate.
 
         `bits` is the source's integer depth, where the arrays' type does not show it: 24-bit audio
         in int32, or 16-bit audio as floats. It decides how faint a signal counts as dead.
+
+        `bouts_only` finds the same bouts two or three times as fast. It skips the windows that cannot
+        belong to one, and their probabilities are NaN.
         """
         if rate_hz != int(rate_hz):
             raise ValueError(f"the sample rate must be a whole number of hertz, not {rate_hz}")
-        return Stream(self.manifest.features, self.manifest.rules, self.network, int(rate_hz), bits)
+        return Stream(
+            self.manifest.features, self.manifest.rules, self.network, int(rate_hz), bits, bouts_only
+        )
 
-    def detect(self, samples: NDArray[Any], rate_hz: int, *, bits: int | None = None) -> Result:
+    def detect(
+        self, samples: NDArray[Any], rate_hz: int, *, bits: int | None = None, bouts_only: bool = False
+    ) -> Result:
         """Score a whole recording that is already in memory.
 
         >>> result = Detector("models/eso").detect(samples, rate_hz)
         >>> len(result.probabilities), len(result.bouts)
         (59, 3)
         """
-        stream = self.stream(rate_hz, bits=bits)
+        stream = self.stream(rate_hz, bits=bits, bouts_only=bouts_only)
         return Result.join([stream.push(samples), stream.end()])
 
     def detect_file(self, path: str | PathLike[str], *, channel: int | None = None) -> Result:

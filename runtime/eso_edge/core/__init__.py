@@ -15,7 +15,8 @@ How a window becomes a probability. `stream.Stream` is the way in.
       |                frames -> power spectra (fft.py) -> mel rows (mel.py) -> logarithm -> scaling
       v
     an image of the genes' rows, for each window
-      |  the back end runs the CNN; a window that holds a dead second gets 0
+      |  skipping.py   has the back end run the CNN: on every window, or only where a bout can be;
+      |                a window that holds a dead second gets 0
       v
     a probability for each window
       |  bouts.py      joins runs of windows above the threshold

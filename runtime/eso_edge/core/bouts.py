@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 
 from eso_edge.core.settings import BoutRules
 
@@ -43,14 +44,14 @@ class BoutTracker:
             mean_probability=self._probability_sum / self._windows,
         )
 
-    def push(self, start_s: float, probabilities: Iterable[float]) -> list[Bout]:
-        """Take the next windows, the first of which starts at `start_s`. Give the bouts they close."""
+    def push(self, starts_s: Iterable[float], probabilities: Iterable[float]) -> list[Bout]:
+        """Take the next windows, and give the bouts that they close."""
         closed = []
         threshold = self._rules.threshold
-        for index, probability in enumerate(probabilities):
+        for start_s, probability in zip(starts_s, probabilities, strict=False):
             if probability > threshold:
                 if self._windows == 0:
-                    self._start_s = float(start_s + index)
+                    self._start_s = float(start_s)
                     self._max_probability = 0.0
                     self._probability_sum = 0.0
                 self._windows += 1
@@ -75,7 +76,7 @@ def find_bouts(probabilities: Iterable[float], rules: BoutRules, window_s: int) 
     (1.0, 7.0, 3)
     """
     tracker = BoutTracker(rules, window_s)
-    return tracker.push(0, probabilities) + tracker.close()
+    return tracker.push(count(), probabilities) + tracker.close()
 
 
 def merge_bouts(bouts: Iterable[Bout], gap_s: float) -> list[Bout]:

@@ -72,6 +72,7 @@ class EsoFeatures:
         shares_frames = self._new_inner_count < inner_count
         self._period_s = period_s if shares_frames else 0
         self._windows_seen = 0
+        self.new_frames_per_window = self._new_inner_count + len(self._spectra.edges)
 
         max_frames = max_windows * settings.frames
         self._mel_row_count = len(mel_rows)
@@ -97,20 +98,31 @@ class EsoFeatures:
         columns = self._columns[self._period_s : self._period_s + count]
         # A stream's first windows have none to copy from.
         first_sharing = min(count, max(0, self._period_s - self._windows_seen))
-        self._fill(samples, start, columns[:first_sharing], len(self._spectra.inner))
+        self._fill(samples, start, 1, columns[:first_sharing], len(self._spectra.inner))
         sharing_start = start + first_sharing * settings.rate_hz
-        self._fill(samples, sharing_start, columns[first_sharing:], self._new_inner_count)
+        self._fill(samples, sharing_start, 1, columns[first_sharing:], self._new_inner_count)
         if self._period_s:
             self._copy_shared_columns(range(first_sharing, count))
         self._windows_seen += count
+        return self._finish(samples, start, 1, columns)
 
-        for window in self._drowned_windows(samples, start, columns).tolist():
-            window_start = start + window * settings.rate_hz
+    def compute_apart(self, samples: Floats, start: int, count: int) -> tuple[Floats, Flags]:
+        """The same for windows that lie end to end, and share nothing with any other."""
+        self.restart()
+        step_s = self._settings.window_s
+        columns = self._columns[:count]
+        self._fill(samples, start, step_s, columns, len(self._spectra.inner))
+        return self._finish(samples, start, step_s, columns)
+
+    def _finish(self, samples: Floats, start: int, step_s: int, columns: Floats) -> tuple[Floats, Flags]:
+        settings = self._settings
+        for window in self._drowned_windows(samples, start, step_s, columns).tolist():
+            window_start = start + window * step_s * settings.rate_hz
             window_samples = samples[window_start : window_start + settings.window_samples]
             columns[window] = self._reduce_to_columns(self._spectra.of_window_in_float64(window_samples))
         return self._scale(columns)
 
-    def _fill(self, samples: Floats, start: int, columns: Floats, inner_count: int) -> None:
+    def _fill(self, samples: Floats, start: int, step_s: int, columns: Floats, inner_count: int) -> None:
         """Compute the columns of each window's edge frames, and of its last `inner_count` inner frames."""
         window_count = len(columns)
         if window_count == 0:
@@ -121,9 +133,11 @@ class EsoFeatures:
         frame_count = first_edge + window_count * len(spectra.edges)
         power = self._power[: frame_count * self._bin_count].reshape(frame_count, self._bin_count)
         spectra.of_inner(
-            samples, start, power[:first_edge].reshape(window_count, inner_count, self._bin_count)
+            samples, start, step_s, power[:first_edge].reshape(window_count, inner_count, self._bin_count)
         )
-        spectra.of_edges(samples, start, power[first_edge:].reshape(window_count, -1, self._bin_count))
+        spectra.of_edges(
+            samples, start, step_s, power[first_edge:].reshape(window_count, -1, self._bin_count)
+        )
 
         new = self._reduce_to_columns(power)
         by_row = columns.transpose(1, 0, 2)
@@ -163,15 +177,15 @@ class EsoFeatures:
         np.log(columns, out=columns)
         return columns
 
-    def _drowned_windows(self, samples: Floats, start: int, columns: Floats) -> NDArray[np.intp]:
+    def _drowned_windows(self, samples: Floats, start: int, step_s: int, columns: Floats) -> NDArray[np.intp]:
         """The windows for which float32 is too coarse."""
         if len(columns) == 0 or not self._may_drown:
             return np.empty(0, np.intp)
         settings = self._settings
-        second_count = len(columns) + settings.window_s - 1
+        second_count = (len(columns) - 1) * step_s + settings.window_s
         by_second = samples[start : start + second_count * settings.rate_hz].reshape(-1, 1, settings.rate_hz)
         energy_by_second = (by_second @ by_second.transpose(0, 2, 1)).ravel()
-        energy_by_window = np.convolve(energy_by_second, np.ones(settings.window_s), "valid")
+        energy_by_window = np.convolve(energy_by_second, np.ones(settings.window_s), "valid")[::step_s]
         # By Parseval's theorem, this is a frame's mean power over all its bins together.
         whole_power = energy_by_window / settings.window_samples * (_HANN_MEAN_SQUARE * settings.n_fft**2 / 2)
 

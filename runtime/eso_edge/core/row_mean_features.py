@@ -67,7 +67,8 @@ class RowMeanFeatures:
     def __init__(self, settings: FeatureSettings, max_windows: int) -> None:
         self._settings = settings
         self._frames_per_second = settings.rate_hz // settings.hop
-        max_frames = self._frames_under(max_windows)
+        self.new_frames_per_window = min(settings.frames, self._frames_per_second)
+        max_frames = max_windows * settings.window_s * self._frames_per_second
         self._mel_power = MelPower(settings, max_frames)
         self._log_power = np.empty((len(settings.rows), max_frames), np.float32)
         self._images = np.empty((max_windows, len(settings.rows), settings.frames), np.float32)
@@ -83,21 +84,26 @@ class RowMeanFeatures:
         """
         images = self._images[:count]
         if count:
-            self._fill(samples, start, images)
+            self._fill(samples, start, images, step_s=1)
         return images.reshape(count, *self._settings.input_shape), np.zeros(count, np.bool_)
 
-    def _fill(self, samples: Floats, start: int, images: Floats) -> None:
-        frame_count = self._frames_under(len(images))
+    def compute_apart(self, samples: Floats, start: int, count: int) -> tuple[Floats, Flags]:
+        """The same for windows that lie end to end, and share nothing with any other."""
+        self.restart()
+        images = self._images[:count]
+        self._fill(samples, start, images, self._settings.window_s)
+        return images.reshape(count, *self._settings.input_shape), np.zeros(count, np.bool_)
+
+    def _fill(self, samples: Floats, start: int, images: Floats, step_s: int) -> None:
+        step_frames = step_s * self._frames_per_second
+        frame_count = (len(images) - 1) * step_frames + self._settings.frames
         new = self._log_power[:, self._kept_frames : frame_count]
         self._mel_power.compute(samples, start + self._kept_frames * self._settings.hop, out=new)
         take_logarithm(new)
 
-        steps = (self._frames_per_second, self._log_power.shape[1], 1)
+        steps = (step_frames, self._log_power.shape[1], 1)
         subtract_row_means(strided(self._log_power, 0, images.shape, steps), out=images)
 
-        of_next_window = self._log_power[:, len(images) * self._frames_per_second : frame_count]
+        of_next_window = self._log_power[:, len(images) * step_frames : frame_count]
         self._kept_frames = of_next_window.shape[1]
         self._log_power[:, : self._kept_frames] = of_next_window
-
-    def _frames_under(self, window_count: int) -> int:
-        return (window_count - 1) * self._frames_per_second + self._settings.frames

@@ -45,7 +45,7 @@ class Spectra:
             self._inner_rate_hz = int(settings.rate_hz * self._narrowing.ratio)
             self._inner_hop = int(settings.hop * self._narrowing.ratio)
             self._inner_length = int(n_fft * self._narrowing.ratio)
-            max_narrowed_samples = (max_windows + settings.window_s) * self._inner_rate_hz
+            max_narrowed_samples = (max_windows + 1) * settings.window_s * self._inner_rate_hz
             self._narrowed: Floats = np.zeros(max_narrowed_samples + self.margin, np.float32)
 
         frame_starts = np.arange(settings.frames) * settings.hop - n_fft // 2
@@ -63,8 +63,8 @@ class Spectra:
         max_edge_samples = max_windows * len(self.edges) * n_fft
         self._frame_power = FramePower(bins, max(max_inner_samples, max_edge_samples), max_length=n_fft)
 
-    def of_edges(self, samples: Floats, start: int, out: Floats) -> None:
-        """Fill `out` (windows, edge frames, bins) for the windows from `samples[start]` on."""
+    def of_edges(self, samples: Floats, start: int, step_s: int, out: Floats) -> None:
+        """Fill `out` (windows, edge frames, bins) for windows `step_s` apart, from `samples[start]` on."""
         settings = self._settings
         window_count, edge_count, _ = out.shape
         tapered = self._frame_power.room_for(window_count, edge_count, settings.n_fft)
@@ -73,24 +73,25 @@ class Spectra:
         for first_frame, edges in ((0, leading), (self.inner.stop, trailing)):
             destination = tapered[:, edges]
             if destination.size:
-                steps = (settings.rate_hz, settings.hop, 1)
+                steps = (step_s * settings.rate_hz, settings.hop, 1)
                 frames = strided(samples, self._frame_start(start, first_frame), destination.shape, steps)
                 np.multiply(frames, self._edge_tapers[edges], out=destination)
         self._frame_power.compute(tapered, out)
 
-    def of_inner(self, samples: Floats, start: int, out: Floats) -> None:
+    def of_inner(self, samples: Floats, start: int, step_s: int, out: Floats) -> None:
         """Fill `out` (windows, frames, bins) with as many of each window's last inner frames as it takes."""
         window_count, frame_count, _ = out.shape
         if frame_count == 0:
             return
         length = self._inner_length
+        window_step = step_s * self._inner_rate_hz
         start = self._frame_start(start, self.inner.stop - frame_count)
         if self._narrowing:
-            last_frame_start = (window_count - 1) * self._inner_rate_hz + (frame_count - 1) * self._inner_hop
+            last_frame_start = (window_count - 1) * window_step + (frame_count - 1) * self._inner_hop
             self._narrowing.fir.apply(samples, start, count=last_frame_start + length, out=self._narrowed)
             samples = self._narrowed
             start = 0
-        steps = (self._inner_rate_hz, self._inner_hop, 1)
+        steps = (window_step, self._inner_hop, 1)
         frames = strided(samples, start, (window_count, frame_count, length), steps)
 
         windows_per_call = max(1, _SAMPLES_PER_FFT_CALL // (frame_count * length))

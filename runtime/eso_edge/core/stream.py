@@ -1,7 +1,6 @@
 """The way into the core: push samples, and get scores and bouts."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +10,8 @@ from numpy.typing import NDArray
 from eso_edge.core.bouts import Bout, BoutTracker
 from eso_edge.core.offset import HOLD_S
 from eso_edge.core.settings import BoutRules, Doubles, FeatureSettings, Flags, Floats
-from eso_edge.core.windows import WindowBatch, WindowCutter
-
-Backend = Callable[[Floats], Floats]
-"""From images (windows, channels, rows, frames) to each window's presence probability."""
+from eso_edge.core.skipping import Backend, ScoredWindows, WindowScorer, stride_for
+from eso_edge.core.windows import WindowCutter
 
 SETTLING_S = HOLD_S + 2
 """The audio that a stream needs after `seek` before its scores are those of the whole recording."""
@@ -26,6 +23,7 @@ class Result:
 
     start_s: Doubles
     probabilities: Floats
+    """NaN for a window that a stream with `bouts_only` has skipped."""
     dead: Flags
     """For each window, whether it holds a dead second, and so has probability 0."""
     bouts: tuple[Bout, ...]
@@ -68,10 +66,18 @@ class Stream:
     """
 
     def __init__(
-        self, settings: FeatureSettings, rules: BoutRules, backend: Backend, rate_hz: int, bits: int | None
+        self,
+        settings: FeatureSettings,
+        rules: BoutRules,
+        backend: Backend,
+        rate_hz: int,
+        bits: int | None,
+        bouts_only: bool = False,
     ) -> None:
-        self._cutter = WindowCutter(settings, rate_hz, bits)
-        self._backend = backend
+        stride = stride_for(rules) if bouts_only else 1
+        self._cutter = WindowCutter(settings, rate_hz, bits, stride)
+        self._scorer = WindowScorer(self._cutter, backend, settings, rules.threshold, stride)
+        self._window_s = settings.window_s
         self._tracker = BoutTracker(rules, settings.window_s)
         self._rate_hz = rate_hz
         self._origin_s = 0.0
@@ -89,6 +95,12 @@ class Stream:
         return self._cutter.intake.lookahead / self._rate_hz
 
     @property
+    def next_score_s(self) -> float:
+        """The position that the audio must reach before another window is scored."""
+        window_end_s = self._cutter.first_second + self._scorer.next_probe + self._window_s
+        return self._origin_s + window_end_s + self.lookahead_s
+
+    @property
     def open_bout(self) -> Bout | None:
         """The bout in progress, as far as it has got."""
         return self._tracker.open_bout
@@ -100,7 +112,8 @@ class Stream:
 
     def push(self, samples: NDArray[Any]) -> Result:
         """Take the next samples: floats with full scale 1, or signed integers; mono or (frames, channels)."""
-        return Result.join([self._score(batch) for batch in self._cutter.push(np.asarray(samples))])
+        ready = self._cutter.intake.push(np.asarray(samples))
+        return Result.join([self._advance(ready_s) for ready_s in ready])
 
     def mark_padding(self, start_s: float, end_s: float) -> None:
         """Say, before its audio comes, that silence in this span is an MP3's padding and no dropout."""
@@ -119,7 +132,9 @@ class Stream:
 
     def end(self) -> Result:
         """Score what is left and close the open bout. The stream can then take another recording."""
-        parts = [self._score(batch) for batch in self._cutter.flush()]
+        parts = [self._advance(ready_s) for ready_s in self._cutter.intake.flush()]
+        if self._cutter.complete_count:
+            parts.append(self._result(self._scorer.score(has_ended=True), dead_seconds=[]))
         parts.append(replace(_NOTHING, bouts=tuple(self._tracker.close())))
         self.seek(0)
         return Result.join(parts)
@@ -130,18 +145,22 @@ class Stream:
         From `SETTLING_S` seconds later, the scores are those of the whole recording.
         """
         self._cutter.restart(second)
+        self._scorer.restart()
         self._tracker.close()
         self._origin_s = 0.0
 
-    def _score(self, batch: WindowBatch) -> Result:
-        probabilities = self._backend(batch.images)
-        probabilities[batch.dead] = 0
-        first_s = self._origin_s + batch.first_second
-        self.dead_s += len(batch.dead_seconds)
+    def _advance(self, ready_s: int) -> Result:
+        dead_seconds = self._cutter.take_in(ready_s)
+        self.dead_s += len(dead_seconds)
+        return self._result(self._scorer.score(has_ended=False), dead_seconds)
+
+    def _result(self, windows: ScoredWindows, dead_seconds: list[int]) -> Result:
+        seconds = windows.first_second + np.arange(len(windows.probabilities), dtype=np.float64)
+        starts_s = self._origin_s + seconds
         return Result(
-            start_s=first_s + np.arange(len(probabilities), dtype=np.float64),
-            probabilities=probabilities,
-            dead=batch.dead,
-            bouts=tuple(self._tracker.push(first_s, probabilities.tolist())),
-            dead_seconds=tuple(self._origin_s + second for second in batch.dead_seconds),
+            start_s=starts_s,
+            probabilities=windows.probabilities,
+            dead=windows.dead,
+            bouts=tuple(self._tracker.push(starts_s.tolist(), windows.probabilities.tolist())),
+            dead_seconds=tuple(self._origin_s + second for second in dead_seconds),
         )

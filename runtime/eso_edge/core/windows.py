@@ -1,6 +1,7 @@
-"""From blocks of source audio to batches of CNN inputs: the intake, the ring buffer and the features."""
+"""From blocks of source audio to CNN inputs: the intake, the ring buffer and the features."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -27,43 +28,64 @@ class WindowBatch:
     first_second: int
     images: Floats
     dead: Flags
-    dead_seconds: list[int]
-    """The seconds newly found dead."""
 
 
 class WindowCutter:
     """Starts a window at every second of a recording, and computes its image once it is complete.
 
-    The ring holds audio at the model's rate, from the start of the next window on:
+    `push` and `flush` give every window's image. A caller that wants only some takes the steps itself:
+    `take_in`, then `images_of`, then `drop`. It may leave fewer than `stride` complete windows waiting.
 
-        | margin | seconds that wait for the rest of their window | new seconds | margin |
+    The ring holds audio at the model's rate, from the start of the oldest window on:
+
+        | margin | seconds of the windows that wait | new seconds | margin |
 
     The features may read into the margins, but give them no weight.
     """
 
-    def __init__(self, settings: FeatureSettings, rate_hz: int, bits: int | None = None) -> None:
+    def __init__(
+        self, settings: FeatureSettings, rate_hz: int, bits: int | None = None, stride: int = 1
+    ) -> None:
         self._settings = settings
         self.batch_s = _batch_s(settings, rate_hz)
         self.intake = Intake(settings, rate_hz, bits, self.batch_s)
+        max_windows = self.batch_s + stride - 1
         features_class = RowMeanFeatures if settings.scaled_by == "row_means" else EsoFeatures
-        self._features: EsoFeatures | RowMeanFeatures = features_class(settings, self.batch_s)
+        self._features: EsoFeatures | RowMeanFeatures = features_class(settings, max_windows)
+        self.new_frames_per_window = self._features.new_frames_per_window
+        """The frames that a window does not share with those before it."""
 
-        margin = self._features.margin
-        max_held_samples = (settings.window_s - 1 + self.batch_s) * settings.rate_hz
-        self._ring = RingBuffer(
-            margin + max_held_samples + margin + self.intake.overrun, leading_zeros=margin
-        )
+        self._margin = self._features.margin
+        max_held_samples = (settings.window_s - 1 + max_windows) * settings.rate_hz
+        ring_size = self._margin + max_held_samples + self._margin + self.intake.overrun
+        self._ring = RingBuffer(ring_size, leading_zeros=self._margin)
         self._dead_by_held_second: list[bool] = []
+        self._max_apart = math.ceil(max_windows / stride)
+        self._apart: Floats = np.zeros(
+            self._max_apart * settings.window_samples + 2 * self._margin, np.float32
+        )
+
+    @property
+    def first_second(self) -> int:
+        """Where the oldest window starts."""
+        return self.intake.first_second - len(self._dead_by_held_second)
+
+    @property
+    def complete_count(self) -> int:
+        """The number of windows whose audio is all there."""
+        return max(0, len(self._dead_by_held_second) - self._settings.window_s + 1)
 
     def push(self, samples: NDArray[Any]) -> Iterator[WindowBatch]:
         """Yield the windows that these samples complete."""
         for ready_s in self.intake.push(samples):
-            yield self._cut(ready_s)
+            self.take_in(ready_s)
+            yield self.cut_all()
 
     def flush(self) -> Iterator[WindowBatch]:
         """Yield the windows that waited for audio after them. Call `restart` before more audio."""
         for ready_s in self.intake.flush():
-            yield self._cut(ready_s)
+            self.take_in(ready_s)
+            yield self.cut_all()
 
     def restart(self, first_second: int = 0) -> None:
         self.intake.restart(first_second)
@@ -71,33 +93,53 @@ class WindowCutter:
         self._features.restart()
         self._dead_by_held_second.clear()
 
-    def _cut(self, ready_s: int) -> WindowBatch:
-        settings = self._settings
+    def take_in(self, ready_s: int) -> list[int]:
+        """Move seconds that the intake has ready into the ring, and give those of them that are dead."""
         ring = self._ring
-        first_window_s = self.intake.first_second - len(self._dead_by_held_second)
-
         new_seconds = range(self.intake.first_second, self.intake.first_second + ready_s)
         dead_by_new_second = self.intake.take(ready_s, out=ring.samples[ring.filled :]).tolist()
-        ring.filled += ready_s * settings.rate_hz
+        ring.filled += ready_s * self._settings.rate_hz
         self._dead_by_held_second += dead_by_new_second
+        return list(compress(new_seconds, dead_by_new_second))
 
-        window_count = max(0, len(self._dead_by_held_second) - settings.window_s + 1)
+    def cut_all(self) -> WindowBatch:
+        """Compute and drop all complete windows."""
+        first_second = self.first_second
+        count = self.complete_count
         with rows_in_place():
-            images, dead = self._features.compute(ring.samples, self._features.margin, window_count)
-        if window_count and any(self._dead_by_held_second):
-            dead_seconds_by_window = np.convolve(
-                self._dead_by_held_second, np.ones(settings.window_s), "valid"
-            )
-            dead |= dead_seconds_by_window > 0
+            images, has_no_range = self._features.compute(self._ring.samples, self._margin, count)
+        dead = has_no_range | self.dead_windows()
+        self._drop(count)
+        return WindowBatch(first_second=first_second, images=images, dead=dead)
 
-        ring.drop(window_count * settings.rate_hz)
-        del self._dead_by_held_second[:window_count]
-        return WindowBatch(
-            first_second=first_window_s,
-            images=images,
-            dead=dead,
-            dead_seconds=list(compress(new_seconds, dead_by_new_second)),
-        )
+    def dead_windows(self) -> Flags:
+        """For each complete window, whether it holds a dead second."""
+        if not self.complete_count or not any(self._dead_by_held_second):
+            return np.zeros(self.complete_count, np.bool_)
+        return np.convolve(self._dead_by_held_second, np.ones(self._settings.window_s), "valid") > 0
+
+    def images_of(self, windows: Sequence[int]) -> Iterator[tuple[Sequence[int], Floats, Flags]]:
+        """Yield some complete windows, their images, and which have no range. The oldest window is 0."""
+        length = self._settings.window_samples
+        for first in range(0, len(windows), self._max_apart):
+            some = windows[first : first + self._max_apart]
+            # Copied end to end, any choice of windows goes through the features in one call.
+            for place, window in enumerate(some):
+                source = self._margin + window * self._settings.rate_hz
+                destination = self._margin + place * length
+                self._apart[destination : destination + length] = self._ring.samples[source : source + length]
+            with rows_in_place():
+                images, has_no_range = self._features.compute_apart(self._apart, self._margin, len(some))
+            yield some, images, has_no_range
+
+    def drop(self, count: int) -> None:
+        """Forget the oldest windows. They were not all computed, so later ones share no frames with them."""
+        self._features.restart()
+        self._drop(count)
+
+    def _drop(self, count: int) -> None:
+        self._ring.drop(count * self._settings.rate_hz)
+        del self._dead_by_held_second[:count]
 
 
 def _batch_s(settings: FeatureSettings, source_rate_hz: int) -> int:
