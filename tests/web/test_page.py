@@ -2,11 +2,10 @@
 
 import csv
 import io
-import re
+import json
 import shutil
-import subprocess
-import sys
-from contextlib import closing, contextmanager
+import time
+from contextlib import closing
 from dataclasses import replace
 from datetime import date, datetime, timezone
 from urllib.error import HTTPError
@@ -15,7 +14,6 @@ from urllib.request import ProxyHandler, build_opener
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
 from eso_edge.recorder.config.file import load_config
@@ -24,25 +22,11 @@ from eso_edge.store.writer import Store
 from eso_edge.web.access import MAX_WRONG_PASSWORDS
 from eso_edge.web.app import create_app
 from eso_edge.web.shown_recorder import ShownRecorder
-from tests.recorder.rig import Rig, minute, program, quiet
+from tests.recorder.rig import quiet
+from tests.store.folders import NOON_UTC, bout, span, write_folder
+from tests.web.servers import fake_daemon, serving
 
-LABEL = "<script>owl</script>"
 PASSWORD = "fünf-Gibbons"
-
-
-@pytest.fixture(scope="module")
-def card(tmp_path_factory, example_models):
-    rig = Rig(tmp_path_factory.mktemp("page") / "recorder", example_models / "eso")
-    return rig.play(minute(), recorder="ridge", model={"path": str(rig.model), "label": LABEL}).once()
-
-
-@pytest.fixture
-def rig(tmp_path, card):
-    """A copy of the card, to change."""
-    shutil.copytree(card.folder, tmp_path / "copy")
-    rig = Rig(tmp_path / "copy", card.model)
-    yield rig
-    rig.kill()
 
 
 def client(rig, password=None):
@@ -52,17 +36,6 @@ def client(rig, password=None):
 def metrics(site):
     families = text_string_to_metric_families(site.get("/metrics").text)
     return {sample.name: sample.value for family in families for sample in family.samples}
-
-
-@contextmanager
-def serving(rig):
-    words = [sys.executable, "-m", "eso_edge", "serve", rig.config, "--port", "0"]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            yield re.search(r"http://127\.0\.0\.1:\d+/", server.stderr.readline())[0]
-        finally:
-            server.terminate()
-    assert server.returncode == 0
 
 
 def test_health_shows_with_its_reason_in_the_page_json_and_metrics(rig):
@@ -79,7 +52,10 @@ def test_health_shows_with_its_reason_in_the_page_json_and_metrics(rig):
 
 def test_a_recorder_that_never_ran_and_a_damaged_database_still_give_a_page(rig):
     shutil.rmtree(rig.data)
-    assert "has never run" in client(rig).get("/").text
+    page = client(rig).get("/").text
+    assert "has never run" in page
+    assert f"{rig.data}: no such data folder" in page
+    assert "No bouts" not in page
     assert not rig.data.exists()
     rig.data.mkdir()
     rig.database.write_text("no database" * 100)
@@ -107,8 +83,8 @@ def test_activity_counts_local_hours_and_tells_gaps_from_silence(rig, card):
 
 def test_paging_gives_each_bout_once_even_if_they_start_together(rig):
     with closing(Store(rig.data)) as store:
-        for bout in rig.bouts():
-            store.put(replace(bout, id=bout.id[::-1]))
+        for row in rig.bouts():
+            store.put(replace(row, id=row.id[::-1]))
         store.commit()
     site, seen, before = client(rig), [], ""
     while before is not None:
@@ -136,6 +112,16 @@ def test_downloads_are_what_detections_writes(card, cli):
     )
     assert not list(csv.DictReader(io.StringIO(site.get("/download/bouts.csv?day=2001-01-01").text)))
     assert "listening" in site.get("/download/effort.csv").text
+
+
+def test_a_csv_with_accents_is_marked_for_excel(tmp_path, cli):
+    card = write_folder(tmp_path / "card", bout("a", label="écureuil"))
+    assert cli("detections", card, "-o", tmp_path / "bouts.csv").status == 0
+
+    downloaded = card_client(card).get("/download/bouts.csv").data
+
+    assert downloaded.startswith(b"\xef\xbb\xbffile,")
+    assert downloaded == (tmp_path / "bouts.csv").read_bytes()
 
 
 def test_nothing_outside_the_clips_folder_is_served(rig):
@@ -181,32 +167,70 @@ def test_the_password_guards_every_route_and_guesses_are_limited(card):
 def test_the_server_reads_its_password_from_a_file(rig):
     (rig.folder / "password.txt").write_text(f"{PASSWORD}\n", encoding="utf-8")
     with (
-        serving(rig.configure(serve={"password_file": "password.txt"})) as url,
+        serving(rig.configure(serve={"password_file": "password.txt"}).config) as url,
         pytest.raises(HTTPError, match="401"),
     ):
         build_opener(ProxyHandler({})).open(url)
 
 
-def test_in_a_browser_it_fits_plays_and_needs_no_other_host(rig):
-    with sync_playwright() as playwright:
-        offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-        page = playwright.chromium.launch(executable_path=program("chromium"), args=offline).new_page()
-        requests, errors = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        expect.set_options(timeout=60_000)
-        with serving(rig) as url:
-            page.goto(url)
-            expect(page.locator(".bout h3")).to_have_text([LABEL] * 3)
-            for width in (320, 390, 1280):
-                page.set_viewport_size({"width": width, "height": 800})
-                assert page.evaluate("document.documentElement.scrollWidth") == width
-            page.locator("figure").first.click()
-            expect(page.locator(".playhead").first).to_be_visible()
-            expect(page.locator("figure img").first).to_have_js_property("naturalHeight", 128)
-            expect(page.locator("audio").first).to_have_js_property("readyState", 4)
-            page.locator(".hour a").first.click()
-            expect(page.locator("#bouts h2")).to_contain_text("Bouts on")
-        expect(page.locator("#lost")).to_be_visible()
-    assert not errors
-    assert all(request.startswith((url, "data:")) for request in requests)
+def card_client(folder):
+    return create_app(ShownRecorder.from_card(folder)).test_client()
+
+
+def test_serve_names_a_data_folder_that_is_absent_or_ambiguous(rig, cli, tmp_path):
+    shutil.copytree(rig.data, tmp_path / "second card")
+    assert "several data folders" in cli("serve", tmp_path).err
+    shutil.rmtree(rig.data)
+    for path in (rig.config, rig.data):
+        outcome = cli("serve", path)
+        assert outcome.status == 1
+        assert str(rig.data) in outcome.err
+
+
+@pytest.mark.parametrize("password", ["c2VjcmV0=c2VjcmV0==", "fünf Gibbons", "a=b, c=d, e=f"])
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_any_password_works_as_a_bearer_token(card, password, encoding):
+    site = client(card, password)
+    header = f"Bearer {password}".encode(encoding).decode("latin-1")
+
+    assert site.get("/metrics", headers={"Authorization": header}).status_code == 200
+    assert site.get("/metrics", headers={"Authorization": header[:-1]}).status_code == 401
+
+
+def test_after_a_database_was_set_aside_the_page_and_the_download_have_the_same_rows(tmp_path):
+    write_folder(tmp_path, span("s"), *(bout(f"old {number}", NOON_UTC + number) for number in range(9)))
+    (tmp_path / "recorder.sqlite3").rename(tmp_path / "recorder.damaged-1.sqlite3")
+    write_folder(tmp_path, span("t", NOON_UTC + 60), bout("new", NOON_UTC + 70))
+    site = card_client(tmp_path)
+
+    downloaded = [row["id"] for row in csv.DictReader(site.get("/download/bouts.csv").text.splitlines())]
+
+    assert len(downloaded) == 10
+    assert [each["id"] for each in site.get("/api/bouts").json["bouts"]] == downloaded[::-1]
+    assert site.get("/api/status").json["bouts"] == {"whistler": 10}
+    assert sum(hour["bouts"] for hour in site.get("/api/activity").json["days"][0]["hours"]) == 10
+
+
+def test_a_running_recorder_opens_on_today_and_leads_to_days_far_ahead(tmp_path):
+    ahead_utc = time.time() + 400 * 86_400
+    write_folder(tmp_path, bout("ahead", ahead_utc), span("now", time.time() - 60), timezone="UTC")
+    with fake_daemon(tmp_path):
+        activity = card_client(tmp_path).get("/api/activity").json
+
+    assert activity["later_day"] == time.strftime("%Y-%m-%d", time.gmtime(ahead_utc))
+    assert sum(hour["listening_s"] for day in activity["days"] for hour in day["hours"]) >= 59
+
+
+def test_status_says_the_same_in_words_and_in_json(rig, cli):
+    rig.configure(timezone="Europe/Berlin")
+    resting = {"state": "off schedule", "next_listen_time": "2026-07-01T03:30:00Z"}
+    with fake_daemon(rig.data, **resting, clip_notice="9 clips were deleted"):
+        words = cli("status", rig.config)
+        assert words.status == 0
+        assert "listens next on Wed 01 Jul, 05:30 CEST" in words.out
+        assert "9 clips were deleted" in words.out
+    for fault in ({"schedule_never_opens": True}, {"fault_before_rest": "no signal"}, {"source_fault": "x"}):
+        with fake_daemon(rig.data, **resting, **fault):
+            outcome = cli("status", rig.config, "--json")
+            assert outcome.status == 1
+            assert json.loads(outcome.out)["footprint"]["start_time"] == "2026-03-01T12:00:00Z"

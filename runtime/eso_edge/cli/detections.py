@@ -59,7 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError(f"{output}: is a recorder's own file; name another output")
 
     merged = MergedFolders(folders, selection)
-    with guard.text(output) as file:
+    open_output = guard.csv if arguments.format == "csv" else guard.text
+    with open_output(output) as file:
         write_table(file, merged, arguments.table, arguments.format)
         _say_faults(merged.report)
         if not merged.report.has_read_something:

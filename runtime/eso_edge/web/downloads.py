@@ -1,6 +1,7 @@
 """The tables that the page offers, as `detections` writes them."""
 
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass
 from http import HTTPStatus
 from io import TextIOWrapper
@@ -9,6 +10,7 @@ from tempfile import TemporaryFile
 from flask import Response, abort, send_file
 
 from eso_edge.errors import EsoEdgeError
+from eso_edge.files.csv_output import marked_unless_ascii
 from eso_edge.recorder.status.health import RecorderFolder
 from eso_edge.store.export import write_table
 from eso_edge.store.merge import MergedFolders
@@ -41,7 +43,8 @@ def download_response(folder: RecorderFolder, query: PageQuery, name: str) -> Re
     # Written out first, so that a fault gives an error and never a table that just stops.
     text = TextIOWrapper(TemporaryFile(), "utf-8", newline="")  # noqa: SIM115 (the response closes it)
     try:
-        write_table(text, merged, download.table, download.format_name)
+        with marked_unless_ascii(text) if download.format_name == "csv" else nullcontext(text) as file:
+            write_table(file, merged, download.table, download.format_name)
         if merged.report.faults:
             raise EsoEdgeError(merged.report.faults[folder.data_dir])
         text.seek(0)
