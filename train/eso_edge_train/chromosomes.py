@@ -1,0 +1,114 @@
+"""Chromosomes, which are sets of bands of mel rows: where to start, and how to vary them."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from eso_edge.core.settings import Doubles, Flags, Gene
+from eso_edge_train.network import ROWS_POOLED
+
+Chromosome = tuple[Gene, ...]
+"""Genes from low to high. None touches another, and each one's height is a multiple of `ROWS_POOLED`."""
+
+_MAXIMUM_GENES = 3
+_MINIMUM_ROWS = 2 * ROWS_POOLED
+_MAXIMUM_SHARE_OF_ROWS = 1 / 3
+# Genes may reach a little past the annotated band, since other individuals sing higher or lower.
+_MARGIN_ROWS = 3
+_ATTEMPTS = 20
+
+
+def count_rows(chromosome: Chromosome) -> int:
+    return sum(gene.height for gene in chromosome)
+
+
+@dataclass(frozen=True)
+class ChromosomeSpace:
+    """The chromosomes that a search may try, on a spectrogram of `mel_rows`."""
+
+    mel_rows: int
+    allowed: range
+    """The rows that genes may cover."""
+
+    @staticmethod
+    def around(call_rows: range | None, mel_rows: int) -> "ChromosomeSpace":
+        """Keep to the calls' rows where those are known.
+
+        With few recordings, other bands can seem to predict the calls, as crickets do an owl.
+        """
+        if call_rows is None:
+            return ChromosomeSpace(mel_rows, range(mel_rows))
+        first = min(max(call_rows.start - _MARGIN_ROWS, 0), mel_rows - _MINIMUM_ROWS)
+        stop = min(max(call_rows.stop + _MARGIN_ROWS, first + _MINIMUM_ROWS), mel_rows)
+        return ChromosomeSpace(mel_rows, range(first, stop))
+
+    @property
+    def maximum_rows(self) -> int:
+        rows = min(int(self.mel_rows * _MAXIMUM_SHARE_OF_ROWS), len(self.allowed))
+        return max(rows // ROWS_POOLED * ROWS_POOLED, _MINIMUM_ROWS)
+
+    def widest_band(self, contrast: Doubles) -> Chromosome:
+        """The one gene of the greatest height that holds most of `contrast`, which has a value a row."""
+        height = self.maximum_rows
+        # The taper puts the calls in the middle of a band that is wider than they are.
+        taper = np.hanning(height + 2)[1:-1] + 1
+        totals = np.convolve(contrast[self.allowed.start : self.allowed.stop], taper, "valid")
+        return (Gene(self.allowed.start + int(np.argmax(totals)), height),)
+
+    def mask(self, chromosome: Chromosome) -> Flags:
+        """For each mel row, whether a gene covers it."""
+        covered = np.zeros(self.mel_rows, np.bool_)
+        for gene in chromosome:
+            covered[gene.position : gene.position + gene.height] = True
+        return covered
+
+    def random(self, random: np.random.Generator) -> Chromosome:
+        while True:
+            genes = [self._random_gene(random) for _ in range(random.integers(1, _MAXIMUM_GENES + 1))]
+            if chromosome := self._as_chromosome(genes):
+                return chromosome
+
+    def child(self, mother: Chromosome, father: Chromosome, random: np.random.Generator) -> Chromosome:
+        """The mother's genes below a random row and the father's above it, with one mutation."""
+        for _ in range(_ATTEMPTS):
+            cut = random.integers(self.allowed.start, self.allowed.stop)
+            genes = [gene for gene in mother if gene.position < cut]
+            genes += [gene for gene in father if gene.position >= cut]
+            if chromosome := self._as_chromosome(self._mutated(genes or list(mother), random)):
+                return chromosome
+        return mother
+
+    def _mutated(self, genes: list[Gene], random: np.random.Generator) -> list[Gene]:
+        others = list(genes)
+        gene = others.pop(random.integers(len(others)))
+        shift = int(random.choice([-2, -1, 1, 2]))
+        growth = int(random.choice([-ROWS_POOLED, ROWS_POOLED]))
+        growth_below = round(growth * random.random())
+        replacements = [
+            [Gene(gene.position + shift, gene.height)],
+            [Gene(gene.position - growth_below, gene.height + growth)],
+            [gene, self._random_gene(random)],
+            [],
+        ]
+        return others + replacements[random.choice(len(replacements), p=[0.35, 0.45, 0.1, 0.1])]
+
+    def _random_gene(self, random: np.random.Generator) -> Gene:
+        height = ROWS_POOLED * int(random.integers(1, self.maximum_rows // ROWS_POOLED + 1))
+        return Gene(int(random.integers(self.allowed.start, self.allowed.stop - height + 1)), height)
+
+    def _as_chromosome(self, genes: list[Gene]) -> Chromosome | None:
+        """These genes in order, or None if they break a rule."""
+        genes = sorted(genes, key=lambda gene: gene.position)
+        if not 1 <= len(genes) <= _MAXIMUM_GENES or any(gene.height < 1 for gene in genes):
+            return None
+        if (
+            genes[0].position < self.allowed.start
+            or genes[-1].position + genes[-1].height > self.allowed.stop
+        ):
+            return None
+        if any(lower.position + lower.height >= upper.position for lower, upper in pairwise(genes)):
+            return None
+        if not _MINIMUM_ROWS <= count_rows(tuple(genes)) <= self.maximum_rows:
+            return None
+        return tuple(genes)

@@ -1,0 +1,155 @@
+"""`eso-edge train`: its options. The work is in `outputs`, so that help needs no torch."""
+
+import argparse
+from pathlib import Path
+
+from eso_edge.cli.options import add_overwrite_option, bounded
+from eso_edge.errors import UsageError, needs_extra
+from eso_edge_bench.dataset.options import add_dataset_options, dataset_options
+from eso_edge_train.deadline import TimeBudget
+from eso_edge_train.options import MINIMUM_MEL_ROWS, TrainingOptions
+
+_DEFAULTS = TrainingOptions()
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "datasets",
+        nargs="+",
+        type=Path,
+        metavar="DATASET",
+        help="ESO's layout, audio with annotations beside it, or clips sorted into folders",
+    )
+    parser.add_argument(
+        "--label", required=True, metavar="NAME", help="the calls' label in the annotations, or their folder"
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="MODELS", help="the folder for the results"
+    )
+    parser.add_argument(
+        "--bundle-label", metavar="NAME", help="the species' name in the bundles (default: --label)"
+    )
+    parser.add_argument(
+        "--minutes",
+        type=bounded(float, 0.1),
+        default=_DEFAULTS.minutes,
+        metavar="M",
+        help="cut the work short if it would take longer than this (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--seed",
+        type=bounded(int, 0, 2**32 - 1),
+        default=_DEFAULTS.seed,
+        metavar="N",
+        help="the same seed gives the same models (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--jobs", type=bounded(int, 1), metavar="N", help="networks at a time (default: one a core)"
+    )
+    parser.add_argument(
+        "--channel", type=bounded(int, 1), metavar="N", help="learn from this channel, not the mean of all"
+    )
+    add_overwrite_option(parser)
+    add_dataset_options(parser, default_split="train")
+    _add_spectrogram_options(parser)
+    _add_search_options(parser)
+
+
+def _add_spectrogram_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("spectrogram (default: chosen from the calls)")
+    group.add_argument("--window", type=bounded(int, 1, 30), metavar="S", help="a window's whole seconds")
+    group.add_argument(
+        "--rate",
+        type=bounded(int, 1000, 768_000),
+        metavar="HZ",
+        help="the baseline's sample rate; the eso model takes the lowest that holds its bands",
+    )
+    group.add_argument(
+        "--frames-per-second", type=bounded(int, 10, 400), metavar="N", help="the resolution in time"
+    )
+    group.add_argument(
+        "--mel-rows",
+        type=bounded(int, MINIMUM_MEL_ROWS, 256),
+        metavar="N",
+        help="the rows of the whole spectrogram",
+    )
+    group.add_argument(
+        "--band",
+        type=bounded(float, 0),
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="the calls' frequencies in hertz, within which to search",
+    )
+
+
+def _add_search_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("search")
+    group.add_argument(
+        "--steps",
+        type=bounded(int, 20, 1_000_000),
+        metavar="N",
+        help="the batches that each network learns from (default: by the number of calls)",
+    )
+    group.add_argument(
+        "--generations",
+        type=bounded(int, 1, 10_000),
+        default=_DEFAULTS.generations,
+        metavar="N",
+        help="the generations of chromosomes (default: %(default)s)",
+    )
+    group.add_argument(
+        "--size-weight",
+        type=bounded(float, 0),
+        default=_DEFAULTS.size_weight,
+        metavar="W",
+        help="higher prefers a smaller model to a more accurate one (default: %(default)g)",
+    )
+    group.add_argument(
+        "--min-windows",
+        type=bounded(int, 1),
+        metavar="N",
+        help="positive windows in a row that make a bout (default: the best on validation)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    options = _training_options(arguments)
+    budget = TimeBudget(60 * options.minutes)
+    bundle_label = (arguments.bundle_label or arguments.label).strip()
+    if not bundle_label:
+        raise UsageError("the label is empty")
+    with needs_extra("train"):
+        from eso_edge_train.outputs import Request, train_and_write
+
+    request = Request(
+        datasets=arguments.datasets,
+        dataset_options=dataset_options(arguments),
+        label=arguments.label,
+        bundle_label=bundle_label,
+        output=arguments.output,
+        overwrite=arguments.overwrite,
+    )
+    return train_and_write(request, options, budget)
+
+
+def _training_options(arguments: argparse.Namespace) -> TrainingOptions:
+    band_hz = None
+    if arguments.band:
+        band_hz = (arguments.band[0], arguments.band[1])
+        if band_hz[0] >= band_hz[1]:
+            raise UsageError("--band takes the lower frequency first, and then a higher one")
+    return TrainingOptions(
+        seed=arguments.seed,
+        minutes=arguments.minutes,
+        jobs=arguments.jobs,
+        channel=arguments.channel,
+        window_s=arguments.window,
+        rate_hz=arguments.rate,
+        frames_per_s=arguments.frames_per_second,
+        mel_rows=arguments.mel_rows,
+        band_hz=band_hz,
+        steps=arguments.steps,
+        generations=arguments.generations,
+        size_weight=arguments.size_weight,
+        min_windows=arguments.min_windows,
+    )

@@ -1,0 +1,134 @@
+"""Annotated recordings as training sees them: stretches of audio in which every call is known."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from eso_edge.audio.reader import AudioFile
+from eso_edge.core.settings import Doubles
+from eso_edge.errors import EsoEdgeError
+from eso_edge_bench.annotations import Box
+from eso_edge_bench.dataset.recordings import Recording
+from eso_edge_bench.scoring.spans import spans_of
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class AnnotatedAudio:
+    """A recording that opens, with the calls of the species in it."""
+
+    recording: Recording
+    channel: int | None
+    rate_hz: int
+    duration_s: float
+    calls: list[Box]
+
+    @property
+    def is_sorted_clip(self) -> bool:
+        """Whether only its folder labels it, so that nobody has said where in it a call is."""
+        return any(box.whole_clip for box in self.recording.boxes)
+
+    @cached_property
+    def call_spans(self) -> Doubles:
+        return spans_of(self.calls)
+
+    def open(self) -> AudioFile:
+        return AudioFile(self.recording.audio, self.channel)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Whole seconds of a recording. Whatever in them is not a call is known to be none."""
+
+    audio: AnnotatedAudio
+    start_s: int
+    stop_s: int
+
+    @property
+    def duration_s(self) -> int:
+        return self.stop_s - self.start_s
+
+    @cached_property
+    def touching_calls(self) -> Doubles:
+        """The calls that reach into it, in seconds from its start."""
+        spans = self.audio.call_spans - self.start_s
+        return np.asarray(spans[(spans[:, 1] >= 0) & (spans[:, 0] < self.duration_s)])
+
+    @cached_property
+    def calls(self) -> Doubles:
+        """The calls that count as its own, and as no other stretch's: those whose middle it holds."""
+        middles_s = np.minimum(self.audio.call_spans.mean(axis=1), int(self.audio.duration_s) - 0.5)
+        is_own = (middles_s >= self.start_s) & (middles_s < self.stop_s)
+        return np.asarray(self.audio.call_spans[is_own] - self.start_s)
+
+    def pieces(self, piece_s: int, window_s: int) -> list["Stretch"]:
+        """Parts in each of which `piece_s` seconds of windows start. They overlap, so none is lost."""
+        last_start_s = self.stop_s - window_s
+        if last_start_s < self.start_s:
+            return []
+        starts_s = range(self.start_s, max(last_start_s, self.start_s + 1), piece_s)
+        return [
+            Stretch(self.audio, start, min(start + piece_s + window_s, self.stop_s)) for start in starts_s
+        ]
+
+
+def whole(audio: AnnotatedAudio) -> Stretch:
+    return Stretch(audio, 0, int(audio.duration_s))
+
+
+def total_s(stretches: Iterable[Stretch]) -> int:
+    return sum(stretch.duration_s for stretch in stretches)
+
+
+def count_calls(stretches: Iterable[Stretch]) -> int:
+    return sum(len(stretch.calls) for stretch in stretches)
+
+
+def by_recording(stretches: Iterable[Stretch]) -> Iterator[list[Stretch]]:
+    """Each recording's stretches in order of time, with those that meet or overlap made one."""
+    ordered = sorted(stretches, key=lambda stretch: (stretch.audio.recording.name, stretch.start_s))
+    for _, group in groupby(ordered, key=lambda stretch: stretch.audio):
+        merged: list[Stretch] = []
+        for stretch in group:
+            if merged and stretch.start_s <= merged[-1].stop_s:
+                merged[-1] = replace(merged[-1], stop_s=max(merged[-1].stop_s, stretch.stop_s))
+            else:
+                merged.append(stretch)
+        yield merged
+
+
+def joined(stretches: Iterable[Stretch]) -> list[Stretch]:
+    """The same audio, each second of it once."""
+    return [stretch for group in by_recording(stretches) for stretch in group]
+
+
+def sample(stretches: Sequence[Stretch], maximum_s: float, random: np.random.Generator) -> list[Stretch]:
+    """A random choice of these stretches that lasts about `maximum_s`, or all if they are shorter."""
+    chosen = []
+    chosen_s = 0
+    for index in random.permutation(len(stretches)):
+        if chosen_s >= maximum_s:
+            break
+        chosen.append(stretches[index])
+        chosen_s += stretches[index].duration_s
+    return chosen
+
+
+def open_recording(recording: Recording, calls: list[Box], channel: int | None) -> AnnotatedAudio:
+    """Raises `EsoEdgeError` if it is not audio, or if its annotations cannot be its own."""
+    with AudioFile(recording.audio, channel) as file:
+        frames = file.frames
+        if frames is None or file.seeks_slowly:  # An MP3's header may give only an estimate.
+            frames = sum(len(block) for block in file.blocks(file.rate_hz))
+    duration_s = frames / file.rate_hz
+    latest_s = max((box.start_s for box in recording.boxes), default=0)
+    if latest_s > duration_s:
+        raise EsoEdgeError(
+            f"{recording.annotations}: has a box at {latest_s:g} s, but {recording.name} ends at "
+            f"{duration_s:g} s (times must be seconds from its start)"
+        )
+    return AnnotatedAudio(
+        recording=recording, channel=channel, rate_hz=file.rate_hz, duration_s=duration_s, calls=calls
+    )
