@@ -68,7 +68,7 @@ class Examples:
         return np.asarray(np.median(peaks[0], axis=0) - np.median(peaks[1], axis=0), np.float64)
 
     def _windows(self, starts: Frames) -> Floats:
-        return self._power[starts[:, None] + np.arange(self.features.frames)]
+        return np.asarray(self._power[starts[:, None] + np.arange(self.features.frames)])
 
     def _at_another_tempo(self, starts: Frames, random: np.random.Generator) -> Floats:
         """Skip or repeat a frame now and then, without leaving the window's own stretch."""

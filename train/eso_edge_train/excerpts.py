@@ -84,15 +84,13 @@ def find_hard_background(
 def _pieces_by_kind(
     stretches: Sequence[Stretch], piece_s: int, window_s: int
 ) -> tuple[list[Stretch], list[Stretch]]:
-    """The pieces that touch a call, and the others. A sorted clip stays whole, as its call may be anywhere."""
+    """The pieces that touch a call, and the others."""
     with_calls: list[Stretch] = []
     background: list[Stretch] = []
     for stretch in stretches:
-        pieces = (
-            [stretch]
-            if stretch.audio.is_sorted_clip and stretch.audio.calls
-            else stretch.pieces(piece_s, window_s)
-        )
+        pieces = stretch.pieces(piece_s, window_s)
+        if stretch.audio.is_sorted_clip and stretch.audio.calls:
+            pieces = [stretch]  # Its call may be in any piece.
         for piece in pieces:
             if len(piece.touching_calls):
                 with_calls.append(piece)

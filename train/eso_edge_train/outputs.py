@@ -73,9 +73,7 @@ def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudg
     for kind in _models_to_write(result):
         print(summarise(request.output / kind, read_manifest(request.output / kind)))
     _tell(cautions)
-    say(
-        f"done in {budget.elapsed_s:.0f} s; look at {request.output / REPORT_FILE}, and listen to its mistakes"
-    )
+    say(f"done in {budget.elapsed_s:.0f} s; listen to the mistakes in {request.output / REPORT_FILE}")
     return 1 if failures else 0
 
 

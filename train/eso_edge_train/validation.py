@@ -18,7 +18,6 @@ from eso_edge_train.network import TorchNetwork
 from eso_edge_train.spectrograms import Spectrogram, frames_per_s
 from eso_edge_train.stretches import Stretch, count_calls
 
-
 _WINDOWS_AT_ONCE = 256
 _MAXIMUM_MIN_WINDOWS = 4
 # With a few dozen calls, one bout more or less decides F1. Its mean over these thresholds is steadier.
