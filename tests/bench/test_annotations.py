@@ -78,6 +78,8 @@ def test_what_replay_writes_is_read_back(tmp_path, format_name, label):
         f"{RAVEN}\tAnnotation\tSpecies\n1\tWaveform 1\t1.5\t1203.25\t\towl\n",
         "1,500000\t1203,250000\towl\r\n\\\t400,0\t900,0\r\n",
         "1.5,1203.25,owl\n",
+        "Night survey\t\t\n\n1.5\t1203.25\towl\n",
+        'start\tend\tnotes\tlabel\n1.5\t1203.25\t"far\tfaint"\towl\n',
         "1.5  1203.25 owl\n",
     ],
 )
@@ -93,6 +95,8 @@ def test_a_table_as_people_save_it_gives_the_same_box(read, text):
         ('start,end\n950,"1,200"\n', "line 2: 1,200 could be a decimal or thousands"),
         ("start;end\n9,5;1.200\n", "line 2: 1.200 could be a decimal or thousands"),
         ("n/a\t3.25\towl\n", "line 1: start_s is 'n/a'"),
+        ("1\t2\t7\n\t3\t7\n", "line 2: start_s is ''"),
+        ("start (ms)\tend (ms)\n1500\t3000\n", "no column start_s"),
         ("1,5,3,25,owl\n", "line 1: commas mark both"),
         ("start (ms),end (ms)\n1500,3000\n", "no column start_s"),
         ("start,label\n1,owl\n", "no column end_s or duration_s"),

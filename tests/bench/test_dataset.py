@@ -265,6 +265,11 @@ def test_a_call_across_two_recordings_is_one_call_in_two_parts(tmp_path, text):
     assert first.call_id == second.call_id != ""
 
 
+def test_tables_that_were_pasted_together_make_no_call_cross(load):
+    rows = "1\t4\t7\ta.wav\t4\towl\n2\t8\t9\ta.wav\t8\towl\n1\t6\t7\tb.wav\t1\towl\n"
+    assert load(["a.wav", "b.wav"], {"all.txt": f"{SEQUENCE}\n{rows}"})[0] == {"a.wav": [4, 8], "b.wav": [1]}
+
+
 def test_a_call_across_three_recordings_is_refused(load):
     texts = {"night.txt": f"{SEQUENCE}\tEnd File\n1\t8\t23\ta.wav\t8\towl\tc.wav\n"}
     with pytest.raises(EsoEdgeError, match="more than two recordings"):

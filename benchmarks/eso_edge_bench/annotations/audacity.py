@@ -1,6 +1,9 @@
 """Read an Audacity label track: start, end and label, with no header. BirdNET writes these too."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from eso_edge.files.cells import find_separator, split_line
@@ -19,27 +22,55 @@ _FREQUENCY_LINE = "\\"
 _TABLE_ENDINGS = (".csv", ".tsv", ".selections.txt")
 
 
+@dataclass(frozen=True, kw_only=True)
+class _FirstLabel:
+    """Where the labels begin, and how they are laid out."""
+
+    line: int
+    separator: str
+    is_indented: bool
+
+
 def is_label_track(path: Path) -> bool:
     """Whether the file begins with a label. Audacity saves a track without labels as an empty file."""
     with open_text(path, keep_bad_bytes=True) as file:
         lines = top_lines(file)
-    first = next((line for line in lines if line.strip(_BLANK)), None)
-    if first is None:
+    if not any(line.strip(_BLANK) for line in lines):
         # A table without boxes would still have its header.
         return not path.name.lower().endswith(_TABLE_ENDINGS)
-    return _separator_of(first) is not None
+    return _find_first_label(lines) is not None
 
 
 def read_label_track(path: Path) -> list[Box]:
     """The boxes of a file for which `is_label_track` holds."""
-    rows = _read_rows(path)
+    with open_text(path, keep_bad_bytes=True) as file:
+        top = top_lines(file)
+        first = _find_first_label(top)
+        if first is None:
+            first = _FirstLabel(line=len(top) + 1, separator="\t", is_indented=False)
+        rows = _rows(path, chain(top[first.line - 1 :], file), first)
     decimal_mark = find_decimal_mark(rows)
     return [_box(row, decimal_mark) for row in rows]
 
 
-def _separator_of(line: str) -> str | None:
-    # With tabs, a label whose start is spoilt is still known as a label, so that the error can name the cell.
-    return find_separator(line, _begins_with_times, _SEPARATORS) or find_separator(line, _has_end_time, "\t")
+def _find_first_label(lines: list[str]) -> _FirstLabel | None:
+    """Only titles may stand above it. A line of several cells is a header, and makes the file a table."""
+    has_title = False
+    for line_number, line in enumerate(lines, 1):
+        text = line.strip(_BLANK)
+        if not text:
+            continue
+        # Under a title, only tabs tell a label from a header's rows or from prose.
+        separator = find_separator(line, _begins_with_times, "\t" if has_title else _SEPARATORS)
+        if separator is not None:
+            return _FirstLabel(line=line_number, separator=separator, is_indented=line[0].isspace())
+        # A label whose start is spoilt is still a label, so that the error can name the cell.
+        if find_separator(line, _has_end_time, "\t"):
+            return _FirstLabel(line=line_number, separator="\t", is_indented=False)
+        if "\t" in text or text[0].isdigit():
+            return None
+        has_title = True
+    return None
 
 
 def _begins_with_times(cells: list[str]) -> bool:
@@ -51,24 +82,21 @@ def _has_end_time(cells: list[str]) -> bool:
     return len(cells) == 3 and parse_seconds(cells[1]) is not None
 
 
-def _read_rows(path: Path) -> list[Row]:
+def _rows(path: Path, lines: Iterable[str], first: _FirstLabel) -> list[Row]:
     rows: list[Row] = []
-    separator = None
-    with open_text(path, keep_bad_bytes=True) as file:
-        for line_number, line in enumerate(file, 1):
-            if not line.strip(_BLANK):
-                continue
-            separator = separator or _separator_of(line) or "\t"
-            cells = split_line(replace_bad_bytes(line).strip(), separator)
-            if separator == " ":
-                cells = [cell for cell in cells if cell]
-            if cells[0] == _FREQUENCY_LINE and rows:
-                rows[-1].cells.update(zip(("low_hz", "high_hz"), cells[1:], strict=False))
-                continue
-            row = Row(path=path, line=line_number, cells=_named_cells(cells, separator))
-            if separator == "," and len(cells) > 3 and all(cell.isdigit() for cell in cells[:4]):
-                raise row.error("commas mark both decimals and columns; save it with tabs")
-            rows.append(row)
+    for line_number, line in enumerate(map(replace_bad_bytes, lines), first.line):
+        if not line.strip(_BLANK):
+            continue
+        cells = split_line(line.lstrip() if first.is_indented else line, first.separator)
+        if first.separator == " ":
+            cells = [cell for cell in cells if cell]
+        if cells[0] == _FREQUENCY_LINE and rows:
+            rows[-1].cells.update(zip(("low_hz", "high_hz"), cells[1:], strict=False))
+            continue
+        row = Row(path=path, line=line_number, cells=_named_cells(cells, first.separator))
+        if first.separator == "," and len(cells) > 3 and all(cell.isdigit() for cell in cells[:4]):
+            raise row.error("commas mark both decimals and columns; save it with tabs")
+        rows.append(row)
     return rows
 
 

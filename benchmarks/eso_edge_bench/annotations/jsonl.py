@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.files.tables import open_text
+from eso_edge.files.tables import open_text, top_lines
 from eso_edge_bench.annotations.box import Box
 
 
@@ -14,11 +14,11 @@ def read_jsonl(path: Path) -> list[Box]:
         return [_box(line, f"{path}, line {number}") for number, line in enumerate(file, 1) if line.strip()]
 
 
-def first_object_names_recording(path: Path) -> bool:
-    """Whether the first line has the keys of a box and of its recording, even if it is damaged."""
+def has_file_key(path: Path) -> bool:
+    """Whether the top lines have the keys of a box and of its recording, even if they are damaged."""
     with open_text(path) as file:
-        first = next((line for line in file if line.strip()), "")
-    return '"start_s"' in first and '"file"' in first
+        top = "".join(top_lines(file))
+    return '"start_s"' in top and '"file"' in top
 
 
 def _box(line: str, place: str) -> Box:

@@ -31,27 +31,48 @@ def once_a_selection(rows: list[Row], label_columns: Sequence[str]) -> list[Row]
 
 def within_recordings(rows: list[Row], boxes: list[Box]) -> list[Box]:
     """The rows' boxes with times from the start of their own recording, not of the whole sequence."""
+    boxes = [_with_end_file(row, box) for row, box in zip(rows, boxes, strict=True)]
     if "file_offset" not in rows[0].cells:
         _refuse_running_times(rows, boxes)
-        return [_with_end_file(row, box) for row, box in zip(rows, boxes, strict=True)]
+        return boxes
 
     file_starts_s = [_file_start_s(row, box) for row, box in zip(rows, boxes, strict=True)]
-    file_by_start_s = {start_s: box.file for start_s, box in zip(file_starts_s, boxes, strict=True)}
-    ordered_starts_s = sorted(file_by_start_s)
+    sequence = _RecordingSequence(boxes, file_starts_s)
     moved = []
     for row, box, file_start_s in zip(rows, boxes, file_starts_s, strict=True):
-        crossing = _with_end_file(row, box)
-        # The other rows tell where their recordings start, and so whether this box reaches into one.
-        last_start_s = ordered_starts_s[max(0, bisect_right(ordered_starts_s, box.end_s - _ROUNDING_S) - 1)]
-        last_file = file_by_start_s[last_start_s]
-        reaches_it = last_start_s > box.start_s and last_file != box.file
-        if reaches_it and (not crossing.end_file or _is_same_file(crossing.end_file, last_file)):
-            crossing = replace(box, end_file=last_file, end_in_end_file_s=round(box.end_s - last_start_s, 9))
+        ends_where_it_starts = bool(row.cells.get("end_file")) and not box.end_file
+        placed = box if ends_where_it_starts else sequence.with_end(box)
         if file_start_s:
             start_s = seconds(row, "file_offset")
-            crossing = replace(crossing, start_s=start_s, end_s=round(start_s + box.end_s - box.start_s, 9))
-        moved.append(crossing)
+            placed = replace(placed, start_s=start_s, end_s=round(start_s + box.end_s - box.start_s, 9))
+        moved.append(placed)
     return moved
+
+
+class _RecordingSequence:
+    """Where each recording that has a selection starts, on the time axis of the whole table."""
+
+    def __init__(self, boxes: list[Box], file_starts_s: list[float]) -> None:
+        start_by_file = {box.file: start_s for box, start_s in zip(boxes, file_starts_s, strict=True)}
+        self._files = sorted(start_by_file, key=start_by_file.__getitem__)
+        self._starts_s = sorted(start_by_file.values())
+        # Tables that were pasted together have no one axis, and tell nothing of what follows what.
+        self._is_one_axis = all(
+            self._files[self._place_at(box.start_s + _ROUNDING_S)] == box.file for box in boxes
+        )
+
+    def with_end(self, box: Box) -> Box:
+        """The box, with the later recording that it reaches into and how far, if it does."""
+        place = self._place_at(box.end_s - _ROUNDING_S)
+        file = self._files[place]
+        if not self._is_one_axis or self._starts_s[place] <= box.start_s or file == box.file:
+            return box
+        if box.end_file and not _is_same_file(box.end_file, file):
+            return box
+        return replace(box, end_file=file, end_in_end_file_s=round(box.end_s - self._starts_s[place], 9))
+
+    def _place_at(self, time_s: float) -> int:
+        return max(0, bisect_right(self._starts_s, time_s) - 1)
 
 
 def _file_start_s(row: Row, box: Box) -> float:

@@ -6,7 +6,7 @@ from eso_edge.errors import EsoEdgeError
 from eso_edge_bench.annotations.audacity import is_label_track, read_label_track
 from eso_edge_bench.annotations.box import Box
 from eso_edge_bench.annotations.columns import names_recordings
-from eso_edge_bench.annotations.jsonl import first_object_names_recording, read_jsonl
+from eso_edge_bench.annotations.jsonl import has_file_key, read_jsonl
 from eso_edge_bench.annotations.svl import read_svl
 from eso_edge_bench.annotations.table import read_box_table
 
@@ -34,7 +34,7 @@ def has_file_column(path: Path) -> bool:
     if path.suffix.lower() == ".svl":
         return False
     if path.suffix.lower() == ".jsonl":
-        return first_object_names_recording(path)
+        return has_file_key(path)
     return names_recordings(path)
 
 

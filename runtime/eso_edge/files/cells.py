@@ -42,7 +42,7 @@ def split_line(line: str, separator: str) -> list[str]:
     >>> split_line('1,",owl', ",")
     ['1', '"', 'owl']
     """
-    # No cell holds a tab, so there quotes need not be matched up in order to split.
+    # Cells hardly ever hold a tab, so there quotes are not matched up in order to split.
     if '"' in line and separator != "\t":
         cells = _well_quoted_cells(line, separator)
         if cells is not None:
@@ -62,7 +62,7 @@ def split_rows(lines: Iterable[str], separator: str, first_line: int) -> Iterato
             yield line_number, list(map(str.strip, line.split(separator)))
         else:
             ahead.extend(islice(remaining, MAX_LINES_IN_A_CELL - len(ahead)))
-            cells, further_lines = _row_with_quotes(line, ahead, separator)
+            cells, further_lines = _row_with_quotes(line, ahead, separator, header_width)
             if (
                 further_lines
                 and header_width
@@ -74,7 +74,9 @@ def split_rows(lines: Iterable[str], separator: str, first_line: int) -> Iterato
         header_width = header_width or len(split_line(line, separator))
 
 
-def _row_with_quotes(line: str, ahead: deque[str], separator: str) -> tuple[list[str], list[str]]:
+def _row_with_quotes(
+    line: str, ahead: deque[str], separator: str, header_width: int
+) -> tuple[list[str], list[str]]:
     """The cells of the row that starts in `line`, and the further lines that it took from `ahead`."""
     reader = csv.reader(chain([line], ahead), delimiter=separator, skipinitialspace=True, strict=True)
     try:
@@ -82,7 +84,10 @@ def _row_with_quotes(line: str, ahead: deque[str], separator: str) -> tuple[list
     except csv.Error:
         return split_line(line, separator), []
     if separator == "\t" and any("\t" in cell for cell in cells):
-        return split_line(line, separator), []
+        # Tabs between quotes divide cells, unless the line would then be wider than the header.
+        by_every_tab = split_line(line, separator)
+        if reader.line_num > 1 or not any(by_every_tab[header_width:]) or not header_width:
+            return by_every_tab, []
     further_lines = [ahead.popleft() for _ in range(reader.line_num - 1)]
     return [cell.strip() for cell in cells], further_lines
 
