@@ -18,6 +18,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -28,10 +29,13 @@ import yaml
 sys.path.insert(0, str(Path(__file__).parents[2]))
 from examples.soundscapes import LABEL, RATE_HZ, soundscape
 
-BUDGET_MB, MOST_GROWTH_MB, MOST_BYTES_A_BOUT, MOST_LOG_MB = 50, 2, 600, 3
-# The first second differs each time, as a microphone's does.
+BUDGET_MB = 50
+MAX_GROWTH_MB = 2
+MAX_BYTES_PER_BOUT = 600
+MAX_WAL_MB = 3
+HALF_DAY_S = 43_200
+FAULTS = ["writes", "freeze", "webhook"] + ["none"] * 27
 SOURCE = """
-head -c 32000 /dev/urandom
 for _ in $(seq $((RANDOM % 24 + 1))); do cat ten-minutes.raw; ((RANDOM % 9)) || head -c 999998 /dev/zero; done
 ((RANDOM % 9)) || cat long-call.raw
 ((RANDOM % 3)) || sleep 60
@@ -39,8 +43,29 @@ exit $((RANDOM % 2))
 """
 
 
-def receiver(status: Callable[[], int]) -> str:
-    """Start a webhook on loopback, and give its address."""
+@dataclass(frozen=True)
+class Reading:
+    """What the daemon uses, after each half day of audio."""
+
+    resident_mb: float
+    private_mb: float
+    open_files: int
+    clips_mb: float
+    database_mb: float
+    wal_mb: float
+    bouts: int
+
+    HEADER = "day  resident MB  private MB  open files  clips MB  database MB  its log MB    bouts"
+
+    def __str__(self) -> str:
+        return (
+            f"{self.resident_mb:12.1f} {self.private_mb:11.1f} {self.open_files:11} {self.clips_mb:9.1f} "
+            f"{self.database_mb:12.2f} {self.wal_mb:11.2f} {self.bouts:8,}"
+        )
+
+
+def start_webhook(status: Callable[[], int]) -> str:
+    """Start a receiver on loopback, and give its address."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
@@ -57,19 +82,41 @@ def receiver(status: Callable[[], int]) -> str:
 
 
 def size_mb(folder: Path, pattern: str) -> float:
-    total = 0
+    total_bytes = 0
     for path in folder.glob(pattern):
-        with suppress(FileNotFoundError):
-            total += path.stat().st_size
-    return total / 1e6
+        # A clip lies there twice for the moment in which it is compressed.
+        if path.suffix != ".encoding":
+            with suppress(FileNotFoundError):
+                total_bytes += path.stat().st_size
+    return total_bytes / 1e6
 
 
-def ask(data: Path, query: str) -> list[tuple]:
+def query(data: Path, statement: str) -> list[tuple]:
     with closing(sqlite3.connect(f"file:{data}/recorder.sqlite3?mode=ro", uri=True)) as database:
-        return database.execute(query).fetchall()
+        return database.execute(statement).fetchall()
+
+
+def write_recorder(folder: Path, model: Path, webhook_url: str) -> Path:
+    """Write the audio and the config, and give the config's path."""
+    calls, boxes = soundscape(0)
+    call_start = int(next(start_s for start_s, _, label in boxes if label == LABEL) * RATE_HZ)
+    np.resize(calls[call_start : call_start + 3 * RATE_HZ], 1200 * RATE_HZ).tofile(folder / "long-call.raw")
+    quiet = np.resize(calls[:RATE_HZ], 540 * RATE_HZ)
+    np.concatenate([calls, quiet]).tofile(folder / "ten-minutes.raw")
+    config = {
+        "model": str(model),
+        "data_dir": "data",
+        "source": {"command": ["bash", "-c", SOURCE], "rate": RATE_HZ, "stall_s": 0.5},
+        "clips": {"budget_mb": BUDGET_MB},
+        "footprint_interval_s": 5,
+        "send": {"webhook": {"url": webhook_url}, "heartbeat_s": 1},
+    }
+    (folder / "recorder.yaml").write_text(yaml.safe_dump(config))
+    return folder / "recorder.yaml"
 
 
 def disturb(daemon: psutil.Process, fault: str, webhook_down: threading.Event) -> None:
+    """Keep up a fault for half a second."""
     if fault == "writes":
         daemon.rlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
     elif fault == "freeze":
@@ -82,84 +129,94 @@ def disturb(daemon: psutil.Process, fault: str, webhook_down: threading.Event) -
     webhook_down.clear()
 
 
-def soak(model: Path, days: float, folder: Path) -> bool:
-    calls, boxes = soundscape(0)
-    call_s = next(start_s for start_s, _, label in boxes if label == LABEL)
-    np.resize(calls[int(call_s * RATE_HZ) :][: 3 * RATE_HZ], 1200 * RATE_HZ).tofile(folder / "long-call.raw")
-    np.concatenate([calls, np.resize(calls[:RATE_HZ], 540 * RATE_HZ)]).tofile(folder / "ten-minutes.raw")
-    webhook_down, chance, data = threading.Event(), random.Random(0), folder / "data"
-    config = {
-        "model": str(model),
-        "data_dir": "data",
-        "source": {"command": ["bash", "-c", SOURCE], "rate": RATE_HZ, "stall_s": 0.5},
-        "clips": {"budget_mb": BUDGET_MB},
-        "footprint_interval_s": 5,
-        "send": {
-            "webhook": {"url": receiver(lambda: 503 if webhook_down.is_set() else 200)},
-            "heartbeat_s": 1,
-        },
-    }
-    (folder / "recorder.yaml").write_text(yaml.safe_dump(config))
-    words = [sys.executable, "-m", "eso_edge", "listen", folder / "recorder.yaml"]
-    daemon, started_s, samples, lines = (
-        psutil.Popen(words, stderr=subprocess.PIPE, text=True),
-        time.monotonic(),
-        [],
-        [],
-    )
+def disturb_for_days(
+    daemon: psutil.Popen, data: Path, days: int, webhook_down: threading.Event
+) -> list[Reading]:
+    chance = random.Random(0)
+    readings: list[Reading] = []
     open_files = []  # The count dips between two sources and rises for a clip, so take its median.
-    logger = threading.Thread(target=lines.extend, args=[daemon.stderr])
+    print(Reading.HEADER)
+    while len(readings) < 2 * days:
+        assert daemon.poll() is None, "the daemon has exited"
+        disturb(daemon, chance.choice(FAULTS), webhook_down)
+        open_files.append(daemon.num_fds())
+        heard = "SELECT total(duration_s) FROM effort WHERE cause IN ('listening', 'no signal')"
+        if query(data, heard)[0][0] < (len(readings) + 1) * HALF_DAY_S:
+            continue
+        memory = daemon.memory_info()
+        reading = Reading(
+            resident_mb=memory.rss / 1e6,
+            private_mb=(memory.rss - memory.shared) / 1e6,
+            open_files=int(np.median(open_files)),
+            clips_mb=size_mb(data, "clips/*/*"),
+            database_mb=size_mb(data, "*.sqlite3"),
+            wal_mb=size_mb(data, "*-wal"),
+            bouts=query(data, "SELECT count(*) FROM bouts")[0][0],
+        )
+        readings.append(reading)
+        open_files.clear()
+        print(f"{len(readings) / 2:3.1f}", reading, flush=True)
+    return readings
+
+
+def judge(readings: list[Reading], data: Path, log_lines: list[str], exit_status: int) -> dict[str, bool]:
+    early = readings[: len(readings) // 2]
+    late = readings[len(readings) // 2 :]
+    growth_mb = max(each.resident_mb for each in late) - max(each.resident_mb for each in early)
+    more_files = max(each.open_files for each in late) - max(each.open_files for each in early)
+    last = readings[-1]
+    reported = {line.split()[1] for line in log_lines if line.startswith("bout ")}
+    stored = {bout_id for (bout_id,) in query(data, "SELECT id FROM bouts")}
+    return {
+        "memory is flat": growth_mb < MAX_GROWTH_MB,
+        "open files are flat": more_files <= 0,
+        "clips stay in their budget": all(each.clips_mb <= BUDGET_MB * 1.01 for each in readings),
+        "the database grows by its rows alone": last.database_mb < 1 + MAX_BYTES_PER_BOUT * last.bouts / 1e6,
+        "its log is bounded": all(each.wal_mb < MAX_WAL_MB for each in readings),
+        "every reported bout is kept": reported <= stored,
+        "it stops cleanly": exit_status == 0 and query(data, "PRAGMA integrity_check") == [("ok",)],
+    }
+
+
+def soak(model: Path, days: int, folder: Path) -> bool:
+    data = folder / "data"
+    webhook_down = threading.Event()
+    config = write_recorder(folder, model, start_webhook(lambda: 503 if webhook_down.is_set() else 200))
+    started_s = time.monotonic()
+    words = [sys.executable, "-m", "eso_edge", "listen", config]
+    daemon = psutil.Popen(words, stderr=subprocess.PIPE, text=True)
+    log_lines: list[str] = []
+    logger = threading.Thread(target=log_lines.extend, args=[daemon.stderr])
     logger.start()
-    print("day  memory MB  open files  clips MB  database MB  its log MB    bouts")
     try:
-        while not lines:
+        while not log_lines:
             time.sleep(0.1)
-        while len(samples) < days * 2:
-            assert daemon.poll() is None, lines[-20:]
-            disturb(daemon, chance.choice(["writes", "freeze", "webhook", *["none"] * 27]), webhook_down)
-            ((heard_s,),) = ask(
-                data, "SELECT total(duration_s) FROM effort WHERE cause IN ('listening', 'no signal')"
-            )
-            open_files.append(daemon.num_fds())
-            if heard_s >= (len(samples) + 1) * 43_200:
-                ((bouts,),) = ask(data, "SELECT count(*) FROM bouts")
-                sizes = [size_mb(data, pattern) for pattern in ("clips/*/*", "*.sqlite3", "*-wal")]
-                samples.append((daemon.memory_info().rss / 1e6, int(np.median(open_files)), *sizes, bouts))
-                open_files.clear()
-                print(
-                    "{:3.1f} {:10.1f} {:11} {:9.1f} {:12.2f} {:11.2f} {:8,}".format(
-                        len(samples) / 2, *samples[-1]
-                    )
-                )
+        readings = disturb_for_days(daemon, data, days, webhook_down)
+    except AssertionError:
+        print(*log_lines[-20:], sep="")
+        raise
     finally:
         daemon.terminate()
-        status = daemon.wait()
+        exit_status = daemon.wait()
         logger.join()
-    spells = sum("cannot write" in line for line in lines)
+    spells = sum(line.startswith("cannot write") for line in log_lines)
     print(f"{time.monotonic() - started_s:.0f} s; {spells} spells of failing writes; spans of effort:")
-    print(dict(ask(data, "SELECT cause, count(*) FROM effort GROUP BY cause")))
-    memory, files, clips, database, log, bouts = np.transpose(samples)
-    half = len(samples) // 2
-    reported = {line.split()[1] for line in lines if line.startswith("bout ")}
-    checks = {
-        "memory is flat": memory[half:].max() - memory[:half].max() < MOST_GROWTH_MB,
-        "open files are flat": files[half:].max() <= files[:half].max(),
-        "clips stay in their budget": clips.max() <= BUDGET_MB * 1.01,
-        "the database grows by its rows alone": database[-1] * 1e6 < 1e6 + MOST_BYTES_A_BOUT * bouts[-1],
-        "its log is bounded": log.max() < MOST_LOG_MB,
-        "every reported bout is kept": reported
-        <= {bout_id for (bout_id,) in ask(data, "SELECT id FROM bouts")},
-        "it stops cleanly": status == 0 and ask(data, "PRAGMA integrity_check") == [("ok",)],
-    }
+    print(dict(query(data, "SELECT cause, count(*) FROM effort GROUP BY cause")))
+    checks = judge(readings, data, log_lines, exit_status)
     for check, holds in checks.items():
         print("ok  " if holds else "FAIL", check)
     return all(checks.values())
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("--days", type=int, default=7)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(0 if soak(arguments.model.absolute(), arguments.days, Path(scratch)) else 1)
+        has_passed = soak(arguments.model.absolute(), arguments.days, Path(scratch))
+    sys.exit(0 if has_passed else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,10 +1,9 @@
 """A stand-in microphone: plays 16-bit mono PCM from a file at a set pace, in a loop.
 
-Usage: player.py FILE RATE SPEED [lossy]. It blocks while FILE.pulled exists, as a pulled microphone does,
-and misses the audio of that time. A lossy one drops what does not fit into its pipe.
+Usage: player.py FILE RATE SPEED. It blocks while FILE.pulled exists, as a pulled microphone does,
+and misses the audio of that time.
 """
 
-import contextlib
 import os
 import sys
 import time
@@ -12,7 +11,6 @@ import time
 path, rate_hz, speed = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])
 with open(path, "rb") as file:  # noqa: PTH123
     audio = file.read()
-os.set_blocking(1, sys.argv[4:] != ["lossy"])
 chunk_bytes, started_s, parent = 2 * (rate_hz // 8), time.monotonic(), os.getppid()
 for number in range(sys.maxsize):
     time.sleep(max(0, started_s + (number + 1) / 8 / speed - time.monotonic()))
@@ -20,5 +18,4 @@ for number in range(sys.maxsize):
         break
     if not os.access(f"{path}.pulled", os.F_OK):
         start = number * chunk_bytes % len(audio)
-        with contextlib.suppress(BlockingIOError):
-            os.write(1, audio[start : start + chunk_bytes])
+        os.write(1, audio[start : start + chunk_bytes])

@@ -2,12 +2,13 @@
 
 import os
 import re
+import resource
 import shutil
 import subprocess
 import sys
 import threading
 import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ import yaml
 from eso_edge import Detector
 from eso_edge.recorder.config.file import load_config
 from eso_edge.recorder.status.health import health_of
-from eso_edge.store.reader import Selection, reading
+from eso_edge.store.reader import read_folder
+from eso_edge.store.selection import Selection
 from examples.soundscapes import RATE_HZ, soundscape
 
 PLAYER = Path(__file__).with_name("player.py")
@@ -84,17 +86,23 @@ class Rig:
         self.config.write_text(yaml.safe_dump(least | keys))
         return self
 
-    def play(self, samples, speed=None, options=(), source=(), **keys):
+    def play(self, samples, speed=None, source=(), **keys):
         """Without a speed, through `cat`."""
         samples.astype("<i2").tofile(self.folder / "audio.raw")
-        player = [sys.executable, "-S", str(PLAYER), "audio.raw", str(RATE_HZ), str(speed), *options]
+        player = [sys.executable, "-S", str(PLAYER), "audio.raw", str(RATE_HZ), str(speed)]
         command = player if speed else ["cat", "audio.raw"]
         return self.configure(source={"command": command, "rate": RATE_HZ, **dict(source)}, **keys)
 
-    def start(self, *options, prelude=""):
-        code = f"import sys\n{prelude}\nfrom eso_edge.cli.main import main\nsys.exit(main())"
-        words = [sys.executable, "-c", code, "listen", self.config, *options]
-        self.process = subprocess.Popen(words, stderr=subprocess.PIPE, text=True, env=self.env)
+    def start(self, *options, file_size_limit=None):
+        """A limit on the size of files, in bytes, stands in for a full card."""
+        words = [sys.executable, "-m", "eso_edge", "listen", self.config, *options]
+        set_limit = None
+        if file_size_limit is not None:
+            limits = (file_size_limit, resource.RLIM_INFINITY)
+            set_limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+        self.process = subprocess.Popen(
+            words, stderr=subprocess.PIPE, text=True, env=self.env, preexec_fn=set_limit
+        )
         self._logger = threading.Thread(target=self.lines.extend, args=[self.process.stderr])
         self._logger.start()
         return self
@@ -127,13 +135,19 @@ class Rig:
         return re.findall(r"^bout (\w+) ", self.log, re.MULTILINE)
 
     def bouts(self):
-        with reading(self.database) as reader:
+        with read_folder(self.data) as reader:
             return list(reader.bouts(Selection()))
 
-    def effort(self):
-        """Without the moments of starting, in the order in which it happened."""
-        with reading(self.database) as reader:
-            return [span for span in reader.effort(Selection()) if span.cause != "starting"]
+    def footprints(self):
+        with read_folder(self.data) as reader:
+            return list(reader.footprints(Selection()))
+
+    def clip_files(self):
+        return sorted(path for path in (self.data / "clips").rglob("*") if path.is_file())
+
+    def effort(self, with_starting=False):
+        with read_folder(self.data) as reader:
+            return [span for span in reader.effort(Selection()) if with_starting or span.cause != "starting"]
 
     def causes(self):
         return [span.cause for span in self.effort()]

@@ -1,5 +1,6 @@
 """The config file, the schedule and the systemd unit."""
 
+import os
 import subprocess
 from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
@@ -11,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eso_edge.recorder.config.file import load_config
-from eso_edge.recorder.config.schedule import Duty, Location, Moment, Schedule, Timetable, Window
+from eso_edge.recorder.config.schedule import DailyWindow, DutyCycle, Location, Schedule, TimeOfDay
 from eso_edge.recorder.config.sun import sun_utc
+from eso_edge.recorder.config.timetable import Timetable
 from tests.recorder.rig import program
 
 LEAST = 'model: models/eso\ndata_dir: data\nsource: {device: "USB Audio"}\n'
@@ -20,12 +22,12 @@ HAINAN, TROMSO = Location(19.1, 109.1), Location(69.6, 18.9)
 
 
 def timetable(start, end, location=HAINAN, zone="Asia/Shanghai", duty=None):
-    window = Window(Moment.from_text(start), Moment.from_text(end))
+    window = DailyWindow(TimeOfDay.from_text(start), TimeOfDay.from_text(end))
     return Timetable(Schedule((window,), duty), location, ZoneInfo(zone))
 
 
 def hours(table, day):
-    return [round((end - start) / 3600, 1) for start, end in table.spans(day)]
+    return [round((window.end_utc - window.start_utc) / 3600, 1) for window in table.windows_on(day)]
 
 
 def test_the_least_config_has_paths_relative_to_itself(tmp_path):
@@ -73,6 +75,37 @@ def test_a_wrong_key_or_value_is_named(tmp_path, cli, more, message):
     assert "secret" not in outcome.err
 
 
+@pytest.mark.parametrize(
+    "more",
+    [
+        'send: {webhook: "https://a.example/hunter2"}',
+        "send: {webhook: {https://a.example/hunter2}}",
+        "send: {webhook: [https://a.example/hunter2]}",
+        "send: {webhook: {url: 'https://a.example', timeout_s: 5 token:hunter2}}",
+        "send: {mqtt: me:hunter2@broker}",
+        "serve: {password:hunter2}",
+        "serve: {password=hunter2}",
+        "serve: {pasword:hunter2}",
+        "serve: {password hunter2}",
+        "serve: {password: a,hunter2}",
+        "serve:\n  password:hunter2",
+        "serve:\n  port: 80\n  password:hunter2",
+        "serve:\n  port: 80\n    password:hunter2",
+        "serve: {password: *hunter2}",
+        "serve: {password: !hunter2!x y}",
+        "serve: {password: [hunter2]}",
+        "serve: {password: {hunter2}}",
+        "serve: {password:hunter2, password:hunter2}",
+    ],
+)
+def test_an_error_never_prints_a_secret(tmp_path, cli, more):
+    (tmp_path / "a.yaml").write_text(LEAST + more)
+    outcome = cli("status", tmp_path / "a.yaml")
+    assert outcome.status == 1
+    assert "a.yaml" in outcome.err
+    assert "hunter2" not in outcome.err + outcome.out
+
+
 @pytest.mark.parametrize("source", ["{}", "{device: a, command: [b], rate: 8000}", "{command: [b]}"])
 def test_a_source_is_a_device_or_a_command_with_a_rate(tmp_path, cli, source):
     (tmp_path / "a.yaml").write_text(LEAST.replace('{device: "USB Audio"}', source))
@@ -101,6 +134,29 @@ def test_windows_lie_around_the_sun():
     assert hours(timetable("07:30", "sunrise"), date(2026, 6, 20)) == []
 
 
+@pytest.mark.parametrize(
+    ("start", "end", "location", "zone", "expected_hours"),
+    [
+        ("sunrise-1h", "00:00", HAINAN, "Asia/Shanghai", 18.2),
+        ("sunrise-1h", "02:00", HAINAN, "Asia/Shanghai", 20.2),
+        ("sunrise", "04:30", HAINAN, "Asia/Shanghai", 21.7),
+        ("sunrise-1h", "02:00", TROMSO, "Europe/Oslo", 21.3),
+        ("sunset", "15:00", HAINAN, "Asia/Shanghai", 20.1),
+        ("10:00", "sunrise", HAINAN, "Asia/Shanghai", 20.8),
+        ("sunrise", "07:00", HAINAN, "Asia/Shanghai", 0.2),
+    ],
+)
+def test_a_window_between_the_sun_and_the_clock_runs_to_its_end(start, end, location, zone, expected_hours):
+    assert hours(timetable(start, end, location, zone), date(2026, 3, 20)) == [expected_hours]
+
+
+def test_a_window_that_is_empty_for_a_season_opens_after_it():
+    midsummer = datetime(2026, 6, 21, tzinfo=timezone.utc).timestamp()
+    is_open, until_utc = timetable("07:00", "sunrise").at(midsummer)
+    assert not is_open
+    assert datetime.fromtimestamp(until_utc, timezone.utc).month == 11
+
+
 def test_a_polar_day_has_no_night_and_a_polar_night_no_day():
     night, day = (
         timetable(*ends, TROMSO, "Europe/Oslo") for ends in [("sunset", "sunrise"), ("sunrise", "sunset")]
@@ -110,16 +166,16 @@ def test_a_polar_day_has_no_night_and_a_polar_night_no_day():
 
 
 def test_beside_the_date_line_sunrise_is_on_the_civil_day():
-    ((start, _),) = timetable("sunrise", "09:00", Location(-13.8, -171.8), "Pacific/Apia").spans(
+    (window,) = timetable("sunrise", "09:00", Location(-13.8, -171.8), "Pacific/Apia").windows_on(
         date(2026, 3, 1)
     )
-    assert f"{datetime.fromtimestamp(start, ZoneInfo('Pacific/Apia')):%d %H}" == "01 06"
+    assert f"{datetime.fromtimestamp(window.start_utc, ZoneInfo('Pacific/Apia')):%d %H}" == "01 06"
 
 
 @given(st.integers(0, 2 * 10**9), st.floats(0, 0.999))
 def test_the_answer_holds_for_as_long_as_it_says(utc, share):
     def fresh():
-        return timetable("sunset-1h", "02:00", duty=Duty(60, 420))
+        return timetable("sunset-1h", "02:00", duty=DutyCycle(60, 420))
 
     is_open, until = fresh().at(utc)
     assert until > utc
@@ -141,3 +197,27 @@ def test_systemd_accepts_the_unit(tmp_path, cli, options):
     verdict = subprocess.run(verify, capture_output=True, text=True)
     assert verdict.returncode == 0, verdict.stderr
     assert "eso-edge.service" not in verdict.stderr
+    newer_than_systemd_237 = (
+        "@system-service",
+        "Type=exec",
+        "ProtectKernelLogs",
+        "ProtectHostname",
+        "SUIDSGID",
+    )
+    assert not [word for word in newer_than_systemd_237 if word in unit]
+
+
+def test_the_unit_lets_a_source_find_the_users_sound_server(rig, cli):
+    outcome = cli(
+        "service", rig.configure(source={"command": "parec --raw", "rate": 48_000}).config, "--user", "root"
+    )
+    assert "Environment=XDG_RUNTIME_DIR=/run/user/0" in outcome.out.splitlines()
+    assert "loginctl enable-linger root" in outcome.err
+
+
+@pytest.mark.skipif(not os.path.ismount("/dev/shm"), reason="it needs a folder that is a mount point")
+def test_the_unit_keeps_trying_for_a_data_disk_that_is_late(rig, cli):
+    lines = cli("service", rig.configure(data_dir="/dev/shm/data").config).out.splitlines()
+    assert {"Wants=dev-shm.mount", "After=dev-shm.mount"} < set(lines)
+    assert [line for line in lines if line.endswith("mountpoint -q /dev/shm")]
+    assert not [line for line in lines if line.startswith("Requires")]

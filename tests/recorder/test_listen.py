@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from eso_edge.store.reader import Selection, reading
+from tests.recorder.fakes import Simulation
 from tests.recorder.rig import RATE_HZ, calling, extents, minute, quiet, replayed, wait_for
 
 
@@ -43,24 +43,38 @@ def test_a_long_bout_is_one_row_and_its_clip_stops_at_the_limit(rig):
     assert soundfile.info(rig.data / "clips" / bout.clip).duration == 20
 
 
-def test_a_recording_is_scored_once_though_its_command_is_started_again(rig):
-    rig.play(minute())
-    rig.configure(source={"command": "sh -c 'echo >> starts; cat audio.raw'", "rate": RATE_HZ}).start()
-    starts = rig.folder / "starts"
-    wait_for(lambda: starts.exists() and len(starts.read_text()) >= 3)
-    assert not rig.wait_until("source finished")["healthy"]
-    assert rig.stop() == 0
-    assert extents(rig.bouts()) == replayed(rig.model, minute())
+def test_a_recording_ends_as_finished_with_once_and_is_played_again_without(rig):
+    rig.play(minute()).once()
     assert rig.causes() == ["listening", "source finished", "stopped"]
-
-
-def test_a_command_that_plays_the_next_recording_each_time_is_followed(rig):
-    for seed in (0, 1):
-        minute(seed).tofile(rig.folder / f"{seed}.raw")
-    rig.configure(source={"command": ["sh", "-c", "cat 0.raw && mv 1.raw 0.raw || true"], "rate": RATE_HZ})
     rig.start()
+    wait_for(lambda: len(rig.reported()) >= 9)
+    assert "pass --once" in rig.log
+
+
+def test_a_command_that_fails_halfway_is_a_failure_and_its_audio_is_scored(rig):
+    rig.play(minute()).configure(source={"command": "sh -c 'cat audio.raw; exit 3'", "rate": RATE_HZ})
+    assert rig.start("--once").wait() == 1
+    assert rig.causes() == ["listening", "source failed", "stopped"]
+    assert extents(rig.bouts()) == replayed(rig.model, minute())
+
+
+def test_recordings_that_open_alike_are_all_scored(rig):
+    recordings = [np.concatenate([np.zeros(6 * RATE_HZ, np.int16), minute(seed)]) for seed in (0, 1)]
+    for number, samples in enumerate(recordings):
+        samples.tofile(rig.folder / f"{number}.raw")
+    script = "cat 0.raw && rm 0.raw && mv 1.raw 0.raw"
+    rig.configure(source={"command": ["sh", "-c", script], "rate": RATE_HZ}).start()
     wait_for(lambda: len(rig.reported()) == 6)
-    assert extents(rig.bouts()) == replayed(rig.model, minute(0)) + replayed(rig.model, minute(1))
+    assert extents(rig.bouts()) == replayed(rig.model, recordings[0]) + replayed(rig.model, recordings[1])
+
+
+@pytest.mark.parametrize("kind", ["FLAC", "Ogg", "MP3", "AIFF"])
+def test_a_command_that_writes_an_encoded_file_is_refused(rig, kind):
+    soundfile.write(rig.folder / "audio", calling(5), RATE_HZ, format=kind)
+    rig.configure(source={"command": ["cat", "audio"], "rate": RATE_HZ})
+    assert rig.start("--once").wait() == 1
+    assert f"the command writes {kind}" in rig.log
+    assert "listening" not in rig.causes()
 
 
 def test_a_wav_header_is_skipped_and_checked(rig):
@@ -120,10 +134,38 @@ def test_the_microphone_is_closed_outside_the_schedule(rig):
         assert span.cause != "listening" or span.start_utc % 4 + span.duration_s < 4
 
 
-def test_a_fault_is_still_told_while_the_schedule_rests(rig):
-    source, schedule = {"command": ["false"], "rate": RATE_HZ}, {"duty": {"listen_s": 1, "every_s": 2}}
-    rig.configure(source=source, schedule=schedule).start()
-    wait_for(lambda: "schedule last closed: source failed" in str(rig.health()["problems"]))
+def test_a_fault_is_still_told_while_the_schedule_rests_with_when_it_listens_next(rig):
+    simulation = Simulation(rig.configure(schedule={"duty": {"listen_s": 10, "every_s": 60}}), quiet(1))
+    simulation.microphone.is_plugged_in = False
+    with simulation.running():
+        simulation.run_for(20)
+        assert simulation.daemon.state().next_listen_time == "2026-05-29T00:01:00Z"
+        assert "source failed" in str(simulation.verdict().problems)
+
+
+def test_a_schedule_that_never_opens_is_unhealthy(rig, cli):
+    rig.configure(
+        timezone="Africa/Accra",
+        location={"latitude": 5.6, "longitude": -0.2},
+        schedule={"windows": {"start": "06:40", "end": "sunrise"}},
+    )
+    simulation = Simulation(rig, quiet(1))
+    with simulation.running():
+        assert "never" in str(simulation.verdict().problems)
+    assert "FAIL  schedule     it never opens" in cli("doctor", rig.config).out
+
+
+def test_a_duty_cycle_too_short_for_a_bout_is_said_at_the_start(rig, capfd):
+    rig.play(quiet(6), schedule={"duty": {"listen_s": 4, "every_s": 60}})
+    with Simulation(rig, quiet(1)).running():
+        pass
+    assert "listen_s is 4, but the shortest bout of whistler lasts" in capfd.readouterr().err
+
+
+def test_doctor_fails_a_duty_cycle_too_short_for_a_bout(rig, cli):
+    outcome = cli("doctor", rig.play(quiet(6), schedule={"duty": {"listen_s": 4, "every_s": 60}}).config)
+    assert outcome.status == 1
+    assert "none can be found" in outcome.out
 
 
 def test_the_footprint_is_logged_with_energy_only_where_there_is_a_meter(rig, tmp_path):
@@ -131,8 +173,7 @@ def test_the_footprint_is_logged_with_energy_only_where_there_is_a_meter(rig, tm
         rig.start()
         wait_for(lambda: rig.health()["footprint"])
         rig.stop()
-        with reading(rig.database) as reader:
-            return list(reader.footprints(Selection()))[-1]
+        return rig.footprints()[-1]
 
     rig.env["ESO_EDGE_SYSFS"] = str(tmp_path)
     rig.play(quiet(1), speed=1, footprint_interval_s=1, device_config="pi4")
@@ -163,10 +204,8 @@ def test_systemd_hears_that_it_is_ready_alive_and_stopping(rig, tmp_path_factory
 
 
 def test_with_sending_off_no_heavy_library_is_loaded(rig):
-    rig.play(minute()).once(
-        prelude="import atexit; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
-    )
-    modules = set(rig.lines[-1].split())
+    rig.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    rig.play(minute()).once()
+    modules = {line.split("|")[-1].strip() for line in rig.lines}
     assert "eso_edge.recorder.daemon.loop" in modules
-    heavy = {"ssl", "hashlib", "http", "paho", "flask", "soundfile", "eso_edge.recorder.sending"}
-    assert not modules & heavy
+    assert not modules & {"ssl", "hashlib", "http", "paho", "flask", "eso_edge.recorder.sending"}

@@ -1,11 +1,13 @@
 """Real arecord, on ALSA's file plugin. Only the list of cards is made up."""
 
+import socket
+
 import numpy as np
 import pytest
 import soundfile
 from scipy.signal import resample_poly
 
-from tests.recorder.rig import RATE_HZ, extents, minute, program, replayed, wait_for
+from tests.recorder.rig import RATE_HZ, extents, minute, program, quiet, replayed, wait_for
 
 ALSA_CONFIG = """
 pcm.null {{ type null }}
@@ -30,7 +32,13 @@ def plug_in(rig, samples, rate_hz, encoding="S16_LE", description="USB Audio"):
     """The plugin repeats its last samples for ever, so they are zeros."""
     program("arecord")
     padded = np.concatenate([samples, np.zeros((3 * rate_hz, *samples.shape[1:]), samples.dtype)])
-    data = padded.view(np.uint8).reshape(-1, 4)[:, 1:] if encoding == "S24_3LE" else padded
+    data = padded
+    if encoding == "S24_3LE":
+        data = padded.view(np.uint8).reshape(-1, 4)[:, 1:]
+    elif encoding == "S24_LE":
+        data = (padded >> 8) & 0xFFFFFF
+    elif encoding == "FLOAT_LE":
+        data = (padded / 2**31).astype("<f4")
     (rig.folder / "audio.raw").write_bytes(data.tobytes())
     settings = {"rate_hz": rate_hz, "channels": samples[0].size, "encoding": encoding}
     (rig.folder / "alsa.conf").write_text(
@@ -79,7 +87,7 @@ def test_a_microphone_with_only_48_khz_stereo_gives_the_bouts_of_replay(rig):
     assert "48000 Hz, 2 channels" in rig.effort()[0].detail
 
 
-@pytest.mark.parametrize("encoding", ["S24_3LE", "S32_LE"])
+@pytest.mark.parametrize("encoding", ["S24_3LE", "S32_LE", "S24_LE", "FLOAT_LE"])
 def test_a_microphone_without_16_bits_keeps_its_depth(rig, encoding):
     samples = plug_in(rig, minute().astype(np.int32) << 8, RATE_HZ, encoding)
     bouts = heard(rig.configure())
@@ -130,8 +138,18 @@ def test_a_format_that_fails_gives_way_to_the_next_at_the_rate_that_is_granted(r
     assert rig.causes()[:2] == ["source failed", "listening"]
 
 
-def test_an_overrun_is_a_gap_that_no_bout_spans(rig, cards):
-    fault = '[[ "$*" = *--fatal-errors* ]] && cat first.raw && echo "fatal overrun: RUNNING" >&2 && exit 1'
+def test_only_the_first_list_of_hardware_parameters_is_the_offer(rig, cards):
+    lists = "FORMAT:  U8 S16_LE\\nCHANNELS: 1\\nRATE: 16000\\nFORMAT:  U8\\nCHANNELS: 1\\nRATE: 8000\\n"
+    (rig.folder / "fault").write_text(f'[[ "$*" = *dump-hw* ]] && printf "{lists}" && exit 0')
+    assert extents(heard(rig)) == replayed(rig.model, minute())
+
+
+def test_an_overrun_is_a_gap_that_no_bout_spans_in_any_language(rig, cards):
+    rig.env["LC_ALL"] = "de_DE.UTF-8"
+    fault = """
+        [ "$LC_ALL" = C ] && word=overrun || word=Ueberlauf
+        [[ "$*" = *--fatal-errors* ]] && cat first.raw && echo "fatal $word: RUNNING" >&2 && exit 1
+    """
     (rig.folder / "fault").write_text(fault)
     start_s, end_s, _ = replayed(rig.model, minute())[0]
     minute()[: int(end_s - 1) * RATE_HZ].tofile(rig.folder / "first.raw")
@@ -150,3 +168,19 @@ def test_doctor_fails_a_missing_model_and_a_folder_that_cannot_be_made(rig, cli)
     outcome = cli("doctor", rig.play(minute(), model="nowhere", data_dir="audio.raw/data").config)
     assert outcome.status == 1
     assert [line.split()[1] for line in outcome.out.splitlines() if "FAIL" in line] == ["model", "disk"]
+
+
+def test_doctor_names_a_large_dc_offset(rig, cli):
+    outcome = cli("doctor", rig.play(quiet(6) // 20 + 1640).config)
+    assert outcome.status == 0
+    assert "a DC offset of 5.0% of full scale" in outcome.out
+    assert "DC offset" not in cli("doctor", rig.play(quiet(6)).config).out
+
+
+def test_doctor_fails_a_receiver_that_cannot_be_reached(rig, cli):
+    with socket.socket() as bound_but_not_listening:
+        bound_but_not_listening.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{bound_but_not_listening.getsockname()[1]}/"
+        outcome = cli("doctor", rig.play(quiet(6), send={"webhook": {"url": url}}).config)
+    assert outcome.status == 1
+    assert "FAIL  sending      webhook" in outcome.out

@@ -1,13 +1,11 @@
-"""Microphones and clocks that misbehave."""
+"""What the daemon keeps of a source that misbehaves."""
 
-import signal
-import time
-from itertools import pairwise
+import sys
 
 import numpy as np
 import pytest
 
-from eso_edge.recorder.capture.pace import Pace
+from tests.recorder.fakes import Simulation
 from tests.recorder.rig import RATE_HZ, calling, extents, minute, quiet, replayed, wait_for
 
 
@@ -42,12 +40,13 @@ def test_a_source_that_never_delivers_is_bad_health_and_cannot_hold_up_the_stop(
     assert rig.stop() == 0
 
 
-def test_a_recording_that_is_followed_by_a_hang_is_a_stall_and_is_not_scored_twice(rig):
+def test_a_stream_that_opens_with_the_same_burst_and_drops_is_heard_again(rig):
     source = {"command": ["sh", "-c", "cat audio.raw; sleep 60"], "rate": RATE_HZ, "stall_s": 1}
-    rig.play(minute()).configure(source=source).start().wait_until("source finished")
+    rig.play(minute()).configure(source=source).start()
+    wait_for(lambda: len(rig.reported()) >= 6)
     rig.stop()
-    assert rig.causes() == ["listening", "source stalled", "source finished", "stopped"]
-    assert extents(rig.bouts()) == replayed(rig.model, minute())
+    assert rig.causes()[:3] == ["listening", "source stalled", "listening"]
+    assert extents(rig.bouts()[:6]) == 2 * replayed(rig.model, minute())
 
 
 def test_a_failing_command_is_reported_without_its_address(rig):
@@ -75,64 +74,62 @@ def test_a_dead_input_turns_health_bad_and_says_why(rig, cli):
     assert "silent" in outcome.out
 
 
+def with_dropouts(samples, every_s):
+    samples = samples.copy()
+    for second in range(5, len(samples) // RATE_HZ, every_s):
+        samples[round((second + 0.4) * RATE_HZ) : round((second + 0.5) * RATE_HZ)] = 0
+    return samples
+
+
+@pytest.mark.parametrize(("every_s", "is_healthy"), [(20, True), (3, False)])
+def test_dropouts_are_dead_time_but_neither_flap_nor_flood_the_log(rig, capfd, every_s, is_healthy):
+    simulation = Simulation(rig.configure(), with_dropouts(quiet(120), every_s))
+    with simulation.running():
+        for _ in range(120):
+            simulation.run_for(1)
+            assert simulation.daemon.state().state == "listening"
+        assert simulation.verdict().healthy == is_healthy
+        assert simulation.daemon.store.commits < 10
+    dead = [span for span in rig.effort() if span.cause == "no signal"]
+    start_utc = rig.effort()[0].start_utc
+    assert [(span.start_utc - start_utc, span.duration_s) for span in dead] == [
+        (second, 1) for second in range(5, 120, every_s)
+    ]
+    assert sum(span.duration_s for span in rig.effort() if span.cause == "listening") == 120 - len(dead)
+    log_lines = capfd.readouterr().err.splitlines()
+    assert [line.split()[0] for line in log_lines] == ["listening:", "1", "stopped"]
+
+
 def test_audio_dropped_while_scoring_is_stuck_is_a_gap_that_no_bout_spans(rig):
-    small_pipe = "from eso_edge.recorder.capture import child; child._PIPE_S = 2"
-    rig.play(calling(3), speed=1, options=["lossy"]).start(prelude=small_pipe).wait_until("listening")
-    rig.process.send_signal(signal.SIGSTOP)
-    time.sleep(6)
-    rig.process.send_signal(signal.SIGCONT)
-    wait_for(lambda: rig.causes().count("listening") > 1)
-    rig.stop()
+    simulation = Simulation(rig.configure(), calling(3), capacity_s=2)
+    with simulation.running():
+        simulation.run_for(8)
+        simulation.clock.now_s += 6
+        simulation.run_for(8)
     before, gap, after = rig.effort()[:3]
     assert gap.cause == "fell behind"
-    assert gap.duration_s > 2
-    assert after.start_utc == pytest.approx(before.start_utc + before.duration_s + gap.duration_s)
+    assert gap.duration_s > 4
+    assert after.start_utc == pytest.approx(before.end_utc + gap.duration_s, abs=0.01)
+    assert len(rig.bouts()) == 2
     assert_no_bout_spans_a_gap(rig)
 
 
-JUMPS = """
-import time
-from eso_edge.recorder.capture import clock
-from eso_edge.recorder.daemon import bout_recorder as hearing
-shift_s, real, push = 0, time.time, hearing.BoutRecorder.push
-time.time = lambda: real() + shift_s
-clock.is_synchronised = lambda: shift_s != 0
-def jumping_push(self, samples):
-    global shift_s
-    push(self, samples)
-    shift_s = 0 if self.pace.position_s < 40 else 86400 if self.pace.position_s < 120 else 82800
-hearing.BoutRecorder.push = jumping_push
-"""
+def test_a_wrong_rate_makes_the_recorder_unhealthy(rig):
+    simulation = Simulation(rig.configure(), quiet(1), rate_hz=44_100, true_rate_hz=48_000)
+    with simulation.running():
+        simulation.run_for(45)
+        assert "about 48000 samples per second" in str(simulation.verdict().problems)
 
 
-def test_clock_jumps_leave_durations_and_clips_right_and_show_in_rows(rig):
-    samples = np.tile(np.concatenate([quiet(16), calling(54), quiet(10)]), 3)
-    bouts = rig.play(samples).once(prelude=JUMPS).bouts()
-    in_order = sorted(bouts, key=lambda bout: bout.stream_s)
-    assert extents(in_order) == replayed(rig.model, samples)
-    assert [round(b.start_utc - a.start_utc) - 80 for a, b in pairwise(in_order)] == [86_400, -3600]
-    assert [bout.clock_synced for bout in in_order] == [False, True, True]
-    clips = sorted(str(path.relative_to(rig.data / "clips")) for path in rig.data.glob("clips/*/*"))
-    assert clips == [bout.clip for bout in in_order]
-    listening = [span.duration_s for span in rig.effort() if span.cause == "listening"]
-    assert [round(span.duration_s) for span in rig.effort() if span.cause == "clock set forward"] == [86_400]
-    assert (len(listening), sum(listening)) == (3, pytest.approx(240))
-
-
-def test_tflite_runtime_with_numpy_2_gives_one_line_that_names_the_cause(rig):
-    prelude = "from eso_edge.backends import tflite; tflite.find_spec = lambda name: name == 'tflite_runtime'"
-    prelude += "; tflite.np.__version__ = '2.0.0'"
-    assert rig.play(minute(), backend="tflite").start(prelude=prelude).wait() == 1
-    assert "only with numpy 1" in rig.log
-
-
-@pytest.mark.parametrize("parts_per_million", [-300, 300])
-def test_times_follow_a_sound_card_that_drifts_for_a_day(parts_per_million):
-    pace = Pace(0, 1000, 0)
-    for now_s in range(1, 86_400):
-        pace.frames = round(now_s * (1000 + parts_per_million / 1000))
-        pace.follow_drift(now_s)
-        assert abs(pace.end_s - now_s) < 0.35
+@pytest.mark.skipif(np.__version__.startswith("1."), reason="the fault needs numpy 2")
+def test_tflite_runtime_with_numpy_2_gives_one_line_that_names_the_cause(rig, cli, monkeypatch):
+    # As if tflite-runtime were installed in place of its successor.
+    (rig.folder / "tflite_runtime.py").touch()
+    monkeypatch.syspath_prepend(rig.folder)
+    monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
+    outcome = cli("doctor", rig.play(minute(), backend="tflite").config)
+    assert outcome.status == 1
+    assert "only with numpy 1" in outcome.out
 
 
 def test_audio_that_a_source_skips_is_a_gap_at_the_place_of_the_loss(rig):
@@ -153,9 +150,13 @@ def test_audio_that_is_late_but_whole_is_no_gap(rig):
 
 
 def test_a_source_that_keeps_failing_is_not_healthy_between_its_failures(rig):
-    script = "head -c 32000 /dev/urandom; echo >> starts; [ $(wc -l < starts) -gt 5 ] && sleep 60"
-    rig.configure(source={"command": ["sh", "-c", script], "rate": RATE_HZ, "stall_s": 60})
-    rig.start(
-        prelude="from eso_edge.recorder.capture import source as listener; listener._LONGEST_RETRY_S = 0"
-    )
-    wait_for(lambda: "keeps being interrupted" in str(rig.health()["problems"]))
+    simulation = Simulation(rig.configure(), quiet(1))
+    with simulation.running():
+        for _ in range(5):
+            assert simulation.verdict().healthy
+            simulation.microphone.capture.has_ended = True
+            simulation.run_for(15)
+        assert simulation.daemon.state().state == "listening"
+        assert "keeps being interrupted" in str(simulation.verdict().problems)
+        simulation.run_for(60)
+        assert simulation.verdict().healthy

@@ -1,35 +1,64 @@
 """Cards and power that fail."""
 
+import multiprocessing
+import os
+import random
 import resource
-import shutil
+import signal
 import sqlite3
-import subprocess
-import sys
+import time
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
-from eso_edge.recorder.clips import folder as shelf
-from eso_edge.recorder.config.file import Clips
-from eso_edge.recorder.status import status_socket as link
+from eso_edge.recorder.config.file import load_config
+from eso_edge.recorder.daemon.loop import Daemon
+from eso_edge.recorder.daemon.wakeup import Wakeup
+from eso_edge.recorder.status.health import health_of
+from eso_edge.recorder.status.status_socket import StatusSocket
+from tests.recorder.fakes import Simulation
 from tests.recorder.rig import calling, extents, minute, quiet, replayed, wait_for
-
-
-def clip_files(rig):
-    return sorted(path for path in (rig.data / "clips").rglob("*") if path.is_file())
 
 
 def limit_file_size(rig, size):
     resource.prlimit(rig.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
-def test_after_100_kills_the_database_holds_every_bout_reported(rig):
+def listen_until_killed(config_path, log_pipe):
+    os.dup2(log_pipe.fileno(), 2)
+    # Without a pause between commits, more kills land inside one.
+    Daemon(load_config(config_path), config_path.parent, Wakeup(), min_between_commits_s=0).run()
+
+
+def start_and_kill(processes, rig, wait_for_log, delay_s):
+    """Give the lines that the daemon logged."""
+    log_reader, log_writer = processes.Pipe(duplex=False)
+    daemon = processes.Process(target=listen_until_killed, args=[rig.config, log_writer])
+    daemon.start()
+    log_writer.close()
+    with log_reader, open(log_reader.fileno(), closefd=False) as log:
+        lines = [log.readline()] if wait_for_log else []
+        time.sleep(delay_s)
+        daemon.kill()
+        daemon.join()
+        assert daemon.exitcode == -signal.SIGKILL
+        return [*lines, *log]
+
+
+def test_after_100_kills_the_database_holds_every_bout_reported(rig, monkeypatch):
     rig.play(np.tile(np.concatenate([calling(4), quiet(3)]), 100), clips={"budget_mb": 3})
-    killer = [sys.executable, Path(__file__).with_name("killer.py"), rig.config]
-    rig.lines += subprocess.run(killer, stdout=subprocess.PIPE, text=True, env=rig.env, check=True).stdout
+    # Each daemon is forked from a server that has done the imports, which would take most of the time.
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(["onnxruntime", __name__])
+    chance = random.Random(0)
+    for number in range(100):
+        # One kill in four comes during the start, which recovers from the kill before.
+        rig.lines += start_and_kill(processes, rig, number % 4 > 0, delay_s=chance.uniform(0, 0.08))
+        assert set(rig.reported()) <= {bout.id for bout in rig.bouts()}
     rig.play(quiet(3), clips={"budget_mb": 3}).once()
     bouts = rig.bouts()
     assert len(rig.reported()) > 50
@@ -39,8 +68,10 @@ def test_after_100_kills_the_database_holds_every_bout_reported(rig):
     with closing(sqlite3.connect(rig.database)) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert database.execute("SELECT sum(bouts) FROM tally").fetchone() == (len(bouts),)
-    for clip in clip_files(rig):
-        assert soundfile.info(clip).frames * 2 + 44 == clip.stat().st_size
+    assert rig.clip_files()
+    for clip in rig.clip_files():
+        assert clip.suffix == ".flac"
+        assert len(soundfile.read(clip)[0]) == soundfile.info(clip).frames > 0
 
 
 def test_a_power_failure_keeps_the_open_bout_and_its_clip_and_is_a_gap(rig, cli):
@@ -62,8 +93,7 @@ def test_a_start_on_a_full_card_still_finishes_the_last_runs_record(rig):
     rig.play(calling(3), speed=4).start()
     wait_for(rig.bouts)
     rig.kill()
-    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))"
-    rig.play(quiet(1), speed=1).start(prelude=full)
+    rig.play(quiet(1), speed=1).start(file_size_limit=0)
     wait_for(lambda: "cannot write" in rig.log)
     limit_file_size(rig, resource.RLIM_INFINITY)
     wait_for(lambda: rig.health()["healthy"] and rig.causes().count("listening") == 2)
@@ -87,49 +117,44 @@ def test_status_fails_while_writes_fail_and_no_bout_is_lost(rig, cli):
 
 
 def test_a_daemon_that_can_keep_no_more_stops_listening_and_says_so(rig):
-    prelude = (
-        "from eso_edge.store.writer import Store as S; S.__init__.__kwdefaults__['max_unwritten_rows'] = 6"
-    )
-    rig.play(np.concatenate([calling(4), quiet(3)]), speed=30).start(prelude=prelude).wait_until("listening")
-    limit_file_size(rig, 0)
-    rig.wait_until("cannot write")
-    limit_file_size(rig, resource.RLIM_INFINITY)
-    rig.wait_until("listening")
+    simulation = Simulation(rig.configure(), np.concatenate([calling(4), quiet(3)]))
+    with simulation.running(max_unwritten_rows=6):
+        with closing(sqlite3.connect(rig.database)) as other_writer:
+            other_writer.execute("BEGIN IMMEDIATE")
+            simulation.run_for(35)
+            assert simulation.daemon.state().state == "cannot write"
+            assert simulation.microphone.capture.is_closed
+        simulation.run_for(6)
+        assert simulation.daemon.state().state == "listening"
     assert "cannot write" in rig.causes()
 
 
 def test_a_card_that_fills_halfway_through_a_clip_leaves_no_half_file(rig):
     samples = np.concatenate([calling(40), quiet(8), calling(4)])
-    prelude = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (800_000, 800_000))"
-    bouts = rig.play(samples).once(prelude=prelude).bouts()
+    bouts = rig.play(samples).once(file_size_limit=800_000).bouts()
     assert extents(bouts) == replayed(rig.model, samples)
-    assert clip_files(rig) == [rig.data / "clips" / bouts[1].clip]
+    assert rig.clip_files() == [rig.data / "clips" / bouts[1].clip]
 
 
-def test_below_the_floor_clips_give_way_and_detections_go_on(rig):
+def test_below_the_floor_no_clip_is_added_or_deleted_in_vain_and_detections_go_on(rig):
     rig.play(minute()).once()
-    assert len(clip_files(rig)) == 3
-    (rig.data / "clips" / "000000" / "notes.wav").write_text("mine")
+    clips = rig.clip_files()
+    assert len(clips) == 3
     rig.play(minute(), clips={"keep_free_mb": 1e12}).once()
     assert len(rig.bouts()) == 6
-    assert [path.name for path in clip_files(rig)] == ["notes.wav"]
+    assert rig.clip_files() == clips
+    assert "would not reach keep_free_mb" in rig.log
 
 
-def test_the_newest_clips_are_kept_within_the_budget(rig):
+def test_clips_stay_within_the_budget_and_other_files_are_left_alone(rig):
+    notes = rig.data / "clips" / "000000" / "notes.wav"
+    notes.parent.mkdir(parents=True)
+    notes.write_text("mine")
     bouts = rig.play(np.tile(minute(), 4), clips={"budget_mb": 1.5}).once().bouts()
-    files = clip_files(rig)
+    files = rig.clip_files()
     assert 1e6 < sum(path.stat().st_size for path in files) <= 1.5e6
-    assert files == [rig.data / "clips" / bout.clip for bout in bouts[-len(files) :]]
-
-
-def test_clips_that_were_carried_off_free_their_share_of_the_budget(tmp_path):
-    (tmp_path / "clips" / "000000").mkdir(parents=True)
-    for number in range(5):
-        (tmp_path / "clips" / "000000" / f"{number:09}_a.wav").write_bytes(bytes(1000))
-    clips = shelf.ClipFolder(tmp_path / "clips", Clips(budget_mb=0.005))
-    shutil.rmtree(tmp_path / "clips")
-    assert clips.make_room(4000)
-    assert clips.next_name("a/../b") == "000000/000000005_a-b.wav"
+    best = max(bouts, key=lambda bout: bout.max_probability)
+    assert {notes, rig.data / "clips" / best.clip} <= set(files)
 
 
 @pytest.mark.parametrize("offset", [0, 4096, 8 * 4096])
@@ -168,8 +193,8 @@ def test_a_database_from_a_later_release_is_refused_untouched(rig, cli):
     assert rig.database.read_bytes() == content
 
 
-def test_a_daemon_that_hangs_is_not_healthy(rig, cli):
-    with closing(link.StatusSocket(rig.configure().data)):
-        outcome = cli("status", rig.config, "--json", "--timeout", 0.1)
-    assert outcome.status == 1
-    assert "did not reply" in outcome.out
+def test_a_daemon_that_hangs_is_not_healthy(rig):
+    with closing(StatusSocket(rig.configure().data)):
+        health = health_of(load_config(rig.config), timeout_s=0.1)
+    assert not health.healthy
+    assert "did not reply" in health.problems[0]

@@ -1,6 +1,10 @@
-"""Read a YAML file into dataclasses, naming the key at fault and the nearest right one."""
+"""Read a YAML file into dataclasses, naming the key at fault and the nearest right one.
 
-import reprlib
+Configs hold passwords and tokens, and a slip of the pen can turn one into a key, an alias or part of
+another value. So a message repeats the file's text only where that cannot be a secret.
+"""
+
+import re
 from collections.abc import Iterable
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
@@ -14,24 +18,13 @@ from eso_edge.files.numbers import parse_number
 from eso_edge.files.tables import open_text
 
 MAX_YAML_CHARACTERS = 256 * 1024
-_NOTHING = (None, "", "~", "null", "Null", "NULL")
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_EMPTY_VALUES = (None, "", "~", "null", "Null", "NULL")
+_TRUTH_VALUES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_PLAIN_KEY = re.compile(r"[\w-]+")
+_MAY_HOLD_A_SECRET = re.compile(r"://|password|token", re.IGNORECASE)
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+_YAML_SYNTAX = re.compile(r"'(?:[,:\]}]|\\t|<[a-z ]+>)'")
 T = TypeVar("T")
-
-
-class _TextLoader(yaml.BaseLoader):
-    """Leaves every scalar as text, so that 18:00 is not 1080 and a label `no` is not False."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"{key.value} is set twice", problem_mark=key.start_mark
-                    )
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
 
 
 def read_yaml(path: Path) -> Any:
@@ -43,8 +36,11 @@ def read_yaml(path: Path) -> Any:
     try:
         return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise EsoEdgeError(f"{path}{line}: is not valid YAML ({error.problem})") from error
+        place = str(path)
+        if error.problem_mark:
+            place += f", line {error.problem_mark.line + 1}"
+        # Without its cause, which quotes the line.
+        raise EsoEdgeError(f"{place}: is not valid YAML ({_without_users_text(error.problem)})") from None
     except yaml.YAMLError as error:
         raise EsoEdgeError(f"{path}: is not valid YAML (it holds control characters)") from error
     except RecursionError as error:
@@ -57,83 +53,167 @@ def build(kind: type[T], value: Any, source: Path) -> T:
     Fields may be dataclasses, `tuple[X, ...]` (one X will do), `X | None`, `Literal`, `Annotated`
     with a `Range`, str, int, float, bool, Path, or a class with `from_text`. A `ValueError` from
     `from_text` or `__post_init__` reaches the user with the file and key in front.
+    A field with `repr=False` is a secret.
     """
     try:
         return cast(T, _convert(kind, value, "", source.absolute().parent))
-    except _Fault as fault:
-        raise EsoEdgeError(f"{source}: {fault}") from None
+    except _WrongValueError as error:
+        raise EsoEdgeError(f"{source}: {error}") from None
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice most like `word`, if any is like it."""
+    from difflib import get_close_matches  # Only a mistake pays for this import.
+
+    matches = get_close_matches(word.casefold(), list(choices), n=1, cutoff=0.55)
+    return matches[0] if matches else None
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """A hint that names the choice most like `word`, or else all of them."""
-    from difflib import get_close_matches
-
     choices = list(choices)
-    close = get_close_matches(word.casefold(), choices, n=1, cutoff=0.55)
-    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(choices)}"
+    if match := closest(word, choices):
+        return f"did you mean {match}?"
+    return f"choose from {', '.join(choices)}"
 
 
-class _Fault(Exception):
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every scalar as text, so that 18:00 is not 1080 and a label `no` is not False."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                continue
+            if key.value in seen:
+                name = key.value if _PLAIN_KEY.fullmatch(key.value) else "a key"
+                raise yaml.MarkedYAMLError(problem=f"{name} is set twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _without_users_text(problem: str | None) -> str:
+    """PyYAML's description of a problem, with nothing quoted in it but YAML's own punctuation."""
+    problem = problem or ""
+    if "alias" in problem or ("cannot start any token" in problem and "\\t" not in problem):
+        return "a value that starts with a sign such as *, @ or % needs quotes around it"
+    return _QUOTED.sub(lambda quoted: quoted[0] if _YAML_SYNTAX.fullmatch(quoted[0]) else "...", problem)
+
+
+class _WrongValueError(Exception):
+    """A fault at a key, such as `clips.before_s`. The file's top has the empty key."""
+
     def __init__(self, key: str, cause: object) -> None:
         super().__init__(f"{key}: {cause}" if key else str(cause))
 
 
 def _convert(kind: Any, value: Any, key: str, folder: Path) -> Any:
-    origin, arguments = get_origin(kind), get_args(kind)
+    origin = get_origin(kind)
+    arguments = get_args(kind)
     if origin in (Union, UnionType):
-        (inner,) = (argument for argument in arguments if argument is not NoneType)
-        return None if value in _NOTHING else _convert(inner, value, key, folder)
+        if value in _EMPTY_VALUES:
+            return None
+        (inner_kind,) = (argument for argument in arguments if argument is not NoneType)
+        return _convert(inner_kind, value, key, folder)
     if origin is Annotated:
-        number, allowed = _convert(arguments[0], value, key, folder), arguments[1]
+        number_kind, allowed = arguments
+        number = _convert(number_kind, value, key, folder)
         if number not in allowed:
-            raise _Fault(key, f"is {number:g}, but must be {allowed}")
+            raise _WrongValueError(key, f"is {number:g}, but must be {allowed}")
         return number
     if origin is tuple:
-        if not isinstance(value, list):
-            return () if value in _NOTHING else (_convert(arguments[0], value, key, folder),)
-        return tuple(_convert(arguments[0], item, f"{key}[{n}]", folder) for n, item in enumerate(value, 1))
+        return _convert_list(arguments[0], value, key, folder)
+    if is_dataclass(kind) and not hasattr(kind, "from_text"):
+        return _convert_mapping(kind, value, key, folder)
+    if isinstance(value, dict | list):
+        raise _WrongValueError(
+            key, "needs a single value, not a list or keys; text with brackets needs quotes"
+        )
     try:
-        if is_dataclass(kind) and not hasattr(kind, "from_text"):
-            return _dataclass(kind, value, key, folder)
-        if isinstance(value, dict | list):
-            raise ValueError(f"needs a single value, not {reprlib.repr(value)}")
-        return _scalar(kind, str(value), folder)
+        return _convert_text(kind, str(value), folder)
     except ValueError as error:
-        raise _Fault(key, error) from None
+        if _MAY_HOLD_A_SECRET.search(str(value)):
+            raise _WrongValueError(key, "has a wrong value; is a comma or a new line missing?") from None
+        raise _WrongValueError(key, error) from None
 
 
-def _dataclass(kind: Any, value: Any, key: str, folder: Path) -> Any:
-    hints = get_type_hints(kind, include_extras=True)
-    value = {} if value in _NOTHING else value
+def _convert_list(item_kind: Any, value: Any, key: str, folder: Path) -> tuple[Any, ...]:
+    if value in _EMPTY_VALUES:
+        return ()
+    if not isinstance(value, list):
+        return (_convert(item_kind, value, key, folder),)
+    numbered = enumerate(value, start=1)
+    return tuple(_convert(item_kind, item, f"{key}[{number}]", folder) for number, item in numbered)
+
+
+def _convert_mapping(kind: Any, value: Any, key: str, folder: Path) -> Any:
+    field_kinds = get_type_hints(kind, include_extras=True)
+    if value in _EMPTY_VALUES:
+        value = {}
     if not isinstance(value, dict):
-        raise ValueError(f"needs keys such as `{next(iter(hints))}: ...`, not {reprlib.repr(value)}")
-    prefix = f"{key}." if key else ""
-    for name in value:
-        if name not in hints:
-            raise _Fault(f"{prefix}{name}", f"no such key; {nearest(name, hints)}")
+        example = next(iter(field_kinds))
+        raise _WrongValueError(key, f"needs keys such as `{example}: ...`, with a space after each colon")
+    for name, item in value.items():
+        if name not in field_kinds:
+            raise _unknown_key_error(kind, key, name, has_value=item not in _EMPTY_VALUES)
     for field in fields(kind):
         if field.name not in value and field.default is MISSING and field.default_factory is MISSING:
-            raise _Fault(prefix + field.name, "is missing")
-    return kind(**{name: _convert(hints[name], item, prefix + name, folder) for name, item in value.items()})
+            raise _WrongValueError(_join(key, field.name), "is missing")
+    converted = {
+        name: _convert(field_kinds[name], item, _join(key, name), folder) for name, item in value.items()
+    }
+    try:
+        return kind(**converted)
+    except ValueError as error:
+        raise _WrongValueError(key, error) from None
 
 
-def _scalar(kind: Any, text: str, folder: Path) -> Any:
+def _unknown_key_error(kind: Any, key: str, name: str, has_value: bool) -> _WrongValueError:
+    """In `{password:abc}` and `{password: a,bc}`, YAML takes a secret, or its end, for a key."""
+    known_names = [field.name for field in fields(kind)]
+    first_word = re.split(r"[:=\s]", name)[0]
+    if first_word in known_names:
+        return _WrongValueError(_join(key, first_word), "needs a colon and a space before its value")
+    has_secrets = any(not field.repr for field in fields(kind))
+    if has_value:
+        is_safe_to_show = not re.search("[:=]", name)
+    else:
+        is_safe_to_show = bool(_PLAIN_KEY.fullmatch(name)) and not has_secrets
+    if is_safe_to_show:
+        return _WrongValueError(_join(key, name), f"no such key; {nearest(name, known_names)}")
+    return _WrongValueError(
+        key,
+        f"holds text that is none of the keys {', '.join(known_names)}; a value with a comma needs quotes",
+    )
+
+
+def _join(key: str, name: str) -> str:
+    return f"{key}.{name}" if key else name
+
+
+def _convert_text(kind: Any, text: str, folder: Path) -> Any:
+    if kind is str:
+        return text
     if get_origin(kind) is Literal:
         if text.casefold() not in get_args(kind):
             raise ValueError(f"cannot be {text!r}; {nearest(text, get_args(kind))}")
         return text.casefold()
     if kind is bool:
-        if text.casefold() not in _TRUTH:
+        if text.casefold() not in _TRUTH_VALUES:
             raise ValueError(f"must be true or false, not {text!r}")
-        return _TRUTH[text.casefold()]
-    if kind in (int, float):
+        return _TRUTH_VALUES[text.casefold()]
+    if kind is int:
         number = parse_number(text)
-        if number is None or (kind is int and not number.is_integer()):
-            example = "a whole number such as 48000" if kind is int else "a number such as 0.5"
-            raise ValueError(f"must be {example}, not {text!r}")
-        return kind(number)
+        if number is None or not number.is_integer():
+            raise ValueError(f"must be a whole number such as 48000, not {text!r}")
+        return int(number)
+    if kind is float:
+        number = parse_number(text)
+        if number is None:
+            raise ValueError(f"must be a number such as 0.5, not {text!r}")
+        return number
     if kind is Path:
         if not text:
             raise ValueError("needs a path")
         return folder / Path(text).expanduser()
-    return text if kind is str else kind.from_text(text)
+    return kind.from_text(text)

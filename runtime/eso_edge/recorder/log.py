@@ -6,11 +6,14 @@ from contextlib import suppress
 
 from eso_edge.formats.rows import one_line
 
-_STDERR = 2
+_STDERR_FD = 2
+_MAX_LINE_BYTES = 2000
 
 
 def log(message: str) -> None:
-    """One line on standard error. A log that is full, closed or unread must not stop the listening."""
+    """Write one line on standard error. A log that is full, closed or unread must not stop the listening."""
+    line = one_line(message).encode(errors="replace")[:_MAX_LINE_BYTES] + b"\n"
     with suppress(OSError):
-        if select.select([], [_STDERR], [], 0)[1]:
-            os.write(_STDERR, one_line(message).encode(errors="replace")[:2000] + b"\n")
+        _, writable, _ = select.select([], [_STDERR_FD], [], 0)
+        if writable:
+            os.write(_STDERR_FD, line)

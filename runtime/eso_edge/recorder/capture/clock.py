@@ -1,48 +1,42 @@
-"""Steady time for durations, and the wall clock's offset from it, which can jump."""
+"""The clocks that a recorder reads. Tests pass in one of their own."""
 
 import ctypes
 import sys
 import time
+from typing import Protocol
 
-_JUMP_S = 1.0
-_SYNC_CHECK_S = 10.0
-_TIME_ERROR = 5
-# CLOCK_BOOTTIME also counts while a laptop sleeps.
-_STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+_ADJTIMEX_TIME_ERROR = 5
+_TIMEX_BYTES = 512
 
 
-def steady_s() -> float:
-    return time.clock_gettime(_STEADY)
+class Clock(Protocol):
+    """A steady clock for durations, and a wall clock that can be set."""
+
+    def steady_s(self) -> float:
+        """Seconds from an arbitrary start. It never jumps."""
+
+    def wall_utc(self) -> float:
+        """Seconds since 1970, as the system believes."""
+
+    def is_synchronised(self) -> bool:
+        """Whether NTP, chrony or GPS is keeping the wall clock right."""
 
 
-def is_synchronised() -> bool:
-    """Whether the kernel says that NTP, chrony or GPS is keeping the clock right."""
-    if sys.platform != "linux":
-        return False
-    # A zeroed `struct timex` only reads.
-    return bool(0 <= ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) < _TIME_ERROR)
+class SystemClock:
+    """The operating system's clocks."""
 
+    def steady_s(self) -> float:
+        if sys.platform == "linux":
+            # Unlike the monotonic clock, this one also counts while a laptop sleeps.
+            return time.clock_gettime(time.CLOCK_BOOTTIME)
+        return time.monotonic()
 
-class Clock:
-    """Turns steady times into UTC."""
+    def wall_utc(self) -> float:
+        return time.time()
 
-    def __init__(self) -> None:
-        self._checked_s = steady_s()
-        self._offset_s = time.time() - self._checked_s
-        self.synced = is_synchronised()
-
-    def utc(self, at_s: float) -> float:
-        return at_s + self._offset_s
-
-    def has_changed(self) -> bool:
-        """Follow the wall clock. True if it was set, or gained or lost synchronisation."""
-        now_s = steady_s()
-        offset_s = time.time() - now_s
-        was_interrupted = steady_s() - now_s > 0.1
-        has_jumped = abs(offset_s - self._offset_s) > _JUMP_S and not was_interrupted
-        if not has_jumped and now_s - self._checked_s < _SYNC_CHECK_S:
+    def is_synchronised(self) -> bool:
+        if sys.platform != "linux":
             return False
-        was_synced, self.synced, self._checked_s = self.synced, is_synchronised(), now_s
-        if has_jumped:
-            self._offset_s = offset_s
-        return has_jumped or was_synced != self.synced
+        # With a zeroed `struct timex`, the call only reads.
+        status: int = ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(_TIMEX_BYTES))
+        return 0 <= status < _ADJTIMEX_TIME_ERROR

@@ -1,51 +1,65 @@
-"""Where an unbroken stretch of samples lies in steady time."""
+"""Where a stretch of samples lies in steady time, and when to read more of it."""
 
 import math
 
-_REVIEW_S = 10.0
-_TOLERANCE_S, _AHEAD_S = 0.3, 2.0
-# A window needs a few samples past its last second, and arecord writes four times a second.
-_LOOKAHEAD_S, _DELIVERY_S = 0.05, 0.25
+_REVIEW_EVERY_S = 10.0
+_TOLERATED_DRIFT_S = 0.3
+_READ_AT_ONCE_IF_AHEAD_S = 2.0
+_DELIVERY_EVERY_S = 0.25  # arecord's period.
+MIN_LIVE_SPEED = 0.8
+MAX_LIVE_SPEED = 1.2
 
 
 class Pace:
-    """Times are counted in samples from `origin_s`, which follows a sound card's drift.
+    """Counts time in samples from `origin_s`, which follows a sound card's drift.
 
     A source that is faster than real time keeps its own spacing, so its times run into the future.
     """
 
     def __init__(self, origin_s: float, rate_hz: int, now_s: float) -> None:
-        self.origin_s, self._rate_hz = origin_s, rate_hz
+        self.origin_s = origin_s
         self.frames = 0
-        self._review_from, self._least_lag_s = (now_s, 0.0), math.inf
+        self._rate_hz = rate_hz
+        self._minimum_lag_s = math.inf
+        self._start_review(now_s)
 
     @property
-    def position_s(self) -> float:
+    def duration_s(self) -> float:
         return self.frames / self._rate_hz
 
     @property
     def end_s(self) -> float:
-        return self.origin_s + self.position_s
+        return self.origin_s + self.duration_s
 
-    @property
-    def windows_done(self) -> int:
-        return math.floor(self.position_s - _LOOKAHEAD_S)
+    def scorable_seconds(self, lookahead_s: float) -> int:
+        """A second can be scored once `lookahead_s` of the next one is there too."""
+        return math.floor(self.duration_s - lookahead_s)
 
-    def rest_s(self, now_s: float) -> float:
-        """How long until the next window's audio will be there. Waking costs more than scoring."""
-        if self.end_s - now_s > _AHEAD_S:
+    def rest_s(self, now_s: float, lookahead_s: float) -> float:
+        """How long until another second can be scored. Waking up costs more than scoring."""
+        if self.end_s - now_s > _READ_AT_ONCE_IF_AHEAD_S:
             return 0
-        missing_s = self.windows_done + 1 + _LOOKAHEAD_S - self.position_s
-        return max(0, min(now_s, self.end_s) + missing_s + _DELIVERY_S - now_s)
+        missing_s = self.scorable_seconds(lookahead_s) + 1 + lookahead_s - self.duration_s
+        arrives_s = min(now_s, self.end_s) + missing_s + _DELIVERY_EVERY_S
+        return max(0, arrives_s - now_s)
 
-    def follow_drift(self, now_s: float) -> None:
-        """Call when all that has arrived is read. The promptest delivery shows where the audio lies."""
-        self._least_lag_s = min(self._least_lag_s, now_s - self.end_s)
-        since_s, from_position_s = self._review_from
-        if now_s - since_s < _REVIEW_S:
-            return
-        lag_s, self._least_lag_s = self._least_lag_s, math.inf
-        self._review_from = (now_s, self.position_s)
-        is_live = 0.8 < (self.position_s - from_position_s) / (now_s - since_s) < 1.2
-        if is_live and abs(lag_s) > _TOLERANCE_S:
-            self.origin_s += lag_s
+    def measure_drift_s(self, now_s: float) -> float:
+        """How far `origin_s` should move; mostly 0. Call it when all that has arrived is read.
+
+        Deliveries are late by varying amounts, so the promptest one shows where the audio lies.
+        """
+        self._minimum_lag_s = min(self._minimum_lag_s, now_s - self.end_s)
+        elapsed_s = now_s - self._review_start_s
+        if elapsed_s < _REVIEW_EVERY_S:
+            return 0
+        lag_s = self._minimum_lag_s
+        speed = (self.duration_s - self._duration_at_review_start_s) / elapsed_s
+        self._start_review(now_s)
+        if MIN_LIVE_SPEED < speed < MAX_LIVE_SPEED and abs(lag_s) > _TOLERATED_DRIFT_S:
+            return lag_s
+        return 0
+
+    def _start_review(self, now_s: float) -> None:
+        self._review_start_s = now_s
+        self._duration_at_review_start_s = self.duration_s
+        self._minimum_lag_s = math.inf

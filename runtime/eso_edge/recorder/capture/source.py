@@ -1,184 +1,349 @@
-"""Keep the source open, cut its audio into unbroken stretches, and name each gap between them."""
+"""Keep a microphone or command running, and tell what happens to it as events.
 
-from collections.abc import Callable
+    state        what happens                                        event                next state
+    ----------   -------------------------------------------------   ------------------   ----------
+    PAUSED       `step` is called                                    Gap(starting)        CLOSED
+    CLOSED       the retry delay is over, and it opens                                    WAITING
+                 ... or it cannot be opened                          Gap(source failed)   CLOSED
+    WAITING      the first samples come                              Started, Block       FLOWING
+    FLOWING      samples come                                        Block                FLOWING
+                 too few come for the time that has passed                                LATE
+                 we read too late, and a command's pipe was full     Gap(fell behind)     DISCARDING
+    LATE         the audio catches up within half a second           Block                FLOWING
+                 ... or it does not                                  Gap(audio lost)      WAITING
+    DISCARDING   the backlog is thrown away                                               WAITING
+    when open    nothing comes for `stall_s`                         Gap(source stalled)  CLOSED
+                 the program exits                                   Gap(source failed)   CLOSED
+                 ... because arecord had an overrun                  Gap(fell behind)     CLOSED
+    any          `pause` is called                                   Gap(its cause)       PAUSED
 
-from eso_edge.recorder.capture import losses
-from eso_edge.recorder.capture.child import Capture, Opening
-from eso_edge.recorder.capture.clock import steady_s
+With `once`, ENDED takes the place of CLOSED after an attempt, and nothing follows it.
+
+When a microphone is pulled, arecord either exits or blocks for ever:
+
+                exits, or is silent for `stall_s`                   found by name again
+    FLOWING  ------------------------------------>  CLOSED  ---------------------------->  WAITING
+       ^                     Gap                     |   ^                                    |
+       |                                             '---'  not there: Gap, and retry         |
+       |                                                    after 0.25, 0.5, ... 4 s          |
+       '---------------------------------------  Started  ------------------------------------'
+
+The gap begins at the last sample, not when it was noticed. `daemon/bout_recorder.py` takes the events.
+"""
+
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+
+from eso_edge.recorder.capture.clock import Clock
+from eso_edge.recorder.capture.events import Block, Gap, SourceEvent, Started
 from eso_edge.recorder.capture.opener import QUICK_START_S, Opener
-from eso_edge.recorder.capture.pace import Pace
+from eso_edge.recorder.capture.pace import MAX_LIVE_SPEED, Pace
 from eso_edge.recorder.capture.pcm import Samples, SourceError
-from eso_edge.recorder.clips.cutter import Clipper
-from eso_edge.recorder.config.file import Source
-from eso_edge.recorder.daemon.bout_recorder import BoutRecorder
-from eso_edge.recorder.daemon.effort import Effort
+from eso_edge.recorder.capture.process import Capture
+from eso_edge.recorder.capture.speed import SpeedMeter, describe_wrong_speed
 from eso_edge.store.rows import Cause
 
-FIRST_RETRY_S, _LONGEST_RETRY_S, _REPEAT_RETRY_S = 0.25, 4.0, 60.0
-_STEADY_S, _SETTLE_S, _CATCH_UP_S, _DRAIN_S = 10.0, 0.25, 0.5, 0.5
+_FIRST_RETRY_DELAY_S = 0.25
+_MAX_RETRY_DELAY_S = 4.0
+_RESET_RETRY_DELAY_AFTER_S = 10.0
+_CATCH_UP_WITHIN_S = 0.5
+_DISCARD_EVERY_S = 0.25
+_MAX_DRAIN_S = 0.5
+_MIN_TOLERATED_LAG_S = 1.5
+_MIN_BEHIND_S = 2.0
+_SPEED_PERIOD_S = 10.0
 _BEHIND_DETAIL = "audio came faster than it was scored; use fewer or smaller models, or a lower rate"
-_FINISHED_DETAIL = "the command played a recording, which is scored only once"
 
 
-class Listener:
-    """`step` never waits. It is due again at `due_s`, or when `watched_fd` has data."""
+class SourceState(Enum):
+    PAUSED = auto()
+    CLOSED = auto()
+    WAITING = auto()
+    FLOWING = auto()
+    LATE = auto()
+    DISCARDING = auto()
+    ENDED = auto()
+
+
+class Source:
+    """The state machine above. `step` never waits: call it again at `due_s`, or when `watched_fd` has data.
+
+    `lookahead_s` is how much audio past a second the consumer needs to score it. With it, the source
+    asks to be woken only once for each second. Without it, it is woken by every delivery.
+    """
+
+    # Set when the source is opened.
+    _capture: Capture
+    _opened_s: float
+    _last_data_s: float
+    _has_delivered: bool
+    # Set when a stretch starts.
+    _pace: Pace
 
     def __init__(
         self,
-        source: Source,
         opener: Opener,
-        hearing: BoutRecorder,
-        clipper: Clipper,
-        effort: Effort,
-        stopping: Callable[[], bool],
+        clock: Clock,
+        stall_s: float,
+        *,
+        once: bool = False,
+        is_stopping: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._source, self._opener, self._stopping = source, opener, stopping
-        self._hearing, self._clipper, self._effort = hearing, clipper, effort
-        self._capture: Capture | None = None
-        self._pace: Pace | None = None
-        self._played: Opening | None = None
-        self._audio_end_s = self.due_s = 0.0
-        self._skip_until_s = self._doubt_until_s = self._excused_until_s = 0.0
-        self._retry_s = FIRST_RETRY_S
+        self._opener = opener
+        self._clock = clock
+        self._stall_s = stall_s
+        self._tolerated_lag_s = max(_MIN_TOLERATED_LAG_S, stall_s / 2)
+        self._once = once
+        self._is_stopping = is_stopping
+        self._speed_meter = SpeedMeter(_SPEED_PERIOD_S)
+        self._retry_delay_s = _FIRST_RETRY_DELAY_S
+        self._last_gap = Gap(at_s=0, cause=Cause.STARTING)
+        self._may_lag_until_s = 0.0
+        self.lookahead_s: float | None = None
+        self.state = SourceState.PAUSED
+        self.due_s = 0.0
         self.watched_fd: int | None = None
-        self.has_ended = self.has_failed = False
-        """Whether a source has ended yet, and whether the last did so with a fault."""
+
+    @property
+    def has_failed(self) -> bool:
+        """With `once`, whether it ended in any other way than a recording does."""
+        return self.state is SourceState.ENDED and self._last_gap.cause != Cause.FINISHED
+
+    @property
+    def speed_fault(self) -> str | None:
+        """A sentence, if in the last minutes a live source gave more or less audio than time passed."""
+        speed = self._speed_meter.speed
+        if speed is None or speed >= MAX_LIVE_SPEED:
+            return None
+        if abs(self._speed_meter.missing_s) <= self._tolerated_lag_s:
+            return None
+        return describe_wrong_speed(self._capture.name, speed, self._capture.pcm.rate_hz)
 
     def reached_s(self) -> float:
-        """How far effort is known: to the end of the audio, or in a gap until now."""
-        return self._pace.end_s if self._pace else max(steady_s(), self._audio_end_s)
+        """How far time is accounted for: to the end of the audio, or in a gap until now."""
+        if self._is_in_stretch:
+            return self._pace.end_s
+        return max(self._clock.steady_s(), self._last_gap.at_s)
 
-    def step(self) -> None:
+    def step(self) -> Iterator[SourceEvent]:
+        """Do what is due. Handle each event before taking the next, and take them all."""
+        if self.state is SourceState.PAUSED:
+            yield self._gap(Cause.STARTING, "", SourceState.CLOSED)
+        is_due = self._clock.steady_s() >= self.due_s
         try:
-            if self._capture:
-                self._read(self._capture)
-            elif steady_s() >= self.due_s:
-                if self._effort.span.cause in (Cause.SCHEDULE, Cause.UNWRITABLE):
-                    self._effort.change(self.reached_s(), Cause.STARTING)
-                self._capture = self._opener.open(self._played)
-                self.due_s, self.watched_fd = steady_s() + QUICK_START_S, self._capture.fd
+            if self.state in (SourceState.WAITING, SourceState.FLOWING):
+                yield from self._read_unless_late()
+            elif self.state is SourceState.CLOSED and is_due:
+                self._open()
+            elif self.state is SourceState.LATE and is_due:
+                yield from self._judge_late_audio()
+            elif self.state is SourceState.DISCARDING and is_due:
+                self._discard_backlog()
         except SourceError as error:
-            if not self._stopping():
-                self._fail(Cause.NO_SOURCE, str(error))
+            if not self._is_stopping():  # A stop cuts the search for a microphone short.
+                yield self._close_and_retry(Cause.NO_SOURCE, str(error))
 
-    def pause(self, cause: Cause, detail: str = "") -> None:
-        """Score what has arrived, and close the source until the next `step`."""
-        capture, self._capture = self._capture, None
-        if capture and self._pace:
-            deadline_s = steady_s() + _DRAIN_S
-            for samples in capture.blocks():
-                self._hearing.push(samples)
-                if steady_s() > deadline_s:
+    def pause(self, cause: Cause) -> Iterator[SourceEvent]:
+        """Give what has arrived, and close the source until the next `step`."""
+        if self.state is SourceState.FLOWING:
+            deadline_s = self._clock.steady_s() + _MAX_DRAIN_S
+            for samples in self._capture.read_blocks():
+                yield self._block(samples)
+                if self._clock.steady_s() > deadline_s:
                     break
-        self._cut(cause, detail)
-        if capture:
-            capture.close()
-        self.due_s, self.watched_fd, self._retry_s, self._skip_until_s = 0, None, FIRST_RETRY_S, 0
+        if self._is_open:
+            self._capture.close()
+        self._retry_delay_s = _FIRST_RETRY_DELAY_S
+        self._sleep_until(0)
+        yield self._gap(cause, "", SourceState.PAUSED)
 
-    def _read(self, capture: Capture) -> None:
-        if self._skip_until_s:
-            return self._skip(capture)
-        if self._waits_for_late_audio(capture):
-            return None
-        was_blocked = self._pace and losses.was_blocked(capture, self._pace, steady_s())
-        received_bytes = capture.received_bytes
-        windows_done = self._pace.windows_done if self._pace else 0
-        for samples in capture.blocks():
-            if not self._pace:
-                self._begin(capture, samples)
-            self._hearing.push(samples)
-            if self._stopping():
-                return None
-        now_s = steady_s()
-        stalls_s = capture.heard_s + (self._source.stall_s if self._pace else self._opener.start_s)
-        self.due_s, self.watched_fd = stalls_s, capture.fd
+    @property
+    def _is_in_stretch(self) -> bool:
+        return self.state in (SourceState.FLOWING, SourceState.LATE)
+
+    @property
+    def _is_open(self) -> bool:
+        return self.state not in (SourceState.PAUSED, SourceState.CLOSED, SourceState.ENDED)
+
+    def _open(self) -> None:
+        self._capture = self._opener.open()
+        self._opened_s = self._clock.steady_s()
+        self._last_data_s = self._opened_s
+        self._has_delivered = False
+        self._speed_meter.restart()
+        self.state = SourceState.WAITING
+        self._watch_until(self._opened_s + QUICK_START_S)
+
+    def _read_unless_late(self) -> Iterator[SourceEvent]:
+        if self.state is SourceState.FLOWING and self._is_short_of_the_clock():
+            self.state = SourceState.LATE
+            self._sleep_until(self._clock.steady_s() + _CATCH_UP_WITHIN_S)
+        else:
+            yield from self._read()
+
+    def _judge_late_audio(self) -> Iterator[SourceEvent]:
+        """Audio that was only late has caught up by now. Otherwise what waits follows a loss."""
+        if self._is_short_of_the_clock():
+            silent_s = self._clock.steady_s() - self._last_data_s - self._capture.waiting_s
+            if silent_s > self._tolerated_lag_s:
+                # One long loss says nothing of the rate, unlike a lag that has built up.
+                self._speed_meter.restart()
+            detail = f"{self._capture.name} gave less audio than time has passed; is its rate right?"
+            yield self._gap(Cause.LOST, detail, SourceState.WAITING)
+        else:
+            self.state = SourceState.FLOWING
+        yield from self._read()
+
+    def _read(self) -> Iterator[SourceEvent]:
+        capture = self._capture
+        was_blocked = self.state is SourceState.FLOWING and self._has_blocked_the_capture()
+        scorable_before = self._scorable_seconds()
+        bytes_before = capture.received_bytes
+        for samples in capture.read_blocks():
+            if self.state is SourceState.WAITING:
+                yield self._start_stretch(samples)
+            yield self._block(samples)
+            if self._is_stopping():
+                return
+        now_s = self._clock.steady_s()
+        has_new_data = capture.received_bytes > bytes_before
+        if has_new_data:
+            self._last_data_s = now_s
+        stalls_s = self._last_data_s + self._silence_timeout_s()
+        self._watch_until(stalls_s)
+
         if capture.has_ended:
-            self._fail(Cause.NO_SOURCE)
+            yield self._close_after_exit()
         elif now_s >= stalls_s and not capture.waiting_s:
-            self._fail(Cause.STALLED, f"{self._opener.name} delivers no audio")
-        elif not capture.received_bytes and self._effort.span.cause == Cause.STARTING:
-            self.due_s = min(stalls_s, capture.opened_s + QUICK_START_S)
-            if now_s >= self.due_s:
-                self._cut(Cause.STALLED, f"{self._opener.name} has delivered no audio yet")
-        elif was_blocked and self._source.device:
-            # arecord now catches up, or writes its last samples and tells of an overrun.
-            self._excused_until_s = now_s + _CATCH_UP_S
+            yield self._close_and_retry(Cause.STALLED, f"{capture.name} delivers no audio")
+        elif self.state is SourceState.WAITING:
+            yield from self._report_slow_start(now_s)
+        elif was_blocked and capture.reports_overruns:
+            # arecord now catches up, or writes its last samples and exits.
+            self._may_lag_until_s = now_s + _CATCH_UP_WITHIN_S
         elif was_blocked:
-            self._cut(Cause.BEHIND, _BEHIND_DETAIL)
-            self.due_s = self._skip_until_s = now_s
-        elif self._pace and capture.received_bytes > received_bytes:
-            self._keep_time(self._pace, capture, now_s, self._pace.windows_done > windows_done)
-        return None
+            self._speed_meter.restart()
+            self._sleep_until(now_s)
+            yield self._gap(Cause.BEHIND, _BEHIND_DETAIL, SourceState.DISCARDING)
+        elif has_new_data and capture.waiting_s <= 1:
+            yield from self._follow_drift(now_s)
+            if self._scorable_seconds() > scorable_before:
+                self._rest(now_s)
 
-    def _waits_for_late_audio(self, capture: Capture) -> bool:
-        """Late audio catches up in a moment. Otherwise there was a loss, and the stretch ends before it."""
-        now_s = steady_s()
-        pace = self._pace if now_s > self._excused_until_s else None
-        if not (pace and losses.is_short(capture, pace, now_s, self._source.stall_s)):
-            self._doubt_until_s = 0
+    def _start_stretch(self, samples: Samples) -> Started:
+        capture = self._capture
+        now_s = self._clock.steady_s()
+        if not self._has_delivered:
+            self._has_delivered = True
+            self._opener.note_success(start_delay_s=now_s - self._opened_s)
+        recorded_s = now_s - len(samples) / capture.pcm.rate_hz - capture.waiting_s
+        # A source that is faster than real time must not reach back into what is accounted for.
+        origin_s = max(recorded_s, self._opened_s, self._last_gap.at_s)
+        self._pace = Pace(origin_s, capture.pcm.rate_hz, now_s)
+        self.state = SourceState.FLOWING
+        return Started(at_s=origin_s, pcm=capture.pcm, source_name=capture.name)
+
+    def _block(self, samples: Samples) -> Block:
+        self._pace.frames += len(samples)
+        self._speed_meter.add(self._clock.steady_s(), len(samples) / self._capture.pcm.rate_hz)
+        return Block(samples, origin_s=self._pace.origin_s)
+
+    def _gap(self, cause: Cause, detail: str, next_state: SourceState) -> Gap:
+        self._last_gap = Gap(at_s=self.reached_s(), cause=cause, detail=detail)
+        self.state = next_state
+        return self._last_gap
+
+    def _silence_timeout_s(self) -> float:
+        if self.state is SourceState.WAITING:
+            return max(self._stall_s, self._opener.start_timeout_s)
+        return self._stall_s
+
+    def _report_slow_start(self, now_s: float) -> Iterator[Gap]:
+        """`starting` counts as healthy, so it must not last as long as a slow stream is waited for."""
+        if self._last_gap.cause != Cause.STARTING:
+            return
+        report_s = self._opened_s + QUICK_START_S
+        if now_s < report_s:
+            self._watch_until(min(self.due_s, report_s))
+        else:
+            detail = f"{self._capture.name} has delivered no audio yet"
+            yield self._gap(Cause.STALLED, detail, SourceState.WAITING)
+
+    @property
+    def _full_pipe_s(self) -> float:
+        # Small writes can fill a pipe's pages by no more than half.
+        return self._capture.capacity_s / 2
+
+    def _has_blocked_the_capture(self) -> bool:
+        """Whether a live source found its pipe full, and may have dropped audio after what waits there."""
+        lag_s = self._clock.steady_s() - self._pace.end_s
+        return lag_s > max(self._full_pipe_s, _MIN_BEHIND_S) and self._capture.waiting_s >= self._full_pipe_s
+
+    def _is_short_of_the_clock(self) -> bool:
+        """Whether audio waits, but too little for the time that has passed."""
+        now_s = self._clock.steady_s()
+        lag_s = now_s - self._pace.end_s
+        if lag_s <= self._tolerated_lag_s or now_s <= self._may_lag_until_s:
             return False
-        self._doubt_until_s = self._doubt_until_s or now_s + _CATCH_UP_S
-        if now_s < self._doubt_until_s:
-            self.due_s, self.watched_fd = self._doubt_until_s, None
-            return True
-        self._cut(Cause.LOST, f"{self._opener.name} gave less audio than time has passed; is its rate right?")
-        return False
+        waiting_s = self._capture.waiting_s
+        return 0 < waiting_s < self._full_pipe_s and lag_s - waiting_s > self._tolerated_lag_s
 
-    def _skip(self, capture: Capture) -> None:
-        """Throw the backlog away, until audio comes at about its own pace."""
-        if steady_s() < self._skip_until_s:
-            return
-        skipped_s = sum(map(len, capture.blocks())) / capture.pcm.rate_hz
-        self.due_s, self.watched_fd = steady_s() + _SETTLE_S, None
-        is_calm = skipped_s < min(4 * _SETTLE_S, capture.pipe_s / 2)
-        self._skip_until_s = 0 if is_calm else self.due_s
+    def _follow_drift(self, now_s: float) -> Iterator[Gap]:
+        drift_s = self._pace.measure_drift_s(now_s)
+        if drift_s > 0 and (fault := self.speed_fault):
+            # No sound card drifts this much: the time was not heard.
+            yield self._gap(Cause.LOST, fault, SourceState.WAITING)
+        else:
+            self._pace.origin_s += drift_s
 
-    def _begin(self, capture: Capture, samples: Samples) -> None:
-        self._opener.confirm(capture)
-        now_s, rate_hz = steady_s(), capture.pcm.rate_hz
-        recorded_s = now_s - len(samples) / rate_hz - capture.waiting_s
-        self._pace = Pace(max(recorded_s, capture.opened_s, self._audio_end_s), rate_hz, now_s)
-        self._hearing.begin(capture.pcm, self._pace, self._opener.name)
+    def _scorable_seconds(self) -> int:
+        if self.state is not SourceState.FLOWING or self.lookahead_s is None:
+            return 0
+        return self._pace.scorable_seconds(self.lookahead_s)
 
-    def _keep_time(self, pace: Pace, capture: Capture, now_s: float, has_scored: bool) -> None:
-        if capture.waiting_s > 1:
-            return
-        end_s = pace.end_s
-        pace.follow_drift(now_s)
-        if abs(pace.end_s - end_s) > 2:
-            self._effort.split(end_s, pace.end_s)
-        if has_scored and (rest_s := min(pace.rest_s(now_s), capture.pipe_s / 4)):
-            self.due_s, self.watched_fd = now_s + rest_s, None
+    def _rest(self, now_s: float) -> None:
+        """Let audio gather in the pipe until the next second can be scored."""
+        rest_s = min(self._pace.rest_s(now_s, self.lookahead_s or 0), self._full_pipe_s / 2)
+        if rest_s > 0:
+            self._sleep_until(now_s + rest_s)
 
-    def _cut(self, cause: Cause, detail: str) -> None:
-        at_s = self.reached_s()
-        if self._pace:
-            self._hearing.end()
-            self._clipper.write(is_end=True)
-            self._pace, self._audio_end_s, self._doubt_until_s = None, at_s, 0
-        self._effort.change(at_s, cause, detail)
+    def _discard_backlog(self) -> None:
+        """Throw audio away until it comes at about its own pace."""
+        frames = sum(len(samples) for samples in self._capture.read_blocks())
+        now_s = self._clock.steady_s()
+        self._last_data_s = now_s
+        if frames / self._capture.pcm.rate_hz < min(4 * _DISCARD_EVERY_S, self._full_pipe_s):
+            self.state = SourceState.WAITING
+        self._sleep_until(now_s + _DISCARD_EVERY_S)
 
-    def _fail(self, cause: Cause, detail: str = "") -> None:
-        capture, self._capture = self._capture, None
-        audio_s = self._pace.position_s if self._pace else 0
-        if audio_s > _STEADY_S:
-            self._retry_s = FIRST_RETRY_S
-        if capture:
-            ending = capture.close()
-            detail = detail or ending
-            # No microphone is faster than real time: this was a file, and it would start from the top.
-            if self._source.command and audio_s > 1.25 * (capture.heard_s - capture.opened_s) + 2:
-                self._played = capture.opening
-            elif audio_s:
-                self._played = None
-            is_done = self._played is capture.opening and capture.has_ended and not capture.has_failed
-            if capture.repeats or is_done:
-                cause, detail = Cause.FINISHED, _FINISHED_DETAIL
-            elif self._source.device and "overrun" in ending:
-                cause, detail = Cause.BEHIND, _BEHIND_DETAIL
-        self._cut(cause, detail)
-        longest_s = _REPEAT_RETRY_S if cause == Cause.FINISHED else _LONGEST_RETRY_S
-        self.due_s, self.watched_fd = steady_s() + self._retry_s, None
-        self.has_ended = not self._opener.has_untried
-        self.has_failed = not (capture and capture.has_ended and audio_s) or capture.has_failed
-        self._retry_s, self._skip_until_s = min(2 * self._retry_s, longest_s), 0
+    def _close_after_exit(self) -> Gap:
+        ending = self._capture.close()
+        if ending.is_overrun:
+            return self._retry(Cause.BEHIND, _BEHIND_DETAIL)
+        if ending.has_failed or not self._is_in_stretch:
+            return self._retry(Cause.NO_SOURCE, ending.description)
+        if self._once:
+            return self._retry(Cause.FINISHED, ending.description)
+        return self._retry(Cause.NO_SOURCE, f"{ending.description}; to play a file just once, pass --once")
+
+    def _close_and_retry(self, cause: Cause, detail: str) -> Gap:
+        if self._is_open:
+            self._capture.close()
+        return self._retry(cause, detail)
+
+    def _retry(self, cause: Cause, detail: str) -> Gap:
+        if self._is_in_stretch and self._pace.duration_s > _RESET_RETRY_DELAY_AFTER_S:
+            self._retry_delay_s = _FIRST_RETRY_DELAY_S
+        self._sleep_until(self._clock.steady_s() + self._retry_delay_s)
+        self._retry_delay_s = min(2 * self._retry_delay_s, _MAX_RETRY_DELAY_S)
+        if self._once and not self._opener.has_untried_formats:
+            return self._gap(cause, detail, SourceState.ENDED)
+        return self._gap(cause, detail, SourceState.CLOSED)
+
+    def _watch_until(self, due_s: float) -> None:
+        self.due_s = due_s
+        self.watched_fd = self._capture.fd
+
+    def _sleep_until(self, due_s: float) -> None:
+        self.due_s = due_s
+        self.watched_fd = None

@@ -1,43 +1,50 @@
-"""A recorder's config file."""
+"""A recorder's config file: one dataclass for each of its sections."""
 
 import os
 import shlex
+import socket
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from eso_edge.core.ranges import Range
 from eso_edge.core.settings import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 from eso_edge.errors import EsoEdgeError
-from eso_edge.files.schema import build, nearest, read_yaml
+from eso_edge.files.schema import build, closest, read_yaml
 from eso_edge.recorder.config.network import Send, Serve
-from eso_edge.recorder.config.schedule import Location, Schedule, Timetable
+from eso_edge.recorder.config.schedule import Location, Schedule
+from eso_edge.recorder.config.timetable import Timetable
+from eso_edge.times import DAY_S, parse_zone
 
 MAX_MODELS = 16
+MAX_NAME_CHARACTERS = 100
 Channels = Annotated[int, Range(1, MAX_CHANNELS)]
 
 
 @dataclass(frozen=True)
-class Zone:
+class ZoneConfig:
+    """The `timezone` key."""
+
     info: tzinfo
 
     @classmethod
-    def from_text(cls, text: str) -> "Zone":
-        from eso_edge.times import parse_zone
-
+    def from_text(cls, text: str) -> "ZoneConfig":
         try:
             return cls(parse_zone(text))
         except ValueError:
-            from zoneinfo import available_timezones
+            from zoneinfo import available_timezones  # Only a wrong name pays for this import.
 
-            hint = nearest(text, available_timezones())
-            hint = hint if hint.endswith("?") else "write it as Australia/Brisbane or UTC+10"
+            hint = "write it as Australia/Brisbane or UTC+10"
+            if similar := closest(text, available_timezones()):
+                hint = f"did you mean {similar}?"
             raise ValueError(f"there is no time zone {text!r}; {hint}") from None
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelConfig:
+    """A bundle, and the settings that override its own."""
+
     path: Path
     label: str | None = None
     threshold: Annotated[float, Range(0, 1)] | None = None
@@ -45,7 +52,9 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceConfig:
+    """Where the audio comes from: a microphone, or a command that writes PCM."""
+
     device: str | None = None
     command: tuple[str, ...] = field(default=(), repr=False)
     rate: Annotated[int, Range(MIN_RATE_HZ, MAX_RATE_HZ)] | None = None
@@ -57,51 +66,76 @@ class Source:
         if bool(self.device) == bool(self.command):
             raise ValueError("needs either a device or a command; `eso-edge doctor` lists the devices")
         if self.command and not self.rate:
-            raise ValueError("a command needs a rate: the samples a second that it writes, such as 48000")
-        channels = self.channels or (1 if self.command else None)
+            raise ValueError("a command needs a rate: the samples per second that it writes, such as 48000")
+        channels = self.channels
+        if self.command and not channels:
+            channels = 1
         if self.channel and channels and self.channel > channels:
             raise ValueError(f"channel is {self.channel}, but channels is only {channels}")
-        if "\0" in "".join([*self.command, self.device or ""]):
+        if any("\0" in text for text in (*self.command, self.device or "")):
             raise ValueError("holds a null character")
         if len(self.command) == 1 and not shlex.split(self.command[0]):
             raise ValueError("the command is empty")
 
-    def words(self, folder: Path) -> list[str]:
+    def command_words(self, folder: Path) -> list[str]:
         """The command as a list, also where it was written as one line."""
-        is_line = len(self.command) == 1 and not os.access(folder / self.command[0], os.X_OK)
-        return shlex.split(self.command[0]) if is_line else list(self.command)
+        if len(self.command) == 1 and not os.access(folder / self.command[0], os.X_OK):
+            return shlex.split(self.command[0])
+        return list(self.command)
 
 
 @dataclass(frozen=True)
-class Clips:
+class ClipsConfig:
+    """How the clip of each bout is cut, and how many are kept."""
+
     before_s: Annotated[float, Range(0, 60)] = 3
     after_s: Annotated[float, Range(0, 60)] = 3
     longest_s: Annotated[float, Range(1, 3600)] = 300
     budget_mb: Annotated[float, Range(0)] = 4000
     keep_free_mb: Annotated[float, Range(0)] = 200
+    keep_best: Annotated[int, Range(1, 1000)] = 5
+    format: Literal["flac", "wav"] = "flac"
+
+
+@dataclass(frozen=True)
+class BackgroundConfig:
+    """Recordings that are made on a schedule, whatever the models find."""
+
+    record_s: Annotated[int, Range(1, 3600)] = 60
+    every_s: Annotated[int, Range(2, 30 * DAY_S)] = 3600
+    budget_mb: Annotated[float, Range(1)] = 4000
+
+    def __post_init__(self) -> None:
+        if self.record_s >= self.every_s:
+            raise ValueError("record_s must be less than every_s")
 
 
 @dataclass(frozen=True)
 class Config:
-    model: tuple[Model, ...]
+    """A recorder's whole config."""
+
+    model: tuple[ModelConfig, ...]
     data_dir: Path
-    source: Source
-    recorder: str = field(default_factory=lambda: os.uname().nodename)
+    source: SourceConfig
+    recorder: str = field(default_factory=socket.gethostname)
     device_config: str | None = None
     backend: Literal["onnx", "tflite"] | None = None
     location: Location | None = None
-    timezone: Zone | None = None
+    timezone: ZoneConfig | None = None
     schedule: Schedule = field(default_factory=Schedule)
-    clips: Clips = field(default_factory=Clips)
-    footprint_interval_s: Annotated[float, Range(1, 86_400)] = 600
+    clips: ClipsConfig = field(default_factory=ClipsConfig)
+    background: BackgroundConfig | None = None
+    footprint_interval_s: Annotated[float, Range(1, DAY_S)] = 600
     send: Send = field(default_factory=Send)
     serve: Serve = field(default_factory=Serve)
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.model) <= MAX_MODELS:
             raise ValueError(f"model: must name 1 to {MAX_MODELS} bundles")
-        if not 0 < len(self.recorder) <= 100 or not self.recorder.isprintable():
-            raise ValueError("recorder: must be a name of 1 to 100 characters, on one line")
+        if not 0 < len(self.recorder) <= MAX_NAME_CHARACTERS or not self.recorder.isprintable():
+            raise ValueError(
+                f"recorder: must be a name of 1 to {MAX_NAME_CHARACTERS} characters, on one line"
+            )
         if self.schedule.follows_the_sun and not self.location:
             raise ValueError("location: is missing, but sunrise and sunset need a latitude and longitude")
 
@@ -115,13 +149,19 @@ class Config:
 
 
 def load_config(path: Path) -> Config:
+    """Raises `EsoEdgeError` with the file and the key at fault."""
     content = read_yaml(path)
     if not content:
         raise EsoEdgeError(f"{path}: is empty, but needs model, data_dir and source")
-    if isinstance(content, dict) and (models := content.get("model")):
-        # A bare path stands for {path: ...}.
-        if isinstance(models, list):
-            content["model"] = [{"path": model} if isinstance(model, str) else model for model in models]
-        elif isinstance(models, str):
-            content["model"] = {"path": models}
+    if isinstance(content, dict) and content.get("model"):
+        content["model"] = _expand_bare_paths(content["model"])
     return build(Config, content, path)
+
+
+def _expand_bare_paths(model: Any) -> Any:
+    """A model that is only a path stands for `{path: ...}`."""
+    if isinstance(model, list):
+        return [{"path": entry} if isinstance(entry, str) else entry for entry in model]
+    if isinstance(model, str):
+        return {"path": model}
+    return model

@@ -1,6 +1,6 @@
 """Load the config's models, as its device config says."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from eso_edge.board.devices import Device, load_device
@@ -10,31 +10,49 @@ from eso_edge.recorder.config.file import Config
 
 
 def device_of(config: Config, folder: Path) -> Device:
-    return load_device(config.device_config, folder) if config.device_config else Device()
+    """The config's device config. `folder` is where the config lies."""
+    if config.device_config:
+        return load_device(config.device_config, folder)
+    return Device()
 
 
 def load_detectors(config: Config, device: Device) -> list[Detector]:
-    backend = config.backend or device.backend
-    detectors = [
-        Detector(
+    detectors = []
+    seen = set()
+    for model in config.model:
+        detector = Detector(
             model.path,
-            backend=backend,
             label=model.label,
             threshold=model.threshold,
             min_windows=model.min_windows,
-            threads=device.threads,
-            providers=() if backend == "tflite" else device.providers,
+            **device.detector_options(config.backend),
         )
-        for model in config.model
-    ]
-    identities = [(detector.manifest.model_id, detector.manifest.label) for detector in detectors]
-    for model, identity in zip(config.model, identities, strict=True):
-        if identities.count(identity) > 1:
+        identity = (detector.manifest.model_id, detector.manifest.label)
+        if identity in seen:
             raise EsoEdgeError(
                 f"{model.path}: the config names this model twice, which would double its bouts"
             )
+        seen.add(identity)
+        detectors.append(detector)
     return detectors
 
 
 def highest_rate_hz(detectors: Sequence[Detector]) -> int:
-    return max(detector.manifest.features.rate_hz for detector in detectors)
+    return max((detector.manifest.features.rate_hz for detector in detectors), default=0)
+
+
+def shortest_bout_s(detector: Detector) -> int:
+    return detector.manifest.features.window_s + detector.manifest.rules.min_windows - 1
+
+
+def duty_cycle_faults(config: Config, detectors: Sequence[Detector]) -> Iterator[str]:
+    """A sentence for each model that can find no bout within the duty cycle."""
+    duty = config.schedule.duty
+    for detector in detectors:
+        bout_s = shortest_bout_s(detector)
+        # Opening the source takes a moment, so a cycle of exactly a bout's length is too short as well.
+        if duty and duty.listen_s <= bout_s:
+            yield (
+                f"schedule.duty.listen_s is {duty.listen_s}, but the shortest bout of "
+                f"{detector.manifest.label} lasts {bout_s} s, so none can be found; listen for longer"
+            )

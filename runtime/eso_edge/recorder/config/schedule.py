@@ -1,70 +1,73 @@
-"""When the microphone is open: clock windows, windows around the sun, and a duty cycle."""
+"""The config's `schedule` and `location` sections. `timetable.py` turns them into times."""
 
-import math
 import re
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta, tzinfo
-from typing import Annotated, Literal
+from typing import Annotated
 
 from eso_edge.core.ranges import Range
 from eso_edge.files.schema import nearest
-from eso_edge.recorder.config.sun import sun_utc
+from eso_edge.recorder.config.sun import SunEvent
 from eso_edge.times import DAY_S
 
-_CLOCK = re.compile(r"(\d{1,2})[:.h](\d\d)(?::00)?")
-_SUN = re.compile(r"(sunrise|sunset)(?:([+-])(?=\d)(?:(\d{1,2}(?:\.\d+)?)h)?(?:(\d{1,3})m(?:in)?)?)?")
-_USUAL_S = {None: 0, "sunrise": 6 * 3600, "sunset": 18 * 3600}
-_SUN_STRAYS_S = 5 * 3600
+_CLOCK_TIME = re.compile(r"(?P<hours>\d{1,2})[:.h](?P<minutes>[0-5]\d)(?::00)?")
+_SUN_TIME = re.compile(
+    r"(?P<event>sunrise|sunset)"
+    r"(?:(?P<sign>[+-])(?=\d)(?:(?P<hours>\d{1,2}(?:\.\d+)?)h)?(?:(?P<minutes>\d{1,3})m(?:in)?)?)?"
+)
 
 
 @dataclass(frozen=True)
 class Location:
+    """A place, in degrees north and east."""
+
     latitude: Annotated[float, Range(-90, 90)]
     longitude: Annotated[float, Range(-180, 180)]
 
 
 @dataclass(frozen=True)
-class Moment:
-    """A time of day: so long after midnight, or after an event of the sun."""
+class TimeOfDay:
+    """So many seconds after sunrise or sunset or, without an event, after midnight."""
 
-    event: Literal["sunrise", "sunset"] | None
+    event: SunEvent | None
     offset_s: int
 
     @classmethod
-    def from_text(cls, text: str) -> "Moment":
+    def from_text(cls, text: str) -> "TimeOfDay":
         plain = "".join(text.casefold().split()).replace("−", "-").replace("–", "-")
-        if (clock := _CLOCK.fullmatch(plain)) and int(clock[2]) < 60:
-            offset_s = int(clock[1]) * 3600 + int(clock[2]) * 60
-            if offset_s <= DAY_S:
-                return cls(None, offset_s)
-        if sun := _SUN.fullmatch(plain):
-            offset_s = round(float(sun[3] or 0) * 3600) + int(sun[4] or 0) * 60
-            if offset_s <= DAY_S / 2:
-                event: Literal["sunrise", "sunset"] = "sunrise" if sun[1] == "sunrise" else "sunset"
-                return cls(event, -offset_s if sun[2] == "-" else offset_s)
-        hint = f"; {nearest(plain, ['sunrise', 'sunset'])}" if plain.isalpha() else ""
-        raise ValueError(f"must be a time such as 05:30, sunrise-30m or sunset+1h30m, not {text!r}{hint}")
+        clock = _CLOCK_TIME.fullmatch(plain)
+        if clock and _seconds(clock) <= DAY_S:
+            return cls(event=None, offset_s=_seconds(clock))
+        sun = _SUN_TIME.fullmatch(plain)
+        if sun and _seconds(sun) <= DAY_S / 2:
+            event: SunEvent = "sunrise" if sun["event"] == "sunrise" else "sunset"
+            sign = -1 if sun["sign"] == "-" else 1
+            return cls(event=event, offset_s=sign * _seconds(sun))
+        message = f"must be a time such as 05:30, sunrise-30m or sunset+1h30m, not {text!r}"
+        if plain.isalpha():
+            message += f"; {nearest(plain, ['sunrise', 'sunset'])}"
+        raise ValueError(message)
+
+
+def _seconds(match: re.Match[str]) -> int:
+    return round(float(match["hours"] or 0) * 3600) + int(match["minutes"] or 0) * 60
 
 
 @dataclass(frozen=True)
-class Window:
-    start: Moment
-    end: Moment
+class DailyWindow:
+    """A part of each day in which to listen."""
+
+    start: TimeOfDay
+    end: TimeOfDay
 
     def __post_init__(self) -> None:
         if self.start == self.end:
             raise ValueError("starts when it ends; leave it out to listen all day")
 
-    @property
-    def ends_next_day(self) -> bool:
-        """04:00 to sunrise is empty when the sun rises at 03:30, but 22:00 to sunrise runs overnight."""
-        start_s, end_s = (_USUAL_S[moment.event] + moment.offset_s for moment in (self.start, self.end))
-        is_mixed = (self.start.event is None) != (self.end.event is None)
-        return end_s < start_s - _SUN_STRAYS_S if is_mixed else end_s <= start_s
-
 
 @dataclass(frozen=True)
-class Duty:
+class DutyCycle:
+    """Listen for the first `listen_s` of every `every_s`, counted from 1970 in UTC."""
+
     listen_s: Annotated[int, Range(1, DAY_S)]
     every_s: Annotated[int, Range(2, DAY_S)]
 
@@ -72,60 +75,25 @@ class Duty:
         if self.listen_s >= self.every_s:
             raise ValueError("listen_s must be less than every_s")
 
+    def listening_s_until(self, utc: float) -> float:
+        """The seconds of listening from 1970 to this time."""
+        cycles, into_cycle_s = divmod(utc, self.every_s)
+        return cycles * self.listen_s + min(into_cycle_s, self.listen_s)
+
+    def next_listening_utc(self, utc: float) -> float:
+        """This time itself, or else the start of the next cycle."""
+        if utc % self.every_s < self.listen_s:
+            return utc
+        return (utc // self.every_s + 1) * self.every_s
+
 
 @dataclass(frozen=True)
 class Schedule:
-    windows: tuple[Window, ...] = ()
-    duty: Duty | None = None
+    """When the microphone is open. Without windows, that is all day."""
+
+    windows: tuple[DailyWindow, ...] = ()
+    duty: DutyCycle | None = None
 
     @property
     def follows_the_sun(self) -> bool:
         return any(window.start.event or window.end.event for window in self.windows)
-
-
-class Timetable:
-    """A schedule at a place. A `zone` of None is the system's."""
-
-    def __init__(self, schedule: Schedule, location: Location | None, zone: tzinfo | None) -> None:
-        self._schedule, self._location, self._zone = schedule, location, zone
-        self._known = (math.inf, -math.inf, False)
-
-    def at(self, utc: float) -> tuple[bool, float]:
-        """Whether to listen now, and until when that holds at least."""
-        since, until, is_open = self._known
-        if not since <= utc < until:
-            is_open, until = self._in_windows(utc)
-            if is_open and (duty := self._schedule.duty):
-                cycle_start = utc // duty.every_s * duty.every_s
-                is_open = utc < cycle_start + duty.listen_s
-                until = min(until, cycle_start + (duty.listen_s if is_open else duty.every_s))
-            self._known = (utc, until, is_open)
-        return is_open, until
-
-    def spans(self, day: date) -> list[tuple[float, float]]:
-        """The start and end of each window that starts on this local day."""
-        spans = (
-            (self._utc(window.start, day), self._utc(window.end, day + timedelta(window.ends_next_day)))
-            for window in self._schedule.windows
-        )
-        return sorted((start, end) for start, end in spans if start < end)
-
-    def _in_windows(self, utc: float) -> tuple[bool, float]:
-        if not self._schedule.windows:
-            return True, math.inf
-        today = datetime.fromtimestamp(utc, self._zone).date()
-        spans = [span for days in range(-2, 3) for span in self.spans(today + timedelta(days))]
-        ends = [end for start, end in spans if start <= utc < end]
-        starts = [start for start, _ in spans if start > utc]
-        return (True, max(ends)) if ends else (False, min([*starts, utc + DAY_S]))
-
-    def _utc(self, moment: Moment, day: date) -> float:
-        midnight = datetime.combine(day, time(), self._zone)
-        if moment.event is None:
-            return (midnight + timedelta(seconds=moment.offset_s)).timestamp()
-        assert self._location
-        latitude, longitude = self._location.latitude, self._location.longitude
-        # Beside the date line, as in Samoa, the civil date is a day off the solar one.
-        solar_noon_utc = (day - date(1970, 1, 1)).days * DAY_S + DAY_S * (0.5 - longitude / 360)
-        day += timedelta(round((midnight.timestamp() + DAY_S / 2 - solar_noon_utc) / DAY_S))
-        return sun_utc(moment.event, day, latitude, longitude) + moment.offset_s

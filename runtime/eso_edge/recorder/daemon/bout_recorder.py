@@ -1,27 +1,36 @@
-"""Score stretches of unbroken audio, and keep what they hold: bouts, clips and effort."""
+"""Take a source's events, and keep what they hold: bouts, clips and effort."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from eso_edge.bundle.summary import unheard_bands_notice
 from eso_edge.core.bouts import Bout
 from eso_edge.core.stream import Result, Stream
-from eso_edge.detector import Detector, unheard_bands_notice
+from eso_edge.detector import Detector
 from eso_edge.formats.rows import scored_channel
-from eso_edge.recorder.capture.clock import Clock
-from eso_edge.recorder.capture.pace import Pace
-from eso_edge.recorder.capture.pcm import PcmFormat, Samples
-from eso_edge.recorder.clips.cutter import Clip, Clipper
+from eso_edge.recorder.capture.events import Block, Gap, SourceEvent, Started
+from eso_edge.recorder.capture.pcm import PcmFormat, Samples, select_channel
+from eso_edge.recorder.clips.background import BackgroundRecorder
+from eso_edge.recorder.clips.cutter import ClipCutter, OpenClip
+from eso_edge.recorder.clips.folder import ClipFolder, FreeBytes
+from eso_edge.recorder.clips.retention import ClipContent
 from eso_edge.recorder.config.file import Config
-from eso_edge.recorder.daemon.effort import Effort
-from eso_edge.recorder.daemon.memory import release_startup_memory
+from eso_edge.recorder.config.models import shortest_bout_s
+from eso_edge.recorder.daemon.condition import Condition
+from eso_edge.recorder.daemon.dead_time import DeadTime
+from eso_edge.recorder.daemon.effort import EffortLog
+from eso_edge.recorder.daemon.memory import release_freed_memory
+from eso_edge.recorder.daemon.utc_clock import ClockChange, UtcClock
 from eso_edge.recorder.log import log
+from eso_edge.store.folders import CLIPS_FOLDER
 from eso_edge.store.rows import BoutRow, Cause
 from eso_edge.store.writer import Store
 
-_DEAD_DETAIL = "the input is silent, constant or only its last bit; check the microphone, its cable and gain"
 # An open bout is saved each time it has grown by a tenth, and at least this often.
-_MOST_UNSAVED_WINDOWS = 10
+_MAX_UNSAVED_WINDOWS = 10
+_MAX_DRIFT_WITHIN_A_SPAN_S = 2.0
+_MAX_LABEL_IN_NAME = 40
 
 
 @dataclass
@@ -31,106 +40,198 @@ class _ModelStream:
     detector: Detector
     stream: Stream
     row: BoutRow | None = None
-    clip: Clip | None = None
+    clip: OpenClip | None = None
 
 
 class BoutRecorder:
-    pace: Pace
-    pcm: PcmFormat | None = None
+    """The one consumer of a source. It owns the models' streams, the clips and the effort.
+
+    A `Gap` ends every stream and completes every clip, so no bout spans one.
+    """
+
+    _pcm: PcmFormat  # Set by the first `Started`.
 
     def __init__(
         self,
         config: Config,
         detectors: Sequence[Detector],
         store: Store,
-        effort: Effort,
-        clipper: Clipper,
-        clock: Clock,
+        clock: UtcClock,
+        condition: Condition,
+        free_bytes: FreeBytes,
     ) -> None:
-        self._config, self._detectors = config, detectors
-        self._store, self._effort, self._clipper, self._clock = store, effort, clipper, clock
-        self._ears: list[_ModelStream] = []
-        self._source = ""
-        self._is_dead = False
-        self.latest: Samples | None = None
+        self._config = config
+        self._detectors = detectors
+        self._store = store
+        self._clock = clock
+        self._condition = condition
+        self._effort = EffortLog(store, clock, config.recorder, condition.since_s)
+        self.dead_time = DeadTime(self._effort, condition)
+        clip_folder = ClipFolder(
+            config.data_dir / CLIPS_FOLDER,
+            budget_mb=config.clips.budget_mb,
+            keep_free_mb=config.clips.keep_free_mb,
+            keep_best=config.clips.keep_best,
+            zone=config.zone,
+            free_bytes=free_bytes,
+        )
+        known_after_s = max(shortest_bout_s(detector) for detector in detectors) + 1
+        self.clips = ClipCutter(clip_folder, config.clips, delay_s=known_after_s)
+        self.cutters = [self.clips]
+        self._background = None
+        if config.background:
+            self._background = BackgroundRecorder(config, config.background, free_bytes)
+            self.cutters.append(self._background.cutter)
+        self._models: list[_ModelStream] = []
+        self._origin_s = 0.0
+        self._frames = 0
+        self.latest_samples: Samples | None = None
         """The last block, while a stretch lasts."""
 
-    def begin(self, pcm: PcmFormat, pace: Pace, source: str) -> None:
-        if pcm != self.pcm:
-            self._ears = [
-                _ModelStream(each, each.stream(pcm.rate_hz, bits=pcm.bits)) for each in self._detectors
-            ]
-            release_startup_memory()
-            for detector in self._detectors:
-                if notice := unheard_bands_notice(detector.manifest, pcm.rate_hz):
-                    log(f"{detector.manifest.label}: {notice}")
-        self.pcm, self.pace, self._source, self._is_dead = pcm, pace, f"{source}, {pcm}", False
-        self._clipper.begin(pcm.rate_hz)
-        self._effort.change(pace.origin_s, Cause.LISTENING, self._source)
+    @property
+    def lookahead_s(self) -> float:
+        return max((model.stream.lookahead_s for model in self._models), default=0)
 
-    def push(self, samples: Samples) -> None:
-        if channel := self._config.source.channel:
-            samples = samples[:, channel - 1 : channel].copy()
-        self.latest = samples
-        self.pace.frames += len(samples)
-        self._clipper.hear(samples)
-        for ear in self._ears:
-            self._keep(ear, ear.stream.push(samples))
+    def handle(self, event: SourceEvent) -> None:
+        match event:
+            case Started():
+                self._begin_stretch(event)
+            case Block():
+                self._score(event)
+            case Gap():
+                self._end_stretch()
+                self._change_cause(event.at_s, event.cause, event.detail)
 
-    def end(self) -> None:
-        for ear in self._ears:
-            self._keep(ear, ear.stream.end())
-        self.latest = None
+    def write_clips(self) -> None:
+        for cutter in self.cutters:
+            cutter.write()
 
-    def _keep(self, ear: _ModelStream, result: Result) -> None:
-        if not (len(result.dead) or result.bouts):
+    def prepare_commit(self, reached_s: float) -> None:
+        """Record the effort as far as this, and see that the database has room."""
+        self._effort.save(reached_s)
+        for cutter in self.cutters:
+            cutter.folder.make_room()
+
+    def follow_clock(self, change: ClockChange, reached_s: float) -> None:
+        """A clock that was not synchronised was wrong by its step, so the rows that it gave are corrected."""
+        if change.was_synced:
+            self._store.confirm_clock()
+            self.clips.folder.confirm_clock()
+        elif change.step_s:
+            self._store.correct_clock(change.step_s)
+            self._effort.correct_clock(change.step_s)
+            self.clips.folder.correct_clock(change.step_s)
+            for model in self._models:
+                if model.row:
+                    model.row = model.row.corrected(change.step_s)
+        self._effort.split(reached_s, reached_s)
+        if change.step_s:
+            outcome = "earlier times stay" if change.was_synced else "this run's earlier times are corrected"
+            log(f"the clock was set by {change.step_s:+,.1f} s; {outcome}")
+
+    def _change_cause(self, at_s: float, cause: Cause, detail: str) -> None:
+        self._effort.change(at_s, cause, detail)
+        self._condition.change(at_s, cause, detail)
+
+    def _begin_stretch(self, started: Started) -> None:
+        if not self._models or started.pcm != self._pcm:
+            self._open_streams(started.pcm)
+        self._origin_s = started.at_s
+        self._frames = 0
+        for cutter in self.cutters:
+            cutter.begin(started.pcm.rate_hz)
+        detail = f"{started.source_name}, {started.pcm}"
+        self.dead_time.begin(detail)
+        self._change_cause(started.at_s, Cause.LISTENING, detail)
+
+    def _open_streams(self, pcm: PcmFormat) -> None:
+        self._pcm = pcm
+        self._models = []
+        for detector in self._detectors:
+            self._models.append(_ModelStream(detector, detector.stream(pcm.rate_hz, bits=pcm.bits)))
+            if notice := unheard_bands_notice(detector.manifest, pcm.rate_hz):
+                log(f"{detector.manifest.label}: {notice}")
+        release_freed_memory()
+
+    def _score(self, block: Block) -> None:
+        from_s = self._frames / self._pcm.rate_hz
+        if abs(block.origin_s - self._origin_s) > _MAX_DRIFT_WITHIN_A_SPAN_S:
+            self._effort.split(self._origin_s + from_s, block.origin_s + from_s)
+        self._origin_s = block.origin_s
+        samples = select_channel(block.samples, self._config.source.channel)
+        self.latest_samples = samples
+        self._frames += len(samples)
+        for cutter in self.cutters:
+            cutter.push(samples)
+        if self._background:
+            to_s = self._frames / self._pcm.rate_hz
+            self._background.start_if_due(self._clock.utc(self._origin_s), from_s, to_s)
+        for model in self._models:
+            self._keep(model, model.stream.push(samples))
+
+    def _end_stretch(self) -> None:
+        if self.latest_samples is None:
             return
-        if ear is self._ears[0]:
-            self._follow_signal(result, ear.detector.manifest.features.window_s)
+        self.latest_samples = None
+        for model in self._models:
+            self._keep(model, model.stream.end())
+        for cutter in self.cutters:
+            cutter.end()
+
+    def _keep(self, model: _ModelStream, result: Result) -> None:
+        # All models hear the same samples, so the first speaks for the signal.
+        if model is self._models[0]:
+            judged_s = 0.0
+            if len(result.start_s):
+                judged_s = float(result.start_s[-1]) + model.detector.manifest.features.window_s
+            self.dead_time.follow(self._origin_s, result.dead_seconds, judged_s)
         for bout in result.bouts:
-            self._save(ear, bout, "closed")
-            if ear.clip:
-                self._clipper.close(ear.clip, bout.end_s)
-            ear.row = ear.clip = None
-        if growing := ear.stream.open_bout:
-            saved = ear.row.windows if ear.row else 0
-            if growing.windows - saved >= min(_MOST_UNSAVED_WINDOWS, saved / 10):
-                self._save(ear, growing, "open")
+            self._save(model, bout, "closed")
+            if model.clip:
+                self.clips.close(model.clip, bout.end_s)
+            model.row = None
+            model.clip = None
+        if growing := model.stream.open_bout:
+            saved_windows = model.row.windows if model.row else 0
+            unsaved_windows = growing.windows - saved_windows
+            if unsaved_windows >= min(_MAX_UNSAVED_WINDOWS, saved_windows / 10):
+                self._save(model, growing, "open")
 
-    def _follow_signal(self, result: Result, window_s: int) -> None:
-        for index, is_dead in enumerate(result.dead.tolist()):
-            if is_dead == self._is_dead:
-                continue
-            self._is_dead, start_s = is_dead, float(result.start_s[index])
-            if is_dead:
-                # The window before was alive, so the dead second is this one's last.
-                dead_from_s = start_s + window_s - 1 if start_s else 0
-                self._effort.change(self.pace.origin_s + dead_from_s, Cause.DEAD, _DEAD_DETAIL)
-            else:
-                self._effort.change(self.pace.origin_s + start_s, Cause.LISTENING, self._source)
-
-    def _save(self, ear: _ModelStream, bout: Bout, state: str) -> None:
-        ear.row = replace(
-            ear.row or self._open(ear, bout),
+    def _save(self, model: _ModelStream, bout: Bout, state: str) -> None:
+        row = replace(
+            model.row or self._open_bout(model, bout),
             duration_s=bout.end_s - bout.start_s,
             windows=bout.windows,
             max_probability=bout.max_probability,
             mean_probability=bout.mean_probability,
             state=state,
         )
-        self._store.put(ear.row, is_urgent=True)
+        model.row = row
+        self._store.put(row, is_urgent=True)
+        if model.clip:
+            self.clips.describe(model.clip, ClipContent(row.start_utc, row.label, row.max_probability))
 
-    def _open(self, ear: _ModelStream, bout: Bout) -> BoutRow:
-        assert self.pcm
-        manifest, bout_id = ear.detector.manifest, os.urandom(8).hex()
-        start_utc = round(self._clock.utc(self.pace.origin_s + bout.start_s), 3)
-        clip = ear.clip = self._clipper.open(bout.start_s, start_utc, f"{manifest.label[:40]}_{bout_id}")
+    def _open_bout(self, model: _ModelStream, bout: Bout) -> BoutRow:
+        manifest = model.detector.manifest
+        bout_id = os.urandom(8).hex()
+        start_utc = round(self._clock.utc(self._origin_s + bout.start_s), 3)
+        title = f"{manifest.label[:_MAX_LABEL_IN_NAME]}_{bout_id}"
+        clip = self.clips.open(bout.start_s, title, ClipContent(start_utc, manifest.label, score=0))
+        model.clip = clip
         return BoutRow(
-            *(start_utc, bout_id, 0, 0, 0, 0, manifest.label, manifest.model_id, self._config.recorder),
-            channel=scored_channel(self._config.source.channel, self.pcm.channels),
-            clock_synced=self._clock.synced,
+            start_utc=start_utc,
+            id=bout_id,
+            duration_s=0,
+            windows=0,
+            max_probability=0,
+            mean_probability=0,
+            label=manifest.label,
+            model=manifest.model_id,
+            recorder=self._config.recorder,
+            channel=scored_channel(self._config.source.channel, self._pcm.channels),
+            clock_synced=self._clock.is_synced,
             state="open",
             stream_s=bout.start_s,
             clip=clip.name if clip else None,
-            clip_start_s=bout.start_s - clip.first_frame / self.pcm.rate_hz if clip else None,
+            clip_start_s=bout.start_s - clip.first_frame / self._pcm.rate_hz if clip else None,
         )

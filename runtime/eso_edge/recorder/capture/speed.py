@@ -1,0 +1,74 @@
+"""Compare the audio that arrives with the clock. Raw PCM has no other way to show a wrong rate."""
+
+from collections import deque
+from dataclasses import dataclass
+
+_KEPT_PERIODS = 30
+_COMMON_RATES_HZ = (8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000, 192000, 384000)
+_RATE_TOLERANCE = 0.015
+
+
+@dataclass(frozen=True)
+class _Delivery:
+    """By `at_s`, this much audio had arrived in all."""
+
+    at_s: float
+    audio_s: float
+
+    @property
+    def lag_s(self) -> float:
+        return self.at_s - self.audio_s
+
+
+class SpeedMeter:
+    """Measures seconds of audio per second, between the promptest deliveries of the last 30 periods."""
+
+    def __init__(self, period_s: float) -> None:
+        self._period_s = period_s
+        self._elapsed_s: deque[float] = deque(maxlen=_KEPT_PERIODS)
+        self._received_s: deque[float] = deque(maxlen=_KEPT_PERIODS)
+        self.restart()
+
+    def restart(self) -> None:
+        """Call after a gap, so that it does not count as slowness. Earlier measurements stay."""
+        self._audio_s = 0.0
+        self._period_end_s = 0.0
+        self._promptest: _Delivery | None = None
+        self._previous: _Delivery | None = None
+
+    def add(self, now_s: float, audio_s: float) -> None:
+        """This much more audio has arrived."""
+        self._audio_s += audio_s
+        delivery = _Delivery(now_s, self._audio_s)
+        if self._promptest is None:
+            self._period_end_s = now_s + self._period_s
+        if self._promptest is None or delivery.lag_s < self._promptest.lag_s:
+            self._promptest = delivery
+        if now_s < self._period_end_s:
+            return
+        if self._previous:
+            self._elapsed_s.append(self._promptest.at_s - self._previous.at_s)
+            self._received_s.append(self._promptest.audio_s - self._previous.audio_s)
+        self._previous = self._promptest
+        self._promptest = None
+
+    @property
+    def missing_s(self) -> float:
+        """How much less audio came than time passed. Negative if more came."""
+        return sum(self._elapsed_s) - sum(self._received_s)
+
+    @property
+    def speed(self) -> float | None:
+        elapsed_s = sum(self._elapsed_s)
+        return sum(self._received_s) / elapsed_s if elapsed_s else None
+
+
+def describe_wrong_speed(source_name: str, speed: float, rate_hz: int) -> str:
+    """Name the likely cause of a source that does not keep time."""
+    true_rate_hz = speed * rate_hz
+    nearest_hz = min(_COMMON_RATES_HZ, key=lambda common_hz: abs(common_hz - true_rate_hz))
+    if nearest_hz != rate_hz and abs(true_rate_hz / nearest_hz - 1) < _RATE_TOLERANCE:
+        return f"{source_name} gives about {nearest_hz} samples per second, but its rate is set to {rate_hz}"
+    if speed < 1:
+        return f"{source_name} loses {1 - speed:.0%} of its audio, or its rate is below {rate_hz} Hz"
+    return f"{source_name} gives {speed - 1:.0%} more audio than time passes; check its rate and channels"

@@ -1,0 +1,49 @@
+"""What an earlier deployment measured, from its data folder."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from eso_edge.store.folders import CLIPS_FOLDER
+from eso_edge.store.reader import read_folder
+from eso_edge.store.rows import Cause
+from eso_edge.store.selection import Selection
+
+_SAMPLED_BOUTS = 2000
+
+
+@dataclass
+class DeploymentHistory:
+    """Sums over data folders. All are 0 where nothing is known."""
+
+    listening_s: float = 0.0
+    bouts: int = 0
+    sampled_bouts: int = 0
+    sampled_bout_s: float = 0.0
+    sampled_clips: int = 0
+    sampled_clip_bytes: int = 0
+    metered_s: float = 0.0
+    metered_j: float = 0.0
+    meter: str = ""
+
+    def add_folder(self, folder: Path) -> None:
+        with read_folder(folder) as reader:
+            self.bouts += sum(reader.totals().values())
+            for span in reader.effort(Selection()):
+                if span.cause == Cause.LISTENING:
+                    self.listening_s += span.duration_s
+            for bout in reader.latest_bouts(Selection(), _SAMPLED_BOUTS):
+                self.sampled_bouts += 1
+                self.sampled_bout_s += bout.duration_s
+                if bout.clip:
+                    self._add_clip(folder / CLIPS_FOLDER / bout.clip)
+            for footprint in reader.footprints(Selection()):
+                if footprint.energy_j is not None:
+                    self.metered_s += footprint.duration_s
+                    self.metered_j += footprint.energy_j
+                    self.meter = footprint.meter
+
+    def _add_clip(self, path: Path) -> None:
+        with suppress(OSError):
+            self.sampled_clip_bytes += path.stat().st_size
+            self.sampled_clips += 1
