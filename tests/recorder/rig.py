@@ -87,10 +87,10 @@ class Rig:
         return self
 
     def play(self, samples, speed=None, source=(), **keys):
-        """Without a speed, through `cat`."""
+        """In a loop at this speed. Without one, at once, and once for each daemon."""
         samples.astype("<i2").tofile(self.folder / "audio.raw")
         player = [sys.executable, "-S", str(PLAYER), "audio.raw", str(RATE_HZ), str(speed)]
-        command = player if speed else ["cat", "audio.raw"]
+        command = player if speed else ["sh", "-c", "mkdir played-for-$PPID && exec cat audio.raw"]
         return self.configure(source={"command": command, "rate": RATE_HZ, **dict(source)}, **keys)
 
     def start(self, *options, file_size_limit=None):

@@ -46,7 +46,7 @@ def test_a_long_bout_is_one_row_and_its_clip_stops_at_the_limit(rig):
 def test_a_recording_ends_as_finished_with_once_and_is_played_again_without(rig):
     rig.play(minute()).once()
     assert rig.causes() == ["listening", "source finished", "stopped"]
-    rig.start()
+    rig.configure(source={"command": "cat audio.raw", "rate": RATE_HZ}).start()
     wait_for(lambda: len(rig.reported()) >= 9)
     assert "pass --once" in rig.log
 

@@ -174,7 +174,12 @@ def test_doctor_names_a_large_dc_offset(rig, cli):
     outcome = cli("doctor", rig.play(quiet(6) // 20 + 1640).config)
     assert outcome.status == 0
     assert "a DC offset of 5.0% of full scale" in outcome.out
-    assert "DC offset" not in cli("doctor", rig.play(quiet(6)).config).out
+
+
+def test_doctor_says_nothing_of_an_offset_where_there_is_none(rig, cli):
+    outcome = cli("doctor", rig.play(quiet(6)).config)
+    assert outcome.status == 0
+    assert "DC offset" not in outcome.out
 
 
 def test_doctor_fails_a_receiver_that_cannot_be_reached(rig, cli):
