@@ -1,35 +1,40 @@
-"""`eso-edge bench`."""
+"""`eso-edge bench`: compare bundles' accuracy, time, memory and energy."""
 
 import argparse
+from pathlib import Path
 
 from eso_edge.cli.options import bounded
-from eso_edge_bench.arguments import add_shared_arguments, find_bundles, load_inputs, rule_overrides
+from eso_edge_bench.arguments import add_shared_arguments
+
+# A meter's readings scatter more than CPU time does, so they need longer.
+_LISTENING_WITH_METER_S = 6
+_LISTENING_WITHOUT_METER_S = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_shared_arguments(parser)
-    add = parser.add_argument_group("measuring").add_argument
-    add(
+    group = parser.add_argument_group("measuring")
+    group.add_argument(
         "--device", default="host", metavar="NAME", help="a board such as pi4, or a YAML file (default: host)"
     )
-    add(
+    group.add_argument(
         "--repeats", type=bounded(int, 1, 1000), default=5, metavar="N", help="runs of each case (default: 5)"
     )
-    add(
+    group.add_argument(
         "--run-seconds",
         type=bounded(float, 0, 3600),
         default=1.0,
         metavar="S",
         help="score the test set over and over until a run has lasted this long (default: 1)",
     )
-    add(
+    group.add_argument(
         "--power-seconds",
         type=bounded(int, 0, 3600),
-        default=6,
         metavar="S",
-        help="with a meter: how long each run listens at true pace; 0 leaves that out (default: 6)",
+        help="how long each run listens at true pace; 0 leaves that out "
+        f"(default: {_LISTENING_WITH_METER_S} with a meter, {_LISTENING_WITHOUT_METER_S} without)",
     )
-    add(
+    group.add_argument(
         "--battery-wh",
         type=bounded(float, 0.001),
         default=100.0,
@@ -39,18 +44,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    # Imported here, so that `--help` and a usage error need not wait for numpy and CodeCarbon.
     from eso_edge.board.devices import load_device
-    from eso_edge_bench.outputs.folder import require_report_libraries, write_results
+    from eso_edge.board.meters import find_meter
+    from eso_edge.board.thermal import throttling
+    from eso_edge_bench.comparison import compare
+    from eso_edge_bench.footprint.measurements import BenchConditions, BenchPlan
+    from eso_edge_bench.inputs import load_inputs
+    from eso_edge_bench.outputs.folder import ResultsFolder
 
     device = load_device(arguments.device)
-    bundles = find_bundles(arguments.models)
-    dataset, choices = load_inputs(arguments)
-    require_report_libraries()
-
-    from eso_edge_bench.comparison import compare
-    from eso_edge_bench.footprint.runs import Plan
-
-    plan = Plan(arguments.repeats, arguments.run_seconds, arguments.power_seconds, arguments.battery_wh)
-    results = compare(bundles, dataset, choices, rule_overrides(arguments), device, plan)
-    write_results(results, arguments.output, with_report=True)
+    inputs = load_inputs(arguments)
+    folder = ResultsFolder(
+        arguments.output,
+        inputs,
+        overwrite=arguments.overwrite,
+        with_report=True,
+        is_bench=True,
+        other_inputs=[Path(arguments.device)],
+    )
+    meter = find_meter(device.meter)
+    listening_s = arguments.power_seconds
+    if listening_s is None:
+        listening_s = _LISTENING_WITH_METER_S if meter else _LISTENING_WITHOUT_METER_S
+    conditions = BenchConditions(
+        device=device,
+        is_the_device=device.is_this_machine(),
+        meter=meter,
+        throttling_known=throttling() is not None,
+        plan=BenchPlan(
+            repeats=arguments.repeats,
+            minimum_run_s=arguments.run_seconds,
+            listening_s=listening_s,
+            battery_wh=arguments.battery_wh,
+        ),
+    )
+    results = compare(inputs, conditions)
+    folder.write(results)
     return 1 if results.evaluation.failures else 0

@@ -1,10 +1,9 @@
-"""`eso-edge evaluate`."""
+"""`eso-edge evaluate`: score bundles against annotations."""
 
 import argparse
-from typing import Any
 
 from eso_edge.cli.options import add_backend_option
-from eso_edge_bench.arguments import add_shared_arguments, find_bundles, load_inputs, rule_overrides
+from eso_edge_bench.arguments import add_shared_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,17 +17,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    # Imported here, so that `--help` and a usage error need not wait for numpy.
     from eso_edge.detector import Detector
-    from eso_edge_bench.outputs.folder import require_report_libraries, write_results
-    from eso_edge_bench.results import Results
+    from eso_edge_bench.inputs import load_inputs
+    from eso_edge_bench.outputs.folder import ResultsFolder
+    from eso_edge_bench.results import RunResults, case_results
     from eso_edge_bench.scoring.evaluation import evaluate
 
-    if not arguments.no_report:
-        require_report_libraries()
-    bundles = find_bundles(arguments.models)
-    options: dict[str, Any] = {"backend": arguments.backend, **rule_overrides(arguments)}
-    detectors = {name: Detector(bundle, **options) for name, bundle in bundles.items()}
-    dataset, choices = load_inputs(arguments)
-    results = Results(bundles, dataset.folder, evaluate(detectors, dataset, choices))
-    write_results(results, arguments.output, with_report=not arguments.no_report)
-    return 1 if results.evaluation.failures else 0
+    inputs = load_inputs(arguments)
+    folder = ResultsFolder(
+        arguments.output, inputs, overwrite=arguments.overwrite, with_report=not arguments.no_report
+    )
+    detectors = {
+        name: Detector(bundle, backend=arguments.backend, **inputs.rule_overrides)
+        for name, bundle in inputs.bundles.items()
+    }
+    evaluation = evaluate(detectors, inputs.dataset, inputs.options)
+    results = RunResults(
+        dataset_folder=inputs.dataset.folder,
+        evaluation=evaluation,
+        cases_by_backend={evaluation.reference.detector.backend: case_results(evaluation, inputs.bundles)},
+    )
+    folder.write(results)
+    return 1 if evaluation.failures else 0

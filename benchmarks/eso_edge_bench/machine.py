@@ -14,10 +14,18 @@ from eso_edge.board.probes import read_text
 def describe_machine() -> str:
     """Without the host's name, since reports get passed around."""
     cpu_info = read_text(Path("/proc/cpuinfo")) or ""
-    processor = re.search(r"^model name\s*: (.+)$", cpu_info, re.MULTILINE)
-    name = board_model() or (processor[1].strip() if processor else platform.processor() or "a computer")
-    virtual = " (virtual machine)" if " hypervisor" in cpu_info else ""
+    name = board_model() or _processor_name(cpu_info)
+    if " hypervisor" in cpu_info:
+        name += " (virtual machine)"
+    memory_gib = psutil.virtual_memory().total / 2**30
     return (
-        f"{name}{virtual}, {os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.1f} GiB, "
+        f"{name}, {os.cpu_count()} cores, {memory_gib:.1f} GiB, "
         f"{platform.system()} {platform.machine()}, Python {platform.python_version()}"
     )
+
+
+def _processor_name(cpu_info: str) -> str:
+    found = re.search(r"^model name\s*: (.+)$", cpu_info, re.MULTILINE)
+    if found:
+        return found[1].strip()
+    return platform.processor() or "a computer"

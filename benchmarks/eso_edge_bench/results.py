@@ -1,121 +1,124 @@
-"""Everything that a run found, and its form as `metrics.json`, from which the other outputs are made."""
+"""Everything that a run of `evaluate` or `bench` found. All its outputs are made from this."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from eso_edge.backends import MODEL_FILES
-from eso_edge.core.mel import bands_hz
-from eso_edge.times import iso_time
+from eso_edge.bundle.manifest import Manifest
+from eso_edge_bench.footprint.measurements import BenchConditions, CaseFootprint
 from eso_edge_bench.machine import describe_machine
-from eso_edge_bench.scoring.counting import Counts
+from eso_edge_bench.scoring import breakdown, cautions
+from eso_edge_bench.scoring.accuracy import Accuracy, Chance, accuracy_of, chance_of
+from eso_edge_bench.scoring.changes import Estimates, estimate
 from eso_edge_bench.scoring.evaluation import Evaluation, ModelResult
-from eso_edge_bench.scoring.intervals import change_interval, f1_interval, reading_of
-
-FORMAT_VERSION = 1
-Figures = dict[str, Any]
 
 
-@dataclass
-class Results:
-    bundles: dict[str, Path]
-    dataset: Path
-    evaluation: Evaluation
-    # The rest is `bench`'s. Cases are (bundle, back end).
-    by_backend: dict[str, Evaluation] = field(default_factory=dict)
-    footprints: dict[tuple[str, str], Figures] = field(default_factory=dict)
-    memory: dict[tuple[str, str], list[list[tuple[float, float]]]] = field(default_factory=dict)
-    conditions: Figures = field(default_factory=dict)
+@dataclass(frozen=True, kw_only=True)
+class CaseResult:
+    """The figures of one bundle on one back end. Those that few outputs need are worked out on demand."""
+
+    name: str
+    model: ModelResult
+    size_bytes: int
+    accuracy: Accuracy
+    estimates: Estimates
+    footprint: CaseFootprint | None = None
+    """Only `bench` measures it."""
 
     @property
-    def audio_s(self) -> float:
-        return sum(source.duration_s for source in self.evaluation.sources)
+    def manifest(self) -> Manifest:
+        return self.model.detector.manifest
+
+    @property
+    def backend(self) -> str:
+        return self.model.detector.backend
 
     @cached_property
-    def run(self) -> Figures:
-        """What all bundles share."""
-        machine = describe_machine()
-        if not self.conditions.get("is_the_device", True):
-            machine += f"; NOT a {self.conditions['device']['name']}, only that config's limits"
-        return {
-            "format_version": FORMAT_VERSION,
-            "eso_edge": version("eso-edge"),
-            "time": iso_time(datetime.now(timezone.utc).replace(microsecond=0)),
-            "machine": machine,
-            "dataset": self.dataset.resolve().name,
-            "files": len(self.evaluation.sources),
-            "audio_s": self.audio_s,
-            **self.conditions,
-            "notices": self.evaluation.notices,
-            "failures": self.evaluation.failures,
-        }
+    def chance(self) -> Chance:
+        return chance_of(self.model.files, self.model.rules)
 
     @cached_property
-    def cases(self) -> dict[str, dict[str, Figures]]:
-        """The figures by back end, then by bundle. The main back end is first."""
-        evaluations = list(self.by_backend.values()) or [self.evaluation]
-        return {
-            evaluation.reference.detector.backend: {
-                name: self._case(name, model, evaluation) for name, model in evaluation.models.items()
-            }
-            for evaluation in evaluations
-        }
+    def by_site(self) -> dict[str, Accuracy]:
+        return breakdown.by_site(self.model)
 
     @cached_property
-    def metrics(self) -> dict[str, Figures]:
-        """A key for each bundle, and no other, so that each entry says how and where it was made."""
-        main = next(iter(self.cases.values()))
-        return {
-            name: main[name]
-            | {
-                "backends": {backend: cases[name] for backend, cases in self.cases.items()},
-                "run": self.run,
-                "by_file": {file.source.file: file.verdict.counts.figures() for file in model.files},
-                "sweep": [{"threshold": at, **counts.figures()} for at, counts in model.by_threshold.items()],
-            }
-            for name, model in self.evaluation.models.items()
-        }
+    def sweep(self) -> list[breakdown.SweepPoint]:
+        return breakdown.by_bout_rule(self.model)
 
-    def _case(self, name: str, model: ModelResult, evaluation: Evaluation) -> Figures:
-        manifest, backend, counts = model.manifest, model.detector.backend, Counts.total(model.by_file)
-        footprint = self.footprints.get((name, backend))
-        return {
-            **counts.figures(),
-            "f1_interval": f1_interval(model.by_file),
-            "f1_change": None if model is evaluation.reference else _change(model, evaluation),
-            "confusion_matrix": {
-                "call": {"detected": counts.tp, "not_detected": counts.fn},
-                "no_call": {"detected": counts.fp, "not_detected": counts.tn},
-            },
-            "calls_too_short": len(model.short_calls()),
-            "parameters": manifest.parameters,
-            "flops": manifest.flops,
-            "input_shape": manifest.features.input_shape,
-            "size_bytes": (self.bundles[name] / MODEL_FILES[backend]).stat().st_size,
-            "bands_hz": bands_hz(manifest.features),
-            "agreement": asdict(manifest.agreement) if manifest.agreement else None,
-            "model": manifest.model_id,
-            "label": manifest.label,
-            "backend": backend,
-            "rate_hz": manifest.features.rate_hz,
-            "window_s": model.rules.window_s,
-            **asdict(manifest.rules),
-            "overlap": model.rules.overlap,
-            "counting": model.rules.counting,
-            **({"footprint": footprint} if footprint else {}),
-        }
+    @property
+    def threshold_sweep(self) -> list[breakdown.SweepPoint]:
+        """The part of the sweep that has the model's own `min_windows`."""
+        own = self.model.rules.bouts.min_windows
+        return [point for point in self.sweep if point.rules.min_windows == own]
+
+    @cached_property
+    def false_alarms_by_label(self) -> dict[str, int]:
+        return breakdown.false_alarms_by_label(self.model)
 
 
-def _change(model: ModelResult, evaluation: Evaluation) -> Figures:
-    ours, theirs = model.by_file, evaluation.reference.by_file
-    f1, reference_f1 = (Counts.total(counts).figures()["f1"] for counts in (ours, theirs))
-    interval = change_interval(ours, theirs)
-    return {
-        "against": next(iter(evaluation.models)),
-        "difference": None if f1 is None or reference_f1 is None else f1 - reference_f1,
-        "interval": interval,
-        "reading": reading_of(interval, len(ours)),
-    }
+def case_results(evaluation: Evaluation, bundles: dict[str, Path]) -> list[CaseResult]:
+    """The figures of each model of one back end's evaluation."""
+    models = evaluation.models
+    all_estimates = estimate(
+        counts=[[file.judgement.counts for file in model.files] for model in models.values()],
+        scores=[[file.labelled_scores for file in model.files] for model in models.values()],
+    )
+    cases = []
+    for (name, model), estimates in zip(models.items(), all_estimates, strict=True):
+        model_file = bundles[name] / MODEL_FILES[model.detector.backend]
+        case = CaseResult(
+            name=name,
+            model=model,
+            size_bytes=model_file.stat().st_size,
+            accuracy=accuracy_of(model.files),
+            estimates=estimates,
+        )
+        cases.append(case)
+    return cases
+
+
+def _now() -> datetime:
+    return datetime.now(timezone.utc).replace(microsecond=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResults:
+    """One run's figures, and where and how they were made."""
+
+    dataset_folder: Path
+    evaluation: Evaluation
+    """That of the main back end."""
+    cases_by_backend: dict[str, list[CaseResult]]
+    """The main back end is first, and in each list the reference model."""
+    conditions: BenchConditions | None = None
+    bench_notices: list[str] = field(default_factory=list)
+    finished_at: datetime = field(default_factory=_now)
+
+    @property
+    def cases(self) -> list[CaseResult]:
+        """Those of the main back end."""
+        return next(iter(self.cases_by_backend.values()))
+
+    @property
+    def dataset_name(self) -> str:
+        return self.dataset_folder.resolve().name
+
+    @cached_property
+    def machine(self) -> str:
+        if self.conditions is None or self.conditions.is_the_device:
+            return describe_machine()
+        return f"{describe_machine()}; NOT a {self.conditions.device.name}, only that config's limits"
+
+    @cached_property
+    def notices(self) -> list[str]:
+        """What the user must know before quoting a figure."""
+        notices = [*self.bench_notices, *self.evaluation.notices]
+        for case in self.cases:
+            notices += cautions.about_the_ranking(case.name, case.accuracy, case.estimates.auc.interval)
+            notices += cautions.about_the_bouts(
+                case.name, case.model, case.accuracy, case.chance, is_clips=self.evaluation.is_clips
+            )
+        notices += cautions.about_the_test(self.evaluation)
+        return list(dict.fromkeys(notices))

@@ -4,16 +4,22 @@ import os
 import socket
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
 
+from eso_edge.board.bench_results import read_bench_results
+from eso_edge.board.meters import SampledMeter
 from eso_edge.errors import EsoEdgeError
+from eso_edge_bench.footprint.board_watch import BoardWatch
+from eso_edge_bench.footprint.load_watch import LoadWatch, is_busy
+from eso_edge_bench.footprint.measurements import RepeatedFigure
 from eso_edge_bench.footprint.process import CaseProcess
 from eso_edge_bench.footprint.runs import interleaved
-from eso_edge_bench.outputs.comparison_table import comparison_table
+from eso_edge_bench.footprint.worker import WorkerSettings
 
-QUICK = ("bench", "--run-seconds", 0, "--repeats")
+QUICK = ("bench", "--run-seconds", 0, "--power-seconds", 0, "--repeats")
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +37,7 @@ def sysfs(tmp_path, monkeypatch):
 @pytest.fixture
 def worker(example_models, folder):
     files = [str(folder / "a.wav")]
-    settings = {"bundle": str(example_models / "eso"), "files": files, "channel": None, "cores": 1}
+    settings = WorkerSettings(bundle=str(example_models / "eso"), detector_options={}, files=files, cores=1)
     with CaseProcess("eso", settings) as process:
         yield process, psutil.Process(process.pid)
 
@@ -46,7 +52,7 @@ def test_another_machine_is_never_passed_off_as_the_board(evaluate, folder):
         *outcome.folder.rglob("events.*"),
         outcome.folder / "report.html",
     ]
-    assert [b"NOT a pi4" in path.read_bytes() for path in outputs] == [True] * 7
+    assert [b"NOT a pi4" in path.read_bytes() for path in outputs] == [True] * 8
     for figures in outcome.metrics.values():
         assert list(figures["backends"]) == ["onnx", "tflite"]
         for case in figures["backends"].values():
@@ -59,6 +65,12 @@ def test_another_machine_is_never_passed_off_as_the_board(evaluate, folder):
             assert footprint["ram_energy_wh"]["min"] > 0
             assert footprint["energy_wh"]["basis"] == "estimated"
             assert "battery_days" not in footprint
+            for stage in ("decoding_ms", "resampling_ms", "features_ms", "cnn_ms"):
+                assert footprint[stage]["min"] > 0
+    (flops,) = [line for line in outcome.out.splitlines() if line.startswith("FLOPs") and "-62.1 %" in line]
+    ours = 100 * (outcome.metrics["eso"]["flops"] / outcome.metrics["baseline"]["flops"] - 1)
+    assert f"{ours:+.1f} %" in flops
+    assert "battery life is unknown" in outcome.out
 
 
 def test_a_meter_gives_days_on_a_battery_and_trouble_is_flagged(
@@ -78,11 +90,77 @@ def test_a_meter_gives_days_on_a_battery_and_trouble_is_flagged(
         # The meter and its watcher read the clock apart, and a busy machine can come between them.
         assert figures["footprint"][key]["median"] == pytest.approx(value, rel=0.2)
         assert figures["footprint"][key]["basis"] == "measured"
+    planned = read_bench_results(outcome.folder)[0]
+    assert (planned.model_id, planned.backend) == (figures["model"], "tflite")
+    assert planned.listening_watts == figures["footprint"]["listening_w"]["median"]
+    assert 0 < planned.cpu_share < 1
     for words in ("THROTTLED (throttled, under-voltage)", "OVER the RAM budget of 5 MB"):
         assert words in outcome.err
         assert words in (outcome.folder / "report.html").read_text(encoding="utf-8")
     with (outcome.folder / "summary.csv").open() as file:
         assert {row["throttled"] for row in csv.DictReader(file)} == {"throttled; under-voltage"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for vcgencmd is a shell script")
+def test_on_a_pi_5_the_energy_is_that_of_our_own_samples_during_the_work(
+    evaluate, example_models, folder, tmp_path, monkeypatch
+):
+    vcgencmd = tmp_path / "bin" / "vcgencmd"
+    vcgencmd.parent.mkdir()
+    vcgencmd.write_text("#!/bin/sh\necho 'VDD_CORE_A current(7)=4.0A'\necho 'VDD_CORE_V volt(15)=1.0V'\n")
+    vcgencmd.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{vcgencmd.parent}{os.pathsep}{os.environ['PATH']}")
+    outcome = evaluate(folder, "--device", "pi5", models=example_models / "eso", command=(*QUICK, 1))
+    footprint = outcome.metrics["eso"]["footprint"]
+    assert footprint["cpu_energy_wh"] is footprint["ram_energy_wh"] is None
+    assert footprint["energy_wh"] == footprint["meter_energy_wh"]
+    watts = footprint["energy_wh"]["median"] * 3600 / footprint["inference_s"]["median"]
+    assert watts == pytest.approx(4, rel=0.2)
+
+
+def test_readings_from_before_and_after_the_work_are_not_averaged_in():
+    watts = 2
+    watch = BoardWatch(SampledMeter("test", "", lambda: watts))
+    time.sleep(0.1)
+    watts = 6
+    for _ in range(3):
+        watch.tick()
+        time.sleep(0.3)
+    watts = 2
+    assert watch.finish() == pytest.approx(6, rel=0.1)
+
+
+def test_watts_from_the_device_config_are_never_called_measured(evaluate, folder, tmp_path):
+    (tmp_path / "hut.yaml").write_text("meter: none\nidle_watts: 2\nbusy_watts: 2.01\n")
+    outcome = evaluate(folder, "--device", tmp_path / "hut.yaml", "--power-seconds", 1, command=(*QUICK, 1))
+    footprint = outcome.metrics["eso"]["footprint"]
+    assert footprint["listening_w"]["median"] == pytest.approx(
+        2 + 0.01 * footprint["listening_cpu_share"]["median"]
+    )
+    assert [footprint[key]["basis"] for key in ("idle_w", "battery_days")] == ["given", "estimated"]
+    assert "changes battery life by less than 1 %" in outcome.out
+    assert read_bench_results(outcome.folder)[0].listening_watts is None
+
+
+def test_the_results_of_evaluate_are_no_bench_to_plan_with(evaluate, folder):
+    with pytest.raises(EsoEdgeError, match="that `eso-edge bench` wrote"):
+        read_bench_results(evaluate(folder).folder)
+
+
+def test_another_programs_work_counts_as_load_and_the_workers_does_not():
+    watch = LoadWatch()
+    began_s = time.monotonic()
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+        try:
+            while (other_cpu_s := psutil.Process(other.pid).cpu_times().user) < 0.3:
+                time.sleep(0.02)
+            load = watch.other_load_cores(running_child_cpu_s=0)
+            assert load > 0.5 * other_cpu_s / (time.monotonic() - began_s)
+            assert watch.other_load_cores(running_child_cpu_s=other_cpu_s) < load
+        finally:
+            other.kill()
+    assert is_busy(os.cpu_count() / 2)
+    assert not is_busy(0.1)
 
 
 def test_a_missing_provider_stops_the_bench(evaluate, folder, tmp_path):
@@ -96,7 +174,7 @@ def test_a_missing_provider_stops_the_bench(evaluate, folder, tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's affinity and memory maps")
 def test_the_measured_process_keeps_to_its_cores_and_holds_no_measuring_tool(worker):
     process, watched = worker
-    assert len(process.ask(("latencies", 100))) == 100
+    assert len(process.ask("latencies", 100)) == 100
     assert len(watched.cpu_affinity()) == 1
     libraries = " ".join(region.path for region in watched.memory_maps())
     assert [name in libraries for name in ("onnxruntime", "psutil", "pandas", "matplotlib")] == [
@@ -109,7 +187,7 @@ def test_a_measured_process_that_is_killed_gives_a_message(worker):
     process, watched = worker
     watched.kill()
     with pytest.raises(EsoEdgeError, match="as when memory runs out"):
-        process.ask(("score", 0), process.sample_memory)
+        process.ask("score", 0, process.sample_memory)
 
 
 def test_each_round_has_every_case_and_another_first():
@@ -117,16 +195,10 @@ def test_each_round_has_every_case_and_another_first():
 
 
 @pytest.mark.parametrize(
-    ("runs", "tone"), [([1, 2] * 2, "good"), ([1, 2], "noise"), ([3, 4.5] * 2, "noise"), ([7, 8] * 2, "bad")]
+    ("runs", "is_clear"), [([1, 2] * 2, True), ([1, 2], False), ([3, 4.5] * 2, False), ([7, 8] * 2, True)]
 )
-def test_a_change_within_the_spread_is_marked_as_noise(runs, tone):
-    def case(runs):
-        return {
-            "footprint": {"inference_s": {"median": runs[0], "min": runs[0], "max": runs[1], "runs": runs}}
-        }
-
-    *_, line = comparison_table({"baseline": case([4, 5] * 2), "eso": case(runs)})
-    assert (line.cells["eso"].change_percent, line.cells["eso"].tone) == (25 * runs[0] - 100, tone)
+def test_a_change_within_the_spread_may_be_noise(runs, is_clear):
+    assert RepeatedFigure(runs).clearly_differs_from(RepeatedFigure([4, 5] * 2)) == is_clear
 
 
 WATCHED_TRACKER = """
@@ -141,8 +213,8 @@ from eso_edge_bench.footprint.carbon import CarbonTracker
 tracker = CarbonTracker()
 for _ in range(10):
     tracker.start()
-    energy_wh = tracker.stop_wh()
-print(json.dumps([attempts, energy_wh["ram"] > 0]))
+    energy = tracker.stop()
+print(json.dumps([attempts, energy.ram_wh > 0]))
 """
 
 

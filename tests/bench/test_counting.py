@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eso_edge.core.bouts import find_bouts
 from eso_edge.core.settings import BoutRules
-from eso_edge_bench.scoring.counting import Counts, ScoringRules, judge, sweep
-from eso_edge_bench.scoring.intervals import change_interval, f1_interval, reading_of
+from eso_edge_bench.scoring.counting import Counts, ScoringRules, judge
 from eso_edge_bench.scoring.spans import overlap_any
+from eso_edge_bench.scoring.sweep import sweep
 
 
 def count(positive, calls, counting="documented", duration_s=24):
@@ -106,29 +106,31 @@ def test_documented_counting_agrees_with_comparing_every_pair(recording):
     assert judge(scores, duration_s, calls, rules).counts[:4] == (tp, len(bouts) - tp, fn, tn)
 
 
-@given(recordings, st.sampled_from(["documented", "eso"]))
-def test_the_sweep_equals_judging_at_each_threshold(recording, counting):
+@settings(max_examples=150)
+@given(recordings, st.sampled_from(["documented", "eso"]), st.sampled_from([0, 0.1, 0.25, 1]), st.booleans())
+def test_the_sweep_equals_judging_under_each_rule(recording, counting, overlap, count_all):
+    scores, duration_s, calls = arrays(recording)
+    counted = (np.arange(len(calls)) % 2 == 0) | count_all
     thresholds = [0, 0.2, 0.49, 0.5, 0.7, 0.95, 1]
-    rules = [ScoringRules(BoutRules(threshold, 2), 4, 0.25, counting) for threshold in thresholds]
-    expected = [judge(*arrays(recording), each).counts for each in rules]
-    assert sweep(*arrays(recording), rules[0], thresholds) == expected
+
+    def rules(threshold, min_windows):
+        return ScoringRules(BoutRules(threshold, min_windows), 4, overlap, counting)
+
+    expected = [
+        [list(judge(scores, duration_s, calls, rules(at, minimum), counted).counts) for at in thresholds]
+        for minimum in (1, 3, 2)
+    ]
+    swept = sweep(
+        scores, duration_s, calls, rules(0.8, 2), counted, thresholds=thresholds, min_windows=(1, 3, 2)
+    )
+    assert swept.tolist() == expected
 
 
-def test_the_interval_of_f1_is_binomial_where_each_file_is_all_right_or_all_wrong():
-    low, high = f1_interval([Counts(tp=1)] * 70 + [Counts(fp=1, fn=1)] * 30)
-    assert (low, high) == pytest.approx((0.61, 0.79), abs=0.011)
-
-
-def test_a_small_steady_gain_shows_because_files_are_paired():
-    reference = [Counts(tp=10 + 7 * n, fn=150 - 7 * n) for n in range(20)]
-    steady = [Counts(tp=c.tp + 1, fn=c.fn - 1) for c in reference]
-    assert f1_interval(steady)[0] < f1_interval(reference)[1]
-    assert reading_of(change_interval(steady, reference), 20) == "better"
-    assert reading_of(change_interval(reference, steady), 20) == "worse"
-
-
-def test_a_gain_in_one_file_is_noise_and_few_files_tell_nothing():
-    reference = [Counts(tp=1, fn=9)] * 20
-    assert reading_of(change_interval([Counts(tp=10), *reference[1:]], reference), 20) == "within noise"
-    assert reading_of(change_interval([Counts(tp=10)] * 3, reference[:3]), 3) == "too few files to tell"
-    assert f1_interval(reference[:1]) is f1_interval([Counts(tn=3)] * 5) is None
+@pytest.mark.parametrize("windows", [0, 30_000])
+def test_the_sweep_takes_a_recording_with_no_windows_or_with_hours_of_them(windows):
+    scores = np.random.default_rng(0).random(windows, np.float32)
+    calls = np.array([[1, 2.5], [900.2, 900.4], [29_000, 29_010]])
+    rules = ScoringRules(BoutRules(0.8, 2), 4, 0.25)
+    thresholds = [step / 10 for step in range(10)]
+    swept = sweep(scores, windows + 3, calls, rules, np.ones(3, bool), thresholds=thresholds, min_windows=[2])
+    assert swept[0, 8].tolist() == list(judge(scores, windows + 3, calls, rules).counts)

@@ -3,15 +3,19 @@ import json
 import shutil
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
+import soundfile
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from examples.soundscapes import LABEL, RATE_HZ, soundscape
 
 RUNS = ("boobook", "gibbon-shape", "thyolo-shape", "whydah-shape", "stacked", "deep")
 PAPER_PARAMETERS = {"gibbon-shape": 47_754, "thyolo-shape": 9_098, "whydah-shape": 93_834}
 
 
 def rows(path, delimiter=","):
-    with path.open(newline="", encoding="utf-8") as file:
+    with path.open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file, delimiter=delimiter))
 
 
@@ -57,13 +61,119 @@ def test_errors_are_listed_for_raven_with_times_in_each_file(evaluate, folder):
     assert outcome.metrics["baseline"]["confusion_matrix"]["call"] == {"detected": 3, "not_detected": 1}
 
 
-def test_a_list_that_somebody_has_worked_on_is_kept(cli, example_models, folder, tmp_path):
-    words = ["evaluate", example_models, folder, "-o", tmp_path / "reviewed", "--no-report"]
-    assert cli(*words).status == 0
-    misses = tmp_path / "reviewed" / "eso.misses.selections.txt"
-    misses.write_text("checked by ear")
-    assert f"{misses}: was edited" in cli(*words).err
-    assert misses.read_text() == "checked by ear"
+def test_the_sweep_covers_min_windows_too(evaluate, folder):
+    sweep = rows(evaluate(folder).folder / "sweep.csv")
+    by_rule = {(row["bundle"], row["threshold"], row["min_windows"]): row for row in sweep}
+    for name, figures in evaluate(folder, "--threshold", 0.3, "--min-windows", 5).metrics.items():
+        point = by_rule[name, "0.3", "5"]
+        assert [int(point[key]) for key in ("tp", "fp", "fn")] == [figures[key] for key in ("tp", "fp", "fn")]
+
+
+@pytest.mark.parametrize("name", ["eso.misses.selections.txt", "summary.csv", "metrics.json"])
+def test_a_file_that_somebody_has_worked_on_is_replaced_only_on_request(
+    evaluate, cli, example_models, folder, name
+):
+    results = evaluate(folder).folder
+    (results / name).write_text("checked by ear")
+    before = {path: path.read_bytes() for path in results.iterdir()}
+    refused = cli("evaluate", example_models, folder, "-o", results, "--no-report", "--threshold", 0.1)
+    assert refused.status == 1
+    assert f"{results / name}: exists" in refused.err
+    assert {path: path.read_bytes() for path in results.iterdir()} == before
+    assert evaluate(folder, "--overwrite").status == 0
+    assert (results / name).read_text() != "checked by ear"
+
+
+def test_the_results_of_other_recordings_are_kept_and_so_is_a_users_own_report(evaluate, folder):
+    results = evaluate(folder).folder
+    (results / "report.html").write_text("mine")
+    assert "not from this run" in evaluate(folder).err
+    assert (results / "report.html").read_text() == "mine"
+    (folder / "b.wav").unlink()
+    assert "--overwrite" in evaluate(folder).err
+
+
+def test_sites_have_rows_of_their_own(evaluate, folder):
+    for site, name in (("north", "a"), ("south", "b")):
+        (folder / site).mkdir()
+        for path in list(folder.glob(f"{name}.*")):
+            path.rename(folder / site / path.name)
+    (folder / "south" / "b.csv").write_text("start,end,label\n")
+    outcome = evaluate(folder)
+    sites = outcome.metrics["baseline"]["by_site"]
+    assert [(site["tp"], site["false_alarms_per_hour"]) for site in sites.values()] == [(3, 0), (0, 180)]
+    assert sites["north"]["auc"] > 0.95
+    assert sites["south"]["auc"] is None
+    assert [row["site"] for row in rows(outcome.folder / "by_site.csv")] == ["north", "south"] * 2
+    assert "south" in outcome.out
+
+
+def test_false_alarms_are_named_by_the_labels_that_they_overlap(evaluate, folder):
+    header, first, second, _ = (folder / "b.csv").read_text().splitlines()
+    (folder / "b.csv").write_text(f"{header}\n{first}\n{second}\n".replace("whistler", "frog"))
+    outcome = evaluate(folder)
+    assert outcome.metrics["baseline"]["false_alarms_by_label"] == {"frog": 2, "(nothing annotated)": 1}
+    alarms = rows(outcome.folder / "baseline.false-alarms.selections.txt", "\t")
+    assert [alarm["overlaps"] for alarm in alarms] == ["frog", "frog", ""]
+    assert "frog (2)" in outcome.out
+
+
+def test_audio_without_any_annotations_counts_false_alarms(evaluate, folder):
+    for table in folder.glob("*.csv"):
+        table.unlink()
+    outcome = evaluate(folder, "--allow-no-calls", command=["evaluate"])
+    figures = outcome.metrics["baseline"]
+    assert (outcome.status, figures["fp"], figures["false_alarms_per_hour"]) == (0, 6, 180)
+    assert "no annotated call" in (outcome.folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_dead_audio_is_neither_easy_negatives_nor_hours_listened(evaluate, folder):
+    (folder / "b.csv").write_text("start,end,label\n")
+    before = evaluate(folder).metrics["baseline"]
+    soundfile.write(folder / "dead.wav", np.zeros(120 * RATE_HZ, np.int16), RATE_HZ)
+    after = evaluate(folder, "--keep-unannotated").metrics["baseline"]
+    for key in ("auc", "negative_windows", "false_alarms_per_hour"):
+        assert after[key] == before[key]
+
+
+def test_a_short_call_qualifies_except_as_the_package_counts(evaluate, folder):
+    start_s = float(rows(folder / "a.csv")[0]["start"]) + 1
+    (folder / "a.csv").write_text(f"start,end,label\n{start_s},{start_s + 0.2},whistler\n")
+    assert evaluate(folder).metrics["baseline"]["by_file"]["a.wav"]["tp"] == 1
+    as_package = evaluate(folder, "--counting", "eso")
+    assert as_package.metrics["baseline"]["by_file"]["a.wav"]["tp"] == 0
+    assert "1 of 4 calls are too short" in as_package.err
+
+
+def test_clips_sorted_into_folders_count_once_each(evaluate, tmp_path):
+    samples, boxes = soundscape(200)
+    for number, (start_s, _, label) in enumerate(boxes):
+        clip = tmp_path / "clips" / ("Presence" if label == LABEL else "Absence") / f"{number}.wav"
+        clip.parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(clip, samples[int(start_s) * RATE_HZ :][: 8 * RATE_HZ], RATE_HZ)
+    figures = evaluate(tmp_path / "clips", "--label", "Presence", command=["evaluate"]).metrics["baseline"]
+    assert (figures["positive_windows"], figures["negative_windows"]) == (3, 2)
+    assert (figures["auc"], figures["f1"], figures["chance"]["always_fires"]["f1"]) == (1, 1, 0.75)
+
+
+@pytest.mark.parametrize("seconds_in_first_file", [0.3, 3.6])
+def test_a_call_that_runs_into_the_next_file_is_one_call(evaluate, tmp_path, seconds_in_first_file):
+    samples, boxes = soundscape(200)
+    start_s, end_s, _ = next(box for box in boxes if box[2] == LABEL)
+    first = int((start_s - 2) * RATE_HZ)
+    cut = int((start_s + seconds_in_first_file) * RATE_HZ)
+    dataset = tmp_path / "cut"
+    dataset.mkdir()
+    soundfile.write(dataset / "a.wav", samples[first:cut], RATE_HZ)
+    soundfile.write(dataset / "b.wav", samples[cut : int((end_s + 2) * RATE_HZ)], RATE_HZ)
+    (dataset / "both.selections.txt").write_text(
+        "Selection\tBegin Time (s)\tEnd Time (s)\tBegin File\tEnd File\tFile Offset (s)\tSpecies\n"
+        f"1\t2\t{2 + end_s - start_s}\ta.wav\tb.wav\t2\t{LABEL}\n"
+    )
+    outcome = evaluate(dataset)
+    figures = outcome.metrics["baseline"]
+    assert [figures[key] for key in ("calls", "calls_found", "fp", "fn")] == [1, 1, 0, 0]
+    assert not rows(outcome.folder / "baseline.misses.selections.txt", "\t")
 
 
 def test_a_label_that_occurs_nowhere_is_refused_with_those_that_do(evaluate, folder):
@@ -127,7 +237,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
+        self.sources += [value for name, value in attributes if name in ("src", "srcset", "href")]
 
     def handle_data(self, data):
         self.text += data
@@ -144,7 +254,7 @@ def test_the_report_stands_alone_holds_every_bundle_and_keeps_text_as_text(
     assert list(outcome.metrics) == ["baseline", "eso", "a$_{<script>$"]
     page = Page((outcome.folder / "report.html").read_text(encoding="utf-8"))
     assert not page.tags & {"script", "blink", "link"}
-    assert [source[:15] for source in page.sources] == ["data:image/png;"] * 3
+    assert {source[:15] for source in page.sources} == {"data:image/png;"}
     change = 100 * (outcome.metrics["eso"]["flops"] / outcome.metrics["baseline"]["flops"] - 1)
     for words in ("=<blink>$x^{$.wav", f"{change:+.1f} %", outcome.metrics["eso"]["run"]["machine"]):
         assert words in page.text

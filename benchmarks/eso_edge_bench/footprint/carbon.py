@@ -1,7 +1,8 @@
-"""CPU, GPU and RAM energy from CodeCarbon, with every road to the network closed."""
+"""CodeCarbon's estimates of CPU, GPU and RAM energy, made without any network connection."""
 
 import logging
 import tempfile
+from dataclasses import dataclass
 from typing import Any
 
 from eso_edge.errors import needs_extra
@@ -24,6 +25,20 @@ _OFFLINE: dict[str, Any] = {
 }
 
 
+@dataclass(frozen=True, kw_only=True)
+class EnergyEstimate:
+    """The energy of one stretch of work, by the part that used it."""
+
+    cpu_wh: float
+    ram_wh: float
+    gpu_wh: float | None
+    """None where CodeCarbon sees no GPU."""
+
+    @property
+    def total_wh(self) -> float:
+        return self.cpu_wh + self.ram_wh + (self.gpu_wh or 0)
+
+
 class CarbonTracker:
     """Tracks this process and its children, one stretch at a time."""
 
@@ -36,20 +51,15 @@ class CarbonTracker:
             output_dir=tempfile.gettempdir(),
             **_OFFLINE,
         )
-        has_gpu = bool(self._tracker.get_detected_hardware()["gpu_count"])
-        # It has no public word on how it gets its figures. What we do not recognise is an estimate.
-        hardware = " ".join(getattr(self._tracker, "_conf", {}).get("hardware", ())).casefold()
-        on_pi5 = "raspberry (" in hardware
-        self.basis = {
-            "cpu": "measured" if on_pi5 or "rapl" in hardware else "estimated",
-            "gpu": "measured" if has_gpu else None,
-            "ram": "measured" if on_pi5 else "estimated",
-        }
-        """How each part's energy is known. None where CodeCarbon sees no such part."""
+        self._has_gpu = bool(self._tracker.get_detected_hardware()["gpu_count"])
 
     def start(self) -> None:
         self._tracker.start_task()
 
-    def stop_wh(self) -> dict[str, float]:
-        used = self._tracker.stop_task()
-        return {part: getattr(used, f"{part}_energy") * 1000 for part, basis in self.basis.items() if basis}
+    def stop(self) -> EnergyEstimate:
+        used_kwh = self._tracker.stop_task()
+        return EnergyEstimate(
+            cpu_wh=used_kwh.cpu_energy * 1000,
+            ram_wh=used_kwh.ram_energy * 1000,
+            gpu_wh=used_kwh.gpu_energy * 1000 if self._has_gpu else None,
+        )

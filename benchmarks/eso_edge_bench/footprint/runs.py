@@ -1,25 +1,36 @@
 """Repeat and interleave the cases, so that drift in the machine falls on all alike."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
+from typing import TypeVar
 
 import numpy as np
 
-from eso_edge.board.meters import Meter
+from eso_edge.board.meters import find_meter
 from eso_edge.console import progress
 from eso_edge_bench.footprint.board_watch import BoardWatch
-from eso_edge_bench.footprint.carbon import CarbonTracker
-from eso_edge_bench.footprint.process import CaseProcess
+from eso_edge_bench.footprint.carbon import CarbonTracker, EnergyEstimate
+from eso_edge_bench.footprint.load_watch import LoadWatch, is_busy
+from eso_edge_bench.footprint.measurements import Basis, BenchConditions, CaseFootprint, Measurements
+from eso_edge_bench.footprint.process import WATCH_EVERY_S, CaseProcess
+from eso_edge_bench.footprint.stages import StageTimes
+from eso_edge_bench.footprint.worker import PassTimes, WorkerSettings
 
-LATENCY_WINDOWS = 500
-_MOST_POINTS = 500
+T = TypeVar("T")
+
+_LATENCY_WINDOWS = 500
+_STAGES_AUDIO_S = 600
+_MAX_MEMORY_SAMPLES_KEPT = 500
+# A meter needs this long to give a few readings.
+_MINIMUM_METERED_RUN_S = 1.0
 
 
-class Case(NamedTuple):
+@dataclass(frozen=True)
+class BenchCase:
+    """One bundle on one back end."""
+
     bundle: str
     backend: str
 
@@ -27,102 +38,148 @@ class Case(NamedTuple):
         return f"{self.bundle} on {self.backend}"
 
 
-@dataclass(frozen=True)
-class Plan:
-    repeats: int
-    least_s: float
-    """The test set is scored over and over for this long, since energy needs time to show."""
-    power_s: int
-    battery_wh: float
-
-
-@dataclass
-class Samples:
-    """What the runs of one case gave."""
-
-    values: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-    memory: list[list[tuple[float, float]]] = field(default_factory=list)
-    throttled: set[str] = field(default_factory=set)
-
-    def add(self, **figures: float | None) -> None:
-        for name, value in figures.items():
-            if value is not None:
-                self.values[name].append(value)
-
-    def finish(self, watch: BoardWatch) -> float | None:
-        watts = watch.finish()
-        self.throttled |= watch.throttled
-        return watts
-
-
 class Bench:
-    def __init__(self, plan: Plan, meter: Meter | None, audio_s: float) -> None:
-        self.plan, self.meter, self._audio_s = plan, meter, audio_s
-        self.carbon = CarbonTracker()
+    """Measures the time, memory and energy of several cases on the same `audio_s` seconds of audio."""
 
-    def run(self, cases: Mapping[Case, Mapping[str, object]]) -> dict[Case, Samples]:
-        """`cases` has each case's settings for the worker."""
-        samples = {case: Samples() for case in cases}
-        with progress(self.plan.repeats * len(cases), "run") as advance:
-            for order in interleaved(list(cases), self.plan.repeats):
-                idle_w = self._idle_watts()
-                for case in order:
-                    with CaseProcess(str(case), cases[case]) as process:
-                        self._score(process, samples[case])
-                        self._time_windows(process, samples[case])
-                        self._listen(process, samples[case], idle_w)
+    def __init__(self, conditions: BenchConditions, audio_s: float) -> None:
+        self._conditions = conditions
+        self._plan = conditions.plan
+        self._meter = conditions.meter
+        self._audio_s = audio_s
+        # On a Pi 5, CodeCarbon reads the PMIC only once, after the work, and so gives the idle power.
+        self._carbon: CarbonTracker | None = None
+        if find_meter("pmic") is None:
+            self._carbon = CarbonTracker()
+
+    def run(self, cases: Mapping[BenchCase, WorkerSettings]) -> dict[BenchCase, CaseFootprint]:
+        footprints = {case: CaseFootprint(basis_by_figure=self._bases()) for case in cases}
+        with progress(self._plan.repeats * len(cases), "run") as advance:
+            for round_of_cases in interleaved(list(cases), self._plan.repeats):
+                idle_w = self._measure_idle_watts()
+                for case in round_of_cases:
+                    self._run_once(case, cases[case], footprints[case], idle_w)
                     advance(1)
-        return samples
+        for footprint in footprints.values():
+            self._flag(footprint)
+        return footprints
 
-    def _score(self, process: CaseProcess, samples: Samples) -> None:
-        loaded = len(process.memory)
-        watch = BoardWatch(self.meter)
-        self.carbon.start()
+    def _bases(self) -> dict[str, Basis]:
+        """Only what our own meter reads is called measured."""
+        bases: dict[str, Basis] = {"meter_energy_wh": "measured"}
+        for name in ("cpu_energy_wh", "gpu_energy_wh", "ram_energy_wh"):
+            bases[name] = "estimated"
+        bases["energy_wh"] = "estimated" if self._carbon else "measured"
+        bases["idle_w"] = "measured" if self._meter else "given"
+        for name in ("listening_w", "wh_a_day", "battery_days"):
+            bases[name] = "measured" if self._meter else "estimated"
+        return bases
+
+    def _run_once(
+        self, case: BenchCase, settings: WorkerSettings, footprint: CaseFootprint, idle_w: float | None
+    ) -> None:
+        run = Measurements()
+        load = LoadWatch()
+        with CaseProcess(str(case), settings) as process:
+            run.start_up_s = process.start_up_s
+            self._score(process, run, footprint)
+            self._time_stages_and_windows(process, run, footprint)
+            if self._plan.listening_s:
+                self._listen(process, run, footprint, idle_w)
+            run.other_load_cores = load.other_load_cores(process.cpu_s)
+        footprint.runs.append(run)
+
+    def _score(self, process: CaseProcess, run: Measurements, footprint: CaseFootprint) -> None:
+        minimum_s = self._plan.minimum_run_s
+        if self._meter:
+            minimum_s = max(minimum_s, _MINIMUM_METERED_RUN_S)
+        samples_while_loading = len(process.memory)
+        watch = BoardWatch(self._meter)
+        estimate: EnergyEstimate | None = None
+        if self._carbon:
+            self._carbon.start()
         try:
-            timing = process.ask(("score", self.plan.least_s), process.sample_memory, watch.tick)
+            times = PassTimes(**process.ask("score", minimum_s, process.sample_memory, watch.tick))
         finally:
-            energy_wh = self.carbon.stop_wh()
-        watts, passes = samples.finish(watch), timing.pop("passes")
-        samples.memory.append(process.memory[:: 1 + len(process.memory) // _MOST_POINTS])
-        samples.add(
-            **timing,
-            real_time_factor=timing["inference_s"] / self._audio_s,
-            start_up_s=process.start_up_s,
-            peak_ram_mb=process.peak_mb,
-            mean_ram_mb=fmean(mb for _, mb in process.memory[loaded:]),
-            **{f"{part}_energy_wh": wh / passes for part, wh in energy_wh.items()},
-            energy_wh=sum(energy_wh.values()) / passes,
-            meter_energy_wh=None if watts is None else watts * timing["inference_s"] / 3600,
-            temperature_c=watch.hottest_c,
-        )
+            if self._carbon:
+                estimate = self._carbon.stop()
+        process.sample_memory()
+        watts = watch.finish()
 
-    def _time_windows(self, process: CaseProcess, samples: Samples) -> None:
+        run.inference_s = times.wall_s
+        run.cpu_s = times.cpu_s
+        run.real_time_factor = times.wall_s / self._audio_s
+        run.peak_ram_mb = process.peak_mb
+        run.mean_ram_mb = fmean(sample.resident_mb for sample in process.memory[samples_while_loading:])
+        run.temperature_c = watch.hottest_c
+        if watts is not None:
+            run.meter_energy_wh = watts * times.wall_s / 3600
+        if estimate is None:
+            run.energy_wh = run.meter_energy_wh
+        else:
+            run.energy_wh = estimate.total_wh / times.passes
+            run.cpu_energy_wh = estimate.cpu_wh / times.passes
+            run.ram_energy_wh = estimate.ram_wh / times.passes
+            if estimate.gpu_wh is not None:
+                run.gpu_energy_wh = estimate.gpu_wh / times.passes
+        footprint.throttled |= watch.throttled
+        step = 1 + len(process.memory) // _MAX_MEMORY_SAMPLES_KEPT
+        footprint.memory_by_run.append(process.memory[::step])
+
+    def _time_stages_and_windows(
+        self, process: CaseProcess, run: Measurements, footprint: CaseFootprint
+    ) -> None:
         watch = BoardWatch(None)
-        if latencies_s := process.ask(("latencies", LATENCY_WINDOWS)):
-            median_ms, p99_ms = (np.percentile(latencies_s, [50, 99]) * 1000).tolist()
-            samples.add(latency_median_ms=median_ms, latency_p99_ms=p99_ms)
-        samples.finish(watch)
+        stages = StageTimes(**process.ask("stages", _STAGES_AUDIO_S))
+        run.decoding_ms = 1000 * stages.decoding_s / stages.audio_s
+        run.resampling_ms = 1000 * stages.resampling_s / stages.audio_s
+        run.features_ms = 1000 * stages.features_s / stages.audio_s
+        run.cnn_ms = 1000 * stages.cnn_s / stages.audio_s
+        latencies_s = process.ask("latencies", _LATENCY_WINDOWS)
+        if latencies_s:
+            run.latency_median_ms = 1000 * float(np.median(latencies_s))
+            run.latency_p99_ms = 1000 * float(np.percentile(latencies_s, 99))
+        watch.finish()
+        footprint.throttled |= watch.throttled
 
-    def _idle_watts(self) -> float | None:
-        if not (self.meter and self.plan.power_s):
+    def _measure_idle_watts(self) -> float | None:
+        if self._meter is None or not self._plan.listening_s:
             return None
-        watch, end_s = BoardWatch(self.meter), time.monotonic() + self.plan.power_s
+        watch = BoardWatch(self._meter)
+        end_s = time.monotonic() + self._plan.listening_s
         while time.monotonic() < end_s:
-            time.sleep(0.02)  # As often as beside a worker, so that the watching costs the same.
+            time.sleep(WATCH_EVERY_S)  # As often as beside a worker, so that the watching costs the same.
             watch.tick()
         return watch.finish()
 
-    def _listen(self, process: CaseProcess, samples: Samples, idle_w: float | None) -> None:
-        if not (self.meter and self.plan.power_s):
-            return
-        watch = BoardWatch(self.meter)
-        process.ask(("listen", self.plan.power_s), watch.tick)
-        if watts := samples.finish(watch):
-            days = self.plan.battery_wh / (24 * watts)
-            samples.add(idle_w=idle_w, listening_w=watts, wh_a_day=24 * watts, battery_days=days)
+    def _listen(
+        self, process: CaseProcess, run: Measurements, footprint: CaseFootprint, idle_w: float | None
+    ) -> None:
+        watch = BoardWatch(self._meter)
+        cpu_share = process.ask("listen", self._plan.listening_s, watch.tick)
+        watts = watch.finish()
+        footprint.throttled |= watch.throttled
+        run.listening_cpu_share = cpu_share
+        # The user's own watts are a board's, so they say nothing with another machine's CPU time.
+        if self._meter is None and self._conditions.is_the_device:
+            idle_w = self._conditions.device.idle_watts
+            watts = self._conditions.device.watts_at(cpu_share)
+        if watts:
+            run.idle_w = idle_w
+            run.listening_w = watts
+            run.wh_a_day = 24 * watts
+            run.battery_days = self._plan.battery_wh / run.wh_a_day
+
+    def _flag(self, footprint: CaseFootprint) -> None:
+        budget_mb = self._conditions.device.ram_budget_mb
+        peak_mb = footprint.figure("peak_ram_mb")
+        if budget_mb is not None and peak_mb is not None:
+            footprint.over_ram_budget = peak_mb.maximum > budget_mb
+        other_load = footprint.figure("other_load_cores")
+        if other_load is not None:
+            footprint.busy_machine = is_busy(other_load.median)
 
 
-def interleaved(cases: list[Case], repeats: int) -> Iterator[list[Case]]:
+def interleaved(cases: list[T], repeats: int) -> Iterator[list[T]]:
     """Every case once in each round, with another one first."""
     for repeat in range(repeats):
         first = repeat % len(cases)

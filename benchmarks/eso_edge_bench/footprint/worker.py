@@ -1,83 +1,138 @@
 """The process that gets measured. It loads what a replay loads, and no measuring tool.
 
-It reads one JSON line of settings, then one line for each task, and answers each with a line.
+It reads one JSON line of `WorkerSettings`, and answers with its process ID. After that each line names
+a method of `MeasuredDetector` and its argument, and is answered with a line.
 """
 
 import json
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import cycle, islice
 from typing import Any
 
+from numpy.typing import NDArray
+
 from eso_edge.audio.reader import AudioFile
+from eso_edge.core.stream import Stream
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError, describe
 from eso_edge.scorer import Scorer
+from eso_edge_bench.footprint.stages import StageTimes, time_stages
+
+# Recordings whose formats alternate may never complete a window.
+_MAX_SECONDS_PER_LATENCY = 100
 
 
-class Worker:
-    def __init__(self, files: Sequence[str], channel: int | None, **detector_options: Any) -> None:
-        self._files, self._channel = files, channel
-        self._detector = Detector(**detector_options)
+@dataclass(frozen=True, kw_only=True)
+class WorkerSettings:
+    """Which detector to measure, on which recordings."""
+
+    bundle: str
+    detector_options: dict[str, Any]
+    """Keyword arguments for `Detector`."""
+    files: list[str]
+    channel: int | None = None
+    cores: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PassTimes:
+    """How often the test set was scored, and the mean time of one pass."""
+
+    passes: int
+    wall_s: float
+    cpu_s: float
+
+
+class MeasuredDetector:
+    """The tasks that the bench can ask for."""
+
+    def __init__(self, settings: WorkerSettings) -> None:
+        self._files = settings.files
+        self._channel = settings.channel
+        self._detector = Detector(settings.bundle, **settings.detector_options)
         self._scorer = Scorer([self._detector])
+        self._seconds_of_audio = self._endless_seconds()
 
-    def score(self, least_s: float) -> dict[str, float]:
-        """Go through the test set, again if need be until `least_s` have passed."""
-        passes, began_s, began_cpu_s = 0, time.perf_counter(), time.process_time()
-        while not passes or time.perf_counter() - began_s < least_s:
+    def score(self, minimum_s: float) -> PassTimes:
+        """Go through the test set, again if need be until `minimum_s` have passed."""
+        began_s = time.perf_counter()
+        began_cpu_s = time.process_time()
+        passes = 0
+        while passes == 0 or time.perf_counter() - began_s < minimum_s:
             for file in self._files:
                 self._scorer.score_file(file, self._channel)
             passes += 1
-        wall_s, cpu_s = time.perf_counter() - began_s, time.process_time() - began_cpu_s
-        return {"passes": passes, "inference_s": wall_s / passes, "cpu_s": cpu_s / passes}
+        return PassTimes(
+            passes=passes,
+            wall_s=(time.perf_counter() - began_s) / passes,
+            cpu_s=(time.process_time() - began_cpu_s) / passes,
+        )
+
+    def stages(self, maximum_audio_s: float) -> StageTimes:
+        return time_stages(self._detector, self._files, self._channel, maximum_audio_s)
 
     def latencies(self, windows: int) -> list[float]:
-        """Seconds from handing over a second of audio to having the score of the window that it ends."""
+        """Seconds from handing over the second of audio that completes a window to having its score."""
         latencies_s: list[float] = []
-        for index, (took_s, scored) in enumerate(self._push_seconds()):
-            if scored:
+        for stream, block in islice(self._seconds_of_audio, _MAX_SECONDS_PER_LATENCY * windows):
+            began_s = time.perf_counter()
+            result = stream.push(block)
+            took_s = time.perf_counter() - began_s
+            if len(result.probabilities):
                 latencies_s.append(took_s)
-            if len(latencies_s) == windows or index > 100 * windows:
+            if len(latencies_s) == windows:
                 break
         return latencies_s
 
-    def listen(self, seconds: int) -> None:
-        """Take the audio at its true pace, as from a microphone."""
-        began_s = time.monotonic()
-        for second, _ in zip(range(1, seconds + 1), self._push_seconds(), strict=False):
-            time.sleep(max(0, began_s + second - time.monotonic()))
+    def listen(self, seconds: int) -> float:
+        """Take audio at its true pace, as from a microphone, and give the share of one core that it took.
 
-    def _push_seconds(self) -> Iterator[tuple[float, bool]]:
-        """Push the test set a second at a time, as one endless recording where the formats agree."""
-        stream, form = None, None
-        while True:
-            for file in self._files:
-                with AudioFile(file, self._channel) as audio:
-                    if stream is None or form != (audio.rate_hz, audio.bits, audio.channels):
-                        stream = self._detector.stream(audio.rate_hz, bits=audio.bits)
-                        form = (audio.rate_hz, audio.bits, audio.channels)
-                    for block in audio.blocks(audio.rate_hz):
-                        began_s = time.perf_counter()
-                        result = stream.push(block)
-                        yield time.perf_counter() - began_s, len(result.probabilities) > 0
+        It goes on in the stream that `latencies` has filled, so every second completes a window.
+        A microphone needs no decoding, so that is not counted.
+        """
+        began_s = time.monotonic()
+        cpu_s = 0.0
+        for second, (stream, block) in enumerate(islice(self._seconds_of_audio, seconds), 1):
+            began_cpu_s = time.process_time()
+            time.sleep(max(0.0, began_s + second - time.monotonic()))
+            stream.push(block)
+            cpu_s += time.process_time() - began_cpu_s
+        return cpu_s / seconds
+
+    def _endless_seconds(self) -> Iterator[tuple[Stream, NDArray[Any]]]:
+        """The test set a second at a time, as one endless recording where the files' formats agree."""
+        stream = None
+        stream_format = None
+        for file in cycle(self._files):
+            with AudioFile(file, self._channel) as audio:
+                file_format = (audio.rate_hz, audio.bits, audio.channels)
+                if stream is None or file_format != stream_format:
+                    stream = self._detector.stream(audio.rate_hz, bits=audio.bits)
+                    stream_format = file_format
+                for block in audio.blocks(audio.rate_hz):
+                    yield stream, block
 
 
 def _answer(**answer: object) -> None:
-    print(json.dumps(answer), flush=True)
+    print(json.dumps(answer, default=asdict), flush=True)
 
 
 def main() -> None:
-    settings = json.loads(sys.stdin.readline())
+    settings = WorkerSettings(**json.loads(sys.stdin.readline()))
     # Before the back end starts its threads, which inherit it.
-    if (cores := settings.pop("cores")) and hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+    if settings.cores and hasattr(os, "sched_setaffinity"):
+        allowed = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, allowed[: settings.cores])
     try:
-        worker = Worker(**settings)
-        _answer(result=None)
+        measured = MeasuredDetector(settings)
+        _answer(result=os.getpid())
         for line in sys.stdin:
-            task, amount = json.loads(line)
-            _answer(result=getattr(worker, task)(amount))
+            task, argument = json.loads(line)
+            _answer(result=getattr(measured, task)(argument))
     except (EsoEdgeError, OSError) as error:
         _answer(error=describe(error))
 

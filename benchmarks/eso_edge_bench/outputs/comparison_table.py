@@ -1,142 +1,194 @@
 """The paper's table: one row a figure, one column a bundle, and the change from the first."""
 
 import math
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from eso_edge.bundle.summary import describe_shape
-from eso_edge_bench.results import Figures
+from eso_edge_bench.footprint.measurements import Basis
+from eso_edge_bench.outputs.measures import DETECTION, FOOTPRINT_SECTIONS, NETWORK, Measure
+from eso_edge_bench.results import CaseResult
+from eso_edge_bench.scoring.accuracy import Accuracy
+from eso_edge_bench.scoring.changes import Estimate
 
 UNDEFINED = "undefined"
-# Two sets of four runs of the same thing lie clear of each other 1 time in 35; of three, 1 in 10.
-_ENOUGH_RUNS = 4
+Tone = Literal["good", "bad", "noise", ""]
 
 
-@dataclass(frozen=True)
-class Measure:
-    key: str
-    title: str
-    unit: str = ""
-    scale: float = 1
-    better: int = -1
-    """1 where more is better, -1 where less is, 0 where a change is not to be judged alone."""
+@dataclass(frozen=True, kw_only=True)
+class ComparisonCell:
+    """One model's figure in the unit shown, and how it differs from the reference model's."""
 
-    @property
-    def name(self) -> str:
-        """The key without its unit, for where the unit is given apart."""
-        return re.sub(r"_(s|ms|mb|wh|w|bytes)$", "", self.key).replace("_shape", "_values")
-
-
-SECTIONS = {
-    "Detection": (
-        Measure("f1", "F1", "%", 100, 1),
-        Measure("precision", "Precision", "%", 100, 0),
-        Measure("recall", "Recall", "%", 100, 0),
-        Measure("share_of_calls_found", "Calls found", "%", 100, 0),
-        Measure("share_in_bouts", "Windows in bouts", "%", 100, 0),
-    ),
-    "Network": (
-        Measure("input_shape", "Input"),
-        Measure("parameters", "Trainable parameters"),
-        Measure("flops", "FLOPs a window"),
-        Measure("size_bytes", "Size on disk", "kB", 1e-3),
-    ),
-    "Time": (
-        Measure("inference_s", "Inference over the test set", "s"),
-        Measure("cpu_s", "CPU time over the test set", "s"),
-        Measure("real_time_factor", "Real-time factor"),
-        Measure("latency_median_ms", "Window latency, median", "ms"),
-        Measure("latency_p99_ms", "Window latency, 99th percentile", "ms"),
-    ),
-    "Memory": (Measure("peak_ram_mb", "Peak RAM", "MB"), Measure("mean_ram_mb", "Mean RAM", "MB")),
-    "Energy over the test set": (
-        Measure("cpu_energy_wh", "CPU", "mWh", 1e3),
-        Measure("gpu_energy_wh", "GPU", "mWh", 1e3),
-        Measure("ram_energy_wh", "RAM", "mWh", 1e3),
-        Measure("energy_wh", "Total by CodeCarbon", "mWh", 1e3),
-        Measure("meter_energy_wh", "At the board's meter", "mWh", 1e3),
-    ),
-    "Power": (
-        Measure("idle_w", "Idle", "W", better=0),
-        Measure("listening_w", "Listening at true pace", "W"),
-        Measure("wh_a_day", "A day of listening", "Wh"),
-        Measure("battery_days", "On the battery", "days", better=1),
-    ),
-}
-
-
-@dataclass(frozen=True)
-class Cell:
     value: float | None
     text: str
     spread: tuple[float, float] | None = None
-    """The least and greatest of the runs, or F1's interval."""
-    runs: int = 0
+    """The 95 % interval, or the least and greatest of the runs."""
+    spread_text: str = ""
+    difference: float | None = None
     change_percent: float | None = None
-    tone: str = ""
-    """`good`, `bad`, or `noise` where the spread could explain the change."""
-
-    @property
-    def change_text(self) -> str:
-        return "" if self.change_percent is None else f"{self.change_percent:+.1f} %"
-
-    @property
-    def spread_text(self) -> str:
-        return " to ".join(map(number, self.spread or ()))
+    change_text: str = ""
+    tone: Tone = ""
+    """`noise` where the change could be luck."""
 
 
-@dataclass(frozen=True)
-class Line:
+@dataclass(frozen=True, kw_only=True)
+class ComparisonRow:
+    """One figure, for every model."""
+
     section: str
     measure: Measure
-    basis: str
-    cells: dict[str, Cell]
+    cells: dict[str, ComparisonCell]
+    basis: Basis | None = None
 
 
-def number(value: float | None) -> str:
-    """Three significant digits, without an exponent, and whole numbers in full."""
+def number(value: float | None, decimals: int | None = None) -> str:
+    """Without an exponent. By default with three significant digits, and whole numbers in full."""
     if value is None:
         return UNDEFINED
-    decimals = 0 if isinstance(value, int) or not value else max(0, 2 - math.floor(math.log10(abs(value))))
+    if decimals is None:
+        decimals = 0
+        if value and not isinstance(value, int):
+            decimals = max(0, 2 - math.floor(math.log10(abs(value))))
     return f"{value:,.{decimals}f}"
 
 
-def comparison_table(cases: Mapping[str, Figures]) -> Iterator[Line]:
-    """From one back end's figures by bundle. What was not measured has no line."""
-    merged = {name: figures | figures.get("footprint", {}) for name, figures in cases.items()}
-    for section, measures in SECTIONS.items():
+def change_text(measure: Measure, change: float) -> str:
+    """`change` is in per cent or is a difference, as the measure says."""
+    if measure.change == "percent":
+        return f"{change:+.1f} %"
+    text = f"{change:+,.{measure.decimals}f}"
+    if measure.unit == "%":
+        return f"{text} points"
+    return text
+
+
+def comparison_table(cases: Sequence[CaseResult]) -> list[ComparisonRow]:
+    """From one back end's cases. What was not measured has no row."""
+    rows = [_detection_row(measure, cases) for measure in DETECTION]
+    rows += [_network_row(measure, cases) for measure in NETWORK]
+    for section, measures in FOOTPRINT_SECTIONS.items():
         for measure in measures:
-            found = [figures.get(measure.key) for figures in merged.values()]
-            if section != "Detection" and not any(found):
-                continue
-            cells: dict[str, Cell] = {}
-            for name, figures in merged.items():
-                cells[name] = _cell(measure, figures, next(iter(cells.values()), None))
-            basis = next((figure.get("basis", "") for figure in found if isinstance(figure, dict)), "")
-            yield Line(section, measure, basis, cells)
+            row = _footprint_row(section, measure, cases)
+            if row:
+                rows.append(row)
+    return rows
 
 
-def _cell(measure: Measure, figures: Figures, reference: Cell | None) -> Cell:
-    value, text, runs = figures.get(measure.key), "", 0
-    spread = figures.get(f"{measure.key}_interval")
-    if isinstance(value, dict):
-        value, spread, runs = value["median"], (value["min"], value["max"]), len(value["runs"])
-    elif measure.key == "input_shape":
-        value, text = math.prod(figures["input_shape"]), describe_shape(figures["input_shape"])
+def detection_cell(
+    measure: Measure, accuracy: Accuracy, interval: tuple[float, float] | None = None
+) -> ComparisonCell:
+    holder = accuracy if hasattr(accuracy, measure.key) else accuracy.counts
+    return _cell(measure, getattr(holder, measure.key), interval)
+
+
+def chance_cells(measure: Measure, cases: Sequence[CaseResult]) -> dict[str, ComparisonCell]:
+    """A detection figure for a coin and for a detector that always fires, under each model's rules.
+
+    Models whose windows and rules are alike share their two cells.
+    """
+    names_by_rules: dict[object, list[str]] = {}
+    for case in cases:
+        rules = (case.manifest.label, case.model.rules.window_s, case.model.rules.bouts.min_windows)
+        names_by_rules.setdefault(rules, []).append(case.name)
+    case_by_name = {case.name: case for case in cases}
+    cells = {}
+    for names in names_by_rules.values():
+        chance = case_by_name[names[0]].chance
+        whose = f" as {names[0]}" if len(names_by_rules) > 1 else ""
+        cells[f"a coin{whose}"] = detection_cell(measure, chance.coin)
+        cells[f"always firing{whose}"] = detection_cell(measure, chance.always)
+    return cells
+
+
+def _detection_row(measure: Measure, cases: Sequence[CaseResult]) -> ComparisonRow:
+    reference = detection_cell(measure, cases[0].accuracy)
+    cells = {}
+    for index, case in enumerate(cases):
+        estimate: Estimate | None = getattr(case.estimates, measure.key, None)
+        cell = detection_cell(measure, case.accuracy, estimate.interval if estimate else None)
+        if index > 0:
+            change = estimate.change if estimate else None
+            is_clear = change is not None and change.reading in ("better", "worse")
+            cell = _with_change(measure, cell, reference, is_clear=is_clear)
+        cells[case.name] = cell
+    return ComparisonRow(section="Detection", measure=measure, cells=cells)
+
+
+def _network_row(measure: Measure, cases: Sequence[CaseResult]) -> ComparisonRow:
+    reference = _network_cell(measure, cases[0])
+    cells = {cases[0].name: reference}
+    for case in cases[1:]:
+        cells[case.name] = _with_change(measure, _network_cell(measure, case), reference, is_clear=True)
+    return ComparisonRow(section="Network", measure=measure, cells=cells)
+
+
+def _network_cell(measure: Measure, case: CaseResult) -> ComparisonCell:
+    if measure.key == "input_shape":
+        shape = case.manifest.features.input_shape
+        return ComparisonCell(value=math.prod(shape), text=describe_shape(shape))
+    if measure.key == "size_bytes":
+        return _cell(measure, case.size_bytes)
+    return _cell(measure, getattr(case.manifest, measure.key))
+
+
+def _footprint_row(section: str, measure: Measure, cases: Sequence[CaseResult]) -> ComparisonRow | None:
+    figures = [case.footprint.figure(measure.key) if case.footprint else None for case in cases]
+    measured = [figure for figure in figures if figure]
+    if not measured:
+        return None
+    reference = figures[0]
+    cells = {}
+    for index, (case, figure) in enumerate(zip(cases, figures, strict=True)):
+        if figure is None:
+            cells[case.name] = _cell(measure, None)
+            continue
+        spread = (figure.minimum, figure.maximum) if len(figure.runs) > 1 else None
+        cell = _cell(measure, figure.median, spread)
+        if index > 0 and reference:
+            is_clear = figure.clearly_differs_from(reference)
+            cell = _with_change(measure, cell, cells[cases[0].name], is_clear=is_clear)
+        cells[case.name] = cell
+    return ComparisonRow(section=section, measure=measure, cells=cells, basis=measured[0].basis)
+
+
+def _cell(measure: Measure, value: float | None, spread: tuple[float, float] | None = None) -> ComparisonCell:
+    """From a figure in the unit of its key."""
     if value is None:
-        return Cell(None, UNDEFINED)
+        return ComparisonCell(value=None, text=UNDEFINED)
     value *= measure.scale
-    spread = (spread[0] * measure.scale, spread[1] * measure.scale) if spread and runs != 1 else None
-    if not (reference and reference.value):
-        return Cell(value, text or number(value), spread, runs)
-    change = 100 * (value / reference.value - 1)
-    if measure.key == "f1":
-        unsure = figures["f1_change"]["reading"] not in ("better", "worse")
-    elif runs >= _ENOUGH_RUNS and spread and reference.spread:
-        unsure = spread[0] <= reference.spread[1] and reference.spread[0] <= spread[1]
-    else:
-        unsure = runs > 0
-    gain = change * measure.better
-    tone = "" if not gain else "noise" if unsure else "good" if gain > 0 else "bad"
-    return Cell(value, text or number(value), spread, runs, change, tone)
+    cell = ComparisonCell(value=value, text=number(value, measure.decimals))
+    if spread is None:
+        return cell
+    low = spread[0] * measure.scale
+    high = spread[1] * measure.scale
+    spread_text = f"{number(low, measure.decimals)} to {number(high, measure.decimals)}"
+    return replace(cell, spread=(low, high), spread_text=spread_text)
+
+
+def _with_change(
+    measure: Measure, cell: ComparisonCell, reference: ComparisonCell, *, is_clear: bool
+) -> ComparisonCell:
+    if cell.value is None or reference.value is None:
+        return cell
+    difference = cell.value - reference.value
+    percent = None
+    if reference.value:
+        percent = 100 * (cell.value / reference.value - 1)
+    shown = percent if measure.change == "percent" else difference
+    return replace(
+        cell,
+        difference=difference,
+        change_percent=percent,
+        change_text="" if shown is None else change_text(measure, shown),
+        tone=_tone(measure, difference, is_clear=is_clear),
+    )
+
+
+def _tone(measure: Measure, difference: float, *, is_clear: bool) -> Tone:
+    if measure.better is None or difference == 0:
+        return ""
+    if not is_clear:
+        return "noise"
+    is_gain = (difference > 0) == (measure.better == "more")
+    return "good" if is_gain else "bad"

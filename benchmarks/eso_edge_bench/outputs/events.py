@@ -6,43 +6,64 @@ from pathlib import Path
 from typing import Any
 
 from eso_edge.errors import needs_extra
-from eso_edge.files.atomic import atomic_path
 from eso_edge_bench.outputs.comparison_table import comparison_table
-from eso_edge_bench.results import Results
+from eso_edge_bench.results import CaseResult, RunResults
 
 with needs_extra("evaluate"):
     from tensorboardX.proto.event_pb2 import Event
     from tensorboardX.record_writer import RecordWriter
     from tensorboardX.summary import scalar, text
 
-
-def write_events(results: Results, name: str, path: Path) -> None:
-    with atomic_path(path) as partial:
-        writer, now = RecordWriter(str(partial)), time.time()
-        try:
-            writer.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
-            for step, summary in _summaries(results, name):
-                writer.write(Event(wall_time=now, step=step, summary=summary).SerializeToString())
-        finally:
-            writer.close()
+StepAndSummary = tuple[int, Any]
 
 
-def _summaries(results: Results, name: str) -> Iterator[tuple[int, Any]]:
-    """Steps are thousandths of a threshold in the sweep, and milliseconds in the memory's course."""
-    run = results.run
-    # TensorBoard renders Markdown; indented lines stay text.
-    for tag, lines in (("machine", [run["machine"]]), ("notices", [*run["failures"], *run["notices"]])):
-        yield 0, text(tag, "\n".join(f"    {ascii(' '.join(line.split()))[1:-1]}" for line in lines))
-    for key in ("tp", "fp", "fn", "tn"):
-        yield 0, scalar(f"counts/{key}", results.metrics[name][key])
-    for backend, cases in results.cases.items():
-        for line in comparison_table(cases):
-            if (value := line.cells[name].value) is not None:
-                tag = "_".join(filter(None, (line.measure.key, line.basis)))
-                yield 0, scalar(f"{backend}/{tag}", value / line.measure.scale)
-        for time_s, mb in results.memory.get((name, backend), [[]])[0]:
-            yield round(time_s * 1000), scalar(f"{backend}/ram_mb_by_ms", mb)
-    for point in results.metrics[name]["sweep"]:
-        for key in ("precision", "recall", "f1"):
-            if point[key] is not None:
-                yield round(point["threshold"] * 1000), scalar(f"sweep/{key}", point[key])
+def write_events(results: RunResults, case: CaseResult, path: Path) -> None:
+    summaries = [*_notes(results), *_figures(results, case), *_sweep(case)]
+    now_s = time.time()
+    writer = RecordWriter(str(path))
+    try:
+        writer.write(Event(wall_time=now_s, file_version="brain.Event:2").SerializeToString())
+        for step, summary in summaries:
+            writer.write(Event(wall_time=now_s, step=step, summary=summary).SerializeToString())
+    finally:
+        writer.close()
+
+
+def _notes(results: RunResults) -> Iterator[StepAndSummary]:
+    notices = [*results.evaluation.failures, *results.notices]
+    yield 0, text("machine", _as_plain_text(results.machine))
+    yield 0, text("notices", "\n".join(map(_as_plain_text, notices)))
+
+
+def _as_plain_text(message: str) -> str:
+    """TensorBoard renders Markdown, in which an indented line stays text."""
+    one_line = " ".join(message.split())
+    return "    " + one_line.encode("ascii", "backslashreplace").decode()
+
+
+def _figures(results: RunResults, case: CaseResult) -> Iterator[StepAndSummary]:
+    """The steps of the memory's course are milliseconds."""
+    for name in ("tp", "fp", "fn", "tn"):
+        yield 0, scalar(f"counts/{name}", getattr(case.accuracy.counts, name))
+    for backend, cases in results.cases_by_backend.items():
+        for row in comparison_table(cases):
+            value = row.cells[case.name].value
+            if value is None:
+                continue
+            tag = f"{backend}/{row.measure.key}"
+            if row.basis:
+                tag += f"_{row.basis}"
+            yield 0, scalar(tag, value / row.measure.scale)
+        footprint = next(each.footprint for each in cases if each.name == case.name)
+        if footprint:
+            for sample in footprint.memory_by_run[0]:
+                yield round(sample.time_s * 1000), scalar(f"{backend}/ram_mb_by_ms", sample.resident_mb)
+
+
+def _sweep(case: CaseResult) -> Iterator[StepAndSummary]:
+    """The steps are thousandths of a threshold."""
+    for point in case.threshold_sweep:
+        for name in ("precision", "recall", "f1"):
+            value = getattr(point.counts, name)
+            if value is not None:
+                yield round(point.rules.threshold * 1000), scalar(f"sweep/{name}", value)

@@ -1,79 +1,129 @@
-"""Fill the run folder, and tell the user what is in it."""
+"""Fill the folder of a run's results, and tell the user what is in it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from eso_edge.console import say
-from eso_edge.errors import EsoEdgeError
-from eso_edge.files.atomic import atomic_text
+from eso_edge.console import say, some_of
+from eso_edge.errors import UsageError
+from eso_edge.files.atomic import open_for_text
+from eso_edge.files.csv_output import open_for_csv
 from eso_edge.files.guard import OutputGuard
-from eso_edge.files.tables import table_writer
-from eso_edge_bench.dataset.folder import REVIEW_SUFFIXES
+from eso_edge_bench.dataset.annotation_files import REVIEW_SUFFIXES
+from eso_edge_bench.inputs import RunInputs
+from eso_edge_bench.outputs.metrics import metrics_json
 from eso_edge_bench.outputs.review import write_false_alarms, write_misses
-from eso_edge_bench.outputs.spreadsheets import TABLES
+from eso_edge_bench.outputs.spreadsheets import BENCH_TABLES, EVALUATION_TABLES, write_table
 from eso_edge_bench.outputs.text import summary
-from eso_edge_bench.results import Figures, Results
+from eso_edge_bench.results import RunResults
 
-_EVENTS_FILE = "events.out.tfevents.eso-edge"
-_REVIEWS = {REVIEW_SUFFIXES["misses"]: write_misses, REVIEW_SUFFIXES["false_alarms"]: write_false_alarms}
-
-
-def require_report_libraries() -> None:
-    """Learn of a missing extra before the work, not after it."""
-    import_module("eso_edge_bench.outputs.events")
-    import_module("eso_edge_bench.report.page")
+_METRICS_FILE = "metrics.json"
+_REPORT_FILE = "report.html"
+_WRITERS_BY_REVIEW_SUFFIX = {
+    REVIEW_SUFFIXES["misses"]: write_misses,
+    REVIEW_SUFFIXES["false_alarms"]: write_false_alarms,
+}
 
 
-def write_results(results: Results, folder: Path, with_report: bool) -> None:
-    """Other files in the folder stay, but no figure of an earlier run is left among the new ones."""
-    earlier = {folder / "report.html", *(folder / name for name in TABLES)} if _holds_a_run(folder) else set()
-    earlier |= set(folder.glob(f"tensorboard/*/{_EVENTS_FILE}"))
-    written = {*_write_tables(results, folder), *(_write_report(results, folder) if with_report else ())}
-    with atomic_text(folder / "metrics.json") as file:
-        print(json.dumps(results.metrics, indent=2, allow_nan=False), file=file)
-    for path in earlier - written:
-        path.unlink(missing_ok=True)
-    for message in (*results.evaluation.failures, *results.evaluation.notices):
-        say(f"eso-edge: {message}")
-    print(summary(results), flush=True)
-    say(f"wrote {folder / ('report.html' if with_report else 'metrics.json')} and the tables beside it")
+def _events_file(bundle_name: str) -> str:
+    return f"tensorboard/{bundle_name}/events.out.tfevents.eso-edge"
 
 
-def _holds_a_run(folder: Path) -> bool:
-    return any(folder.glob(f"*{REVIEW_SUFFIXES['misses']}"))
+class ResultsFolder:
+    """Where a run's results go. Make it before the work: it refuses at once what it could not write."""
+
+    def __init__(
+        self,
+        path: Path,
+        inputs: RunInputs,
+        *,
+        overwrite: bool,
+        with_report: bool,
+        is_bench: bool = False,
+        other_inputs: Sequence[Path] = (),
+    ) -> None:
+        self._path = path
+        self._with_report = with_report
+        self._tables = dict(EVALUATION_TABLES)
+        if is_bench:
+            self._tables.update(BENCH_TABLES)
+        if with_report:
+            # A missing extra is to be named now, and not after the work.
+            import_module("eso_edge_bench.outputs.events")
+            import_module("eso_edge_bench.report.page")
+
+        audio = [recording.audio for recording in inputs.dataset.recordings]
+        annotations = {
+            recording.annotations for recording in inputs.dataset.recordings if recording.annotations
+        }
+        dataset_folders = {file.parent for file in (*audio, *annotations)}
+        if path.resolve() in {folder.resolve() for folder in dataset_folders}:
+            raise UsageError(f"{path}: holds the dataset's own files; give the results another folder")
+
+        bundle_files = [file for bundle in inputs.bundles.values() for file in bundle.iterdir()]
+        self._files = [path / name for name in self._file_names(list(inputs.bundles))]
+        # The folder may be a bundle's own, whose earlier results are no inputs.
+        read_files = [*annotations, *other_inputs, *(file for file in bundle_files if file.stem == "model")]
+        self._guard = OutputGuard(overwrite, inputs=read_files, recordings=audio)
+        self._guard.check_folder(path)
+        self._guard.check(*self._files)
+
+    def _file_names(self, bundle_names: Sequence[str]) -> list[str]:
+        names = [_METRICS_FILE, *self._tables]
+        for bundle_name in bundle_names:
+            names += [bundle_name + suffix for suffix in _WRITERS_BY_REVIEW_SUFFIX]
+        if self._with_report:
+            names.append(_REPORT_FILE)
+            names += map(_events_file, bundle_names)
+        return names
+
+    def write(self, results: RunResults) -> None:
+        """Write all files or none, and print the summary. Other files in the folder stay."""
+        with self._guard.folder(self._path) as staged:
+            self._write_tables(results, staged)
+            if self._with_report:
+                _write_report(results, staged)
+        kept = self._delete_earlier_results()
+
+        for message in (*results.evaluation.failures, *results.notices):
+            say(f"eso-edge: {message}")
+        if kept:
+            say(f"eso-edge: kept, but not from this run: {some_of(kept)}")
+        print(summary(results), flush=True)
+        main_file = _REPORT_FILE if self._with_report else _METRICS_FILE
+        say(f"wrote {self._path / main_file} and the tables beside it")
+
+    def _write_tables(self, results: RunResults, staged: Path) -> None:
+        with open_for_text(staged / _METRICS_FILE) as file:
+            print(json.dumps(metrics_json(results), indent=2, allow_nan=False), file=file)
+        for name, rows_of in self._tables.items():
+            with open_for_csv(staged / name) as file:
+                write_table(file, rows_of(results), results.machine)
+        for case in results.cases:
+            for suffix, write in _WRITERS_BY_REVIEW_SUFFIX.items():
+                with open_for_text(staged / (case.name + suffix)) as file:
+                    write(file, case.model)
+
+    def _delete_earlier_results(self) -> list[Path]:
+        """Leave no figure of an earlier run among the new ones. Give the files that had to be kept."""
+        patterns = [_REPORT_FILE, *BENCH_TABLES, _events_file("*")]
+        patterns += [f"*{suffix}" for suffix in _WRITERS_BY_REVIEW_SUFFIX]
+        found = {file for pattern in patterns for file in self._path.glob(pattern)}
+        earlier = sorted(found - set(self._files))
+        for file in earlier:
+            self._guard.delete_own(file)
+        return [file for file in earlier if file.exists()]
 
 
-def _write_tables(results: Results, folder: Path) -> Iterator[Path]:
-    for name, rows_of in TABLES.items():
-        if rows := [row | {"machine": results.run["machine"]} for row in rows_of(results)]:
-            yield _write_csv(folder / name, rows)
-    for name, model in results.evaluation.models.items():
-        for suffix, write in _REVIEWS.items():
-            path = folder / f"{name}{suffix}"
-            try:
-                with OutputGuard().text(path) as file:
-                    write(file, model)
-            except EsoEdgeError:  # These lists are made to be worked through in Raven.
-                say(f"eso-edge: {path}: was edited or copied, so it is kept; move it away to get this run's")
-
-
-def _write_csv(path: Path, rows: list[Figures]) -> Path:
-    with atomic_text(path) as file:
-        write = table_writer(file, list(rows[0]))
-        for row in rows:
-            write(float(f"{cell:.6g}") if isinstance(cell, float) else cell for cell in row.values())
-    return path
-
-
-def _write_report(results: Results, folder: Path) -> Iterator[Path]:
+def _write_report(results: RunResults, staged: Path) -> None:
+    # These need the `evaluate` extra, which `--no-report` does without.
     from eso_edge_bench.outputs.events import write_events
     from eso_edge_bench.report.page import render_report
 
-    for name in results.bundles:
-        write_events(results, name, events := folder / "tensorboard" / name / _EVENTS_FILE)
-        yield events
-    with atomic_text(folder / "report.html") as file:
+    for case in results.cases:
+        events = staged / _events_file(case.name)
+        events.parent.mkdir(parents=True)
+        write_events(results, case, events)
+    with open_for_text(staged / _REPORT_FILE) as file:
         file.write(render_report(results))
-    yield folder / "report.html"

@@ -1,52 +1,100 @@
 """The results as CSV. Every row names the machine, so that it survives being pasted elsewhere."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TextIO
 
-from eso_edge_bench.outputs.comparison_table import comparison_table
-from eso_edge_bench.results import Figures, Results
+from eso_edge.files.tables import table_writer
+from eso_edge_bench.outputs.comparison_table import comparison_table, detection_cell
+from eso_edge_bench.outputs.metrics import accuracy_json, sweep_point_json
+from eso_edge_bench.results import RunResults
+
+CellsByColumn = dict[str, object]
+Table = Callable[[RunResults], Iterator[CellsByColumn]]
 
 
-def _summary(results: Results) -> Iterator[Figures]:
-    for backend, cases in results.cases.items():
-        for line in comparison_table(cases):
-            for name, cell in line.cells.items():
+def write_table(file: TextIO, rows: Iterator[CellsByColumn], machine: str) -> None:
+    """The first row gives the columns. Every table has one."""
+    write_row = None
+    for row in rows:
+        if write_row is None:
+            write_row = table_writer(file, [*row, "machine"])
+        write_row([*map(_rounded, row.values()), machine])
+
+
+def _rounded(cell: object) -> object:
+    if isinstance(cell, float):
+        return float(f"{cell:.6g}")
+    return cell
+
+
+def _summary(results: RunResults) -> Iterator[CellsByColumn]:
+    for backend, cases in results.cases_by_backend.items():
+        for row in comparison_table(cases):
+            for case, main_case in zip(cases, results.cases, strict=True):
+                cell = row.cells[case.name]
                 low, high = cell.spread or (None, None)
-                yield {
-                    "bundle": name,
+                cells: CellsByColumn = {
+                    "bundle": case.name,
                     "backend": backend,
-                    "figure": line.measure.name,
+                    "figure": row.measure.name,
                     "value": cell.value,
-                    "unit": line.measure.unit,
+                    "unit": row.measure.unit,
                     "low": low,
                     "high": high,
                     "change_percent": cell.change_percent,
                     "may_be_noise": cell.tone == "noise",
-                    "basis": line.basis,
-                    **_flags(cases[name].get("footprint")),
+                    "basis": row.basis or "",
                 }
+                if case.footprint:
+                    cells["throttled"] = "; ".join(sorted(case.footprint.throttled))
+                    cells["over_ram_budget"] = case.footprint.over_ram_budget
+                    cells["busy_machine"] = case.footprint.busy_machine
+                cells["difference"] = cell.difference
+                cells["coin"] = None
+                cells["always_fires"] = None
+                if row.section == "Detection":
+                    cells["coin"] = detection_cell(row.measure, main_case.chance.coin).value
+                    cells["always_fires"] = detection_cell(row.measure, main_case.chance.always).value
+                yield cells
 
 
-def _flags(footprint: Figures | None) -> Figures:
-    if not footprint:
-        return {}
-    return {"throttled": "; ".join(footprint["throttled"]), "over_ram_budget": footprint["over_ram_budget"]}
+def _by_site(results: RunResults) -> Iterator[CellsByColumn]:
+    for case in results.cases:
+        for site, accuracy in case.by_site.items():
+            yield {"bundle": case.name, "site": site, **accuracy_json(accuracy)}
 
 
-def _by_file(results: Results) -> Iterator[Figures]:
-    for name, figures in results.metrics.items():
-        yield from ({"bundle": name, "file": file, **counts} for file, counts in figures["by_file"].items())
+def _by_file(results: RunResults) -> Iterator[CellsByColumn]:
+    for case in results.cases:
+        for file in case.model.files:
+            yield {"bundle": case.name, "file": file.source.file, **file.judgement.counts.figures()}
 
 
-def _sweep(results: Results) -> Iterator[Figures]:
-    for name, figures in results.metrics.items():
-        yield from ({"bundle": name, **point} for point in figures["sweep"])
+def _sweep(results: RunResults) -> Iterator[CellsByColumn]:
+    for case in results.cases:
+        for point in case.sweep:
+            yield {"bundle": case.name, **sweep_point_json(point)}
 
 
-def _memory(results: Results) -> Iterator[Figures]:
-    for (name, backend), runs in results.memory.items():
-        for run, trace in enumerate(runs, 1):
-            for time_s, mb in trace:
-                yield {"bundle": name, "backend": backend, "run": run, "time_s": time_s, "ram_mb": mb}
+def _memory(results: RunResults) -> Iterator[CellsByColumn]:
+    for backend, cases in results.cases_by_backend.items():
+        for case in cases:
+            assert case.footprint
+            for run, samples in enumerate(case.footprint.memory_by_run, 1):
+                for sample in samples:
+                    yield {
+                        "bundle": case.name,
+                        "backend": backend,
+                        "run": run,
+                        "time_s": sample.time_s,
+                        "ram_mb": sample.resident_mb,
+                    }
 
 
-TABLES = {"summary.csv": _summary, "by_file.csv": _by_file, "sweep.csv": _sweep, "ram.csv": _memory}
+EVALUATION_TABLES: dict[str, Table] = {
+    "summary.csv": _summary,
+    "by_site.csv": _by_site,
+    "by_file.csv": _by_file,
+    "sweep.csv": _sweep,
+}
+BENCH_TABLES: dict[str, Table] = {"ram.csv": _memory}

@@ -1,58 +1,160 @@
-"""The results in words, for the terminal and the report."""
+"""The results in words and plain tables, for the terminal and the report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from eso_edge.bundle.manifest import Agreement
 from eso_edge.bundle.summary import describe_agreement
-from eso_edge_bench.outputs.comparison_table import Cell, comparison_table
-from eso_edge_bench.results import Figures, Results
+from eso_edge.console import some_of
+from eso_edge_bench.outputs.battery import battery_sentence
+from eso_edge_bench.outputs.comparison_table import (
+    ComparisonCell,
+    ComparisonRow,
+    chance_cells,
+    change_text,
+    comparison_table,
+    detection_cell,
+)
+from eso_edge_bench.outputs.measures import DETECTION, HEADLINE, Measure
+from eso_edge_bench.outputs.paper import PAPER_CHANGES, beside_the_paper
+from eso_edge_bench.results import CaseResult, RunResults
+from eso_edge_bench.scoring.changes import Change, Estimate
+
+_MAX_SITES_PRINTED = 20
+_F1_ALONE = {
+    "higher F1 alone": "higher F1 alone, which the ranking of windows does not bear out",
+    "lower F1 alone": "lower F1 alone, which the ranking of windows does not bear out",
+}
 
 
-def describe_test(results: Results) -> str:
-    run, first = results.run, next(iter(results.metrics.values()))
-    minutes = run["audio_s"] / 60
+def describe_test(results: RunResults) -> str:
+    reference = results.cases[0]
+    minutes = results.evaluation.audio_s / 60
     length = f"{minutes:.1f} min" if minutes < 120 else f"{minutes / 60:,.1f} h"
     return (
-        f"{run['dataset']}: {run['files']:,} files, {length}, {first['calls']:,} calls of {first['label']}; "
-        f"{first['counting']} counting"
+        f"{results.dataset_name}: {reference.accuracy.files:,} files, {length}, "
+        f"{reference.accuracy.counts.calls:,} calls of {reference.manifest.label}; "
+        f"{reference.model.rules.counting} counting"
     )
 
 
-def describe_change(name: str, change: Figures) -> str:
-    if change["difference"] is None:
-        return f"F1 of {name} against {change['against']}: undefined"
-    interval = change["interval"]
-    span = f" (95 % interval {interval[0] * 100:+.1f} to {interval[1] * 100:+.1f})" if interval else ""
-    points = f"{change['difference'] * 100:+.1f} points"
-    return f"F1 of {name} against {change['against']}: {points}{span}: {change['reading']}"
+def conclusions(results: RunResults) -> Iterator[str]:
+    """What may be said of each model against the first, in sentences without their full stops."""
+    reference = results.cases[0]
+    for case in results.cases:
+        for measure in HEADLINE:
+            estimate: Estimate | None = getattr(case.estimates, measure.key, None)
+            if estimate and estimate.change and estimate.change.difference is not None:
+                description = _describe_change(measure, estimate.change, estimate.change.difference)
+                yield f"{measure.title} of {case.name} against {reference.name}: {description}"
+        if case.manifest.agreement:
+            agreement = describe_agreement(case.manifest.agreement)
+            yield f"{case.name} is an approximation: at export, it decided as the exact model on {agreement}"
 
 
-def conclusions(results: Results) -> Iterator[str]:
-    for name, figures in results.metrics.items():
-        if figures["f1_change"]:
-            yield describe_change(name, figures["f1_change"])
-        if figures["agreement"]:
-            agreement = describe_agreement(Agreement(**figures["agreement"]))
-            yield f"{name} is an approximation: at export, it decided as the exact model on {agreement}"
+def _describe_change(measure: Measure, change: Change, difference: float) -> str:
+    text = change_text(measure, difference * measure.scale)
+    if change.interval:
+        low, high = (f"{end * measure.scale:+.{measure.decimals}f}" for end in change.interval)
+        text += f" (95 % interval {low} to {high})"
+    return f"{text}: {_F1_ALONE.get(change.reading, change.reading)}"
 
 
-def summary(results: Results) -> str:
-    lines = [describe_test(results), f"ran on {results.run['machine']}"]
-    for backend, cases in results.cases.items():
-        rows = [[backend, *cases]]
-        for line in comparison_table(cases):
-            title = line.measure.title + (" energy" if line.measure.title.isupper() and line.basis else "")
-            remarks = ", ".join(filter(None, (line.measure.unit, line.basis)))
-            rows.append([f"{title} ({remarks})" if remarks else title, *map(_cell, line.cells.values())])
-        rows.insert(
-            1, ["TP FP FN TN", *("{tp} {fp} {fn} {tn}".format_map(figures) for figures in cases.values())]
-        )
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines += ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)]
-    spreads = "F1's 95 % interval" + (", or the range of the runs" if results.footprints else "")
-    return "\n".join([*lines, "", f"[{spreads}]; ~ marks a change that may be noise", *conclusions(results)])
+def summary(results: RunResults) -> str:
+    """All that the terminal shows: the test, the tables, and what may be concluded."""
+    cases = results.cases
+    blocks = [[describe_test(results), f"ran on {results.machine}"], _detection_table(cases)]
+    if len(cases[0].by_site) > 1:
+        blocks.append(_site_table(cases))
+    for backend, backend_cases in results.cases_by_backend.items():
+        blocks.append(_cost_table(backend, backend_cases))
+    blocks.append(_paper_table(cases))
+
+    spreads = "95 % interval"
+    if results.conditions:
+        spreads += ", or the range of the runs"
+    closing = [f"[{spreads}]; ~ marks a change that may be noise"]
+    for case in cases:
+        if case.false_alarms_by_label:
+            labels = (f"{label} ({count})" for label, count in case.false_alarms_by_label.items())
+            closing.append(f"False alarms of {case.name} overlap: {some_of(labels)}")
+    closing += conclusions(results)
+    battery = battery_sentence(cases)
+    if battery:
+        closing.append(battery)
+    blocks.append(closing)
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
-def _cell(cell: Cell) -> str:
-    spread = f" [{cell.spread_text}]" if cell.spread else ""
-    return f"{cell.text}{spread}  {'~' if cell.tone == 'noise' else ''}{cell.change_text}".rstrip()
+def _detection_table(cases: Sequence[CaseResult]) -> list[str]:
+    rows = [["", *(case.name for case in cases), *chance_cells(DETECTION[0], cases)]]
+    for row in comparison_table(cases):
+        if row.measure in DETECTION:
+            cells = [*row.cells.values(), *chance_cells(row.measure, cases).values()]
+            rows.append([_title(row), *map(_cell_text, cells)])
+    all_counts = [case.accuracy.counts for case in cases]
+    rows.append(["TP FP FN TN", *(f"{each.tp} {each.fp} {each.fn} {each.tn}" for each in all_counts)])
+    return _aligned(rows)
+
+
+def _site_table(cases: Sequence[CaseResult]) -> list[str]:
+    sites = list(cases[0].by_site)
+    rows = [["Site", "Model", "Calls", *(measure.title for measure in HEADLINE)]]
+    for site in sites[:_MAX_SITES_PRINTED]:
+        for case in cases:
+            accuracy = case.by_site[site]
+            texts = [detection_cell(measure, accuracy).text for measure in HEADLINE]
+            rows.append([site, case.name, str(accuracy.counts.calls), *texts])
+    lines = _aligned(rows)
+    if len(sites) > _MAX_SITES_PRINTED:
+        lines.append(f"by_site.csv has all {len(sites):,} sites")
+    return lines
+
+
+def _cost_table(backend: str, cases: Sequence[CaseResult]) -> list[str]:
+    rows = [[backend, *(case.name for case in cases)]]
+    for row in comparison_table(cases):
+        if row.measure not in DETECTION:
+            rows.append([_title(row), *map(_cell_text, row.cells.values())])
+    return _aligned(rows)
+
+
+def _paper_table(cases: Sequence[CaseResult]) -> list[str]:
+    paper_rows = beside_the_paper(cases, comparison_table(cases))
+    if not paper_rows:
+        return []
+    others = [case.name for case in cases[1:]]
+    rows = [[f"Change from {cases[0].name}", *others, *(f"paper: {species}" for species in PAPER_CHANGES)]]
+    for row in paper_rows:
+        ours = [_marked_change(row.ours.cells[name]) for name in others]
+        rows.append([row.ours.measure.title, *ours, *row.changes])
+    return _aligned(rows)
+
+
+def _title(row: ComparisonRow) -> str:
+    remarks = [remark for remark in (row.measure.unit, row.basis) if remark]
+    if not remarks:
+        return row.measure.title
+    return f"{row.measure.title} ({', '.join(remarks)})"
+
+
+def _cell_text(cell: ComparisonCell) -> str:
+    text = cell.text
+    if cell.spread:
+        text += f" [{cell.spread_text}]"
+    if cell.change_text:
+        text += f"  {_marked_change(cell)}"
+    return text
+
+
+def _marked_change(cell: ComparisonCell) -> str:
+    if cell.tone == "noise":
+        return f"~{cell.change_text}"
+    return cell.change_text
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    """Pad the cells into columns. A row may be shorter than the first."""
+    widths = [0] * len(rows[0])
+    for row in rows:
+        for column, text in enumerate(row):
+            widths[column] = max(widths[column], len(text))
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

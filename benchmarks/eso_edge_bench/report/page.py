@@ -1,88 +1,135 @@
 """Fill the report's template. Pictures go inside the page, and users' text stays text."""
 
-from base64 import b64encode
-from collections.abc import Iterator
-from io import BytesIO
-from itertools import groupby
-from typing import TYPE_CHECKING
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
 
-from eso_edge.bundle.chromosome_plot import plot_chromosome
 from eso_edge.errors import needs_extra
-from eso_edge_bench.outputs.comparison_table import comparison_table, number
+from eso_edge.times import iso_time
+from eso_edge_bench.outputs.battery import battery_sentence
+from eso_edge_bench.outputs.comparison_table import (
+    ComparisonRow,
+    chance_cells,
+    comparison_table,
+    detection_cell,
+    number,
+)
+from eso_edge_bench.outputs.measures import HEADLINE
+from eso_edge_bench.outputs.paper import PAPER_CHANGES, beside_the_paper
 from eso_edge_bench.outputs.text import conclusions, describe_test
-from eso_edge_bench.report.plots import bundle_colours, plot_memory, plot_sweep
-from eso_edge_bench.results import Figures, Results
+from eso_edge_bench.report.embedding import stylesheet
+from eso_edge_bench.report.lead_picture import lead_picture
+from eso_edge_bench.report.plots import bundle_colours, memory_plots, precision_recall_plot, threshold_plots
+from eso_edge_bench.results import CaseResult, RunResults
 from eso_edge_bench.scoring.bootstrap import RESAMPLES
-from eso_edge_bench.scoring.evaluation import ModelResult
+from eso_edge_bench.scoring.breakdown import SweepPoint
+from eso_edge_bench.scoring.counting import Counts
+from eso_edge_bench.scoring.intervals import RANKING_RESAMPLES
 
 with needs_extra("evaluate"):
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+_MAX_ROWS_SHOWN = 200
+_MAX_LABELS_SHOWN = 12
+_COST_HEADLINES = ("parameters", "size_bytes", "listening_cpu_share", "inference_s", "peak_ram_mb", "flops")
+_THRESHOLDS_IN_GRID = (0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 
-MOST_FILES_SHOWN = 200
-_HEADLINES = ("f1", "parameters", "flops", "size_bytes", "inference_s", "peak_ram_mb")
 
-
-def render_report(results: Results) -> str:
+def render_report(results: RunResults) -> str:
     environment = Environment(
         loader=PackageLoader("eso_edge_bench.report", "."),
         autoescape=True,
         undefined=StrictUndefined,
         lstrip_blocks=True,
+        trim_blocks=True,
     )
     environment.filters["number"] = number
-    environment.filters["percent"] = lambda share: "–" if share is None else f"{100 * share:.1f}"
-    tables = {backend: list(comparison_table(cases)) for backend, cases in results.cases.items()}
-    main_table = {line.measure.key: line for line in next(iter(tables.values()))}
+    environment.filters["percent"] = _percent
+    cases = results.cases
+    rows = comparison_table(cases)
+    row_by_key = {row.measure.key: row for row in rows}
+    # A baseline hears everything, so its bands are shown only where it is alone.
+    pictured = [case for case in cases if case.manifest.kind != "baseline" or len(cases) == 1]
     return environment.get_template("report.html").render(
-        run=results.run,
-        metrics=results.metrics,
-        colours=bundle_colours(results),
+        stylesheet=stylesheet(),
+        results=results,
+        conditions=results.conditions,
+        cases=cases,
+        colours=bundle_colours(cases),
         test=describe_test(results),
+        headlines=[(row_by_key[measure.key], chance_cells(measure, cases)) for measure in HEADLINE],
+        cost_headlines=[row_by_key[key] for key in _COST_HEADLINES if key in row_by_key],
         conclusions=list(conclusions(results)),
-        headlines=[main_table[key] for key in _HEADLINES if key in main_table],
+        battery=battery_sentence(cases),
+        lead_pictures=[lead_picture(case) for case in pictured],
+        paper_species=list(PAPER_CHANGES),
+        paper_rows=beside_the_paper(cases, rows),
         tables={
-            backend: [(section, list(group)) for section, group in groupby(lines, lambda line: line.section)]
-            for backend, lines in tables.items()
+            backend: _by_section(comparison_table(backend_cases))
+            for backend, backend_cases in results.cases_by_backend.items()
         },
-        chromosomes=list(_chromosomes(results)),
-        sweep=_embedded(plot_sweep(results)),
-        memory=_embedded(plot_memory(results)) if results.memory else None,
-        files=_worst_files(results.metrics),
-        resamples=RESAMPLES,
+        headline_measures=HEADLINE,
+        detection_cell=detection_cell,
+        ranking_plot=precision_recall_plot(cases),
+        threshold_plots=list(threshold_plots(cases)),
+        grids=[_sweep_grid(case) for case in cases],
+        memory_plots=list(memory_plots(results)),
+        files=_files_with_most_errors(cases),
+        max_rows_shown=_MAX_ROWS_SHOWN,
+        max_labels_shown=_MAX_LABELS_SHOWN,
+        f1_resamples=RESAMPLES,
+        ranking_resamples=RANKING_RESAMPLES,
+        version=version("eso-edge"),
+        finished_at=iso_time(results.finished_at),
     )
 
 
-def _embedded(figure: "Figure") -> str:
-    picture = BytesIO()
-    figure.savefig(picture, format="png", dpi=170)
-    return f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}"
+def _percent(share: float | None) -> str:
+    if share is None:
+        return "–"
+    return f"{100 * share:.1f}"
 
 
-def _chromosomes(results: Results) -> Iterator[tuple[str, str]]:
-    for name, model in results.evaluation.models.items():
-        if model.manifest.kind != "baseline" or len(results.bundles) == 1:
-            yield name, _embedded(_plot_over_a_call(model))
+def _by_section(rows: Sequence[ComparisonRow]) -> dict[str, list[ComparisonRow]]:
+    sections = defaultdict(list)
+    for row in rows:
+        sections[row.section].append(row)
+    return sections
 
 
-def _plot_over_a_call(model: ModelResult) -> "Figure":
-    """Over the annotated call that the model is surest of, else over its best window."""
-    best = (-1.0, 0, 0)
-    for index, file in enumerate(model.files):
-        last = len(file.probabilities) - 1
-        for call in file.calls if last >= 0 else ():
-            start = min(last, max(0, round((call.start_s + call.end_s - model.rules.window_s) / 2)))
-            best = max(best, (float(file.probabilities[start]), index, start))
-    file = model.files[best[1]]
-    if not len(file.probabilities):
-        return plot_chromosome(model.detector)
-    start_s = best[2] if best[0] >= 0 else None
-    return plot_chromosome(model.detector, file.source.path, start_s=start_s, channel=file.source.channel)
+@dataclass(frozen=True)
+class _SweepGrid:
+    """A few thresholds of a model's sweep, each with its points in the order of `min_windows`."""
+
+    case: CaseResult
+    points_by_threshold: dict[float, list[SweepPoint]]
 
 
-def _worst_files(metrics: dict[str, Figures]) -> list[str]:
-    by_file = [figures["by_file"] for figures in metrics.values()]
-    worst = sorted(by_file[0], key=lambda file: -sum(c[file]["fp"] + c[file]["fn"] for c in by_file))
-    return worst[:MOST_FILES_SHOWN]
+def _sweep_grid(case: CaseResult) -> _SweepGrid:
+    thresholds = sorted({*_THRESHOLDS_IN_GRID, case.model.rules.bouts.threshold})
+    points = sorted(case.sweep, key=lambda point: point.rules.min_windows)
+    points_by_threshold = {
+        threshold: [point for point in points if point.rules.threshold == threshold]
+        for threshold in thresholds
+    }
+    return _SweepGrid(case, points_by_threshold)
+
+
+@dataclass(frozen=True)
+class _FileRow:
+    name: str
+    counts_by_model: list[Counts]
+
+    @property
+    def errors(self) -> int:
+        return sum(counts.fp + counts.fn for counts in self.counts_by_model)
+
+
+def _files_with_most_errors(cases: Sequence[CaseResult]) -> list[_FileRow]:
+    rows = []
+    for index, file in enumerate(cases[0].model.files):
+        counts_by_model = [case.model.files[index].judgement.counts for case in cases]
+        rows.append(_FileRow(file.source.file, counts_by_model))
+    rows.sort(key=lambda row: row.errors, reverse=True)
+    return rows[:_MAX_ROWS_SHOWN]

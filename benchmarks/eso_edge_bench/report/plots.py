@@ -1,70 +1,125 @@
-"""The report's plots."""
+"""The report's plots. Each is a small figure of its own, so that they wrap on a narrow screen."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
 
 from eso_edge.errors import needs_extra
-from eso_edge_bench.results import Results
+from eso_edge_bench.report.embedding import data_uri
+from eso_edge_bench.results import CaseResult, RunResults
+from eso_edge_bench.scoring.breakdown import SweepPoint
+from eso_edge_bench.scoring.ranking import precision_recall_curve
+from eso_edge_bench.scoring.windows import LabelledScores
 
 with needs_extra("evaluate"):
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-    from matplotlib.lines import Line2D
 
+# People with any common colour blindness can tell these apart.
 _COLOURS = ("#6b7280", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
-_SWEPT = {
-    "f1": "F1",
-    "precision": "Precision",
-    "recall": "Recall",
-    "share_of_calls_found": "Calls found",
-    "share_in_bouts": "Windows in bouts",
-}
+_SIZE_INCHES = (3.6, 2.6)
 
 
-def bundle_colours(results: Results) -> dict[str, str]:
-    return dict(zip(results.bundles, cycle(_COLOURS)))
+@dataclass(frozen=True)
+class Plot:
+    """A picture for the page, with the title that stands above it."""
+
+    title: str
+    picture: str
 
 
-def plot_sweep(results: Results) -> Figure:
-    colours = bundle_colours(results)
-    figure, panels = _panels(len(_SWEPT), colours)
-    for axes, (key, title) in zip(panels, _SWEPT.items(), strict=True):
-        for name, figures in results.metrics.items():
-            points = np.array([(point["threshold"], point[key]) for point in figures["sweep"]], float)
-            axes.plot(points[:, 0], 100 * points[:, 1], color=colours[name], linewidth=1.6)
-            if figures[key] is not None:
-                axes.plot(figures["threshold"], 100 * figures[key], "o", color=colours[name], clip_on=False)
-        axes.set(xlim=(0, 1), ylim=(0, 103), xlabel="Threshold", xticks=[0, 0.5, 1])
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.set_title(title, loc="left", fontsize=11)
-    panels[0].set_ylabel("%")
-    return figure
+def bundle_colours(cases: Sequence[CaseResult]) -> dict[str, str]:
+    return {case.name: colour for case, colour in zip(cases, cycle(_COLOURS))}
 
 
-def plot_memory(results: Results) -> Figure:
-    colours = bundle_colours(results)
-    figure, panels = _panels(len(results.cases), colours)
-    for axes, backend in zip(panels, results.cases, strict=True):
-        for name in results.bundles:
-            for trace in results.memory[name, backend]:
-                axes.plot(*zip(*trace, strict=True), color=colours[name], linewidth=1.1, alpha=0.7)
-        axes.set(xlim=(0, None), xlabel="Seconds since the process started")
-        axes.set_title(backend, loc="left", fontsize=11)
-    top_mb = max(mb for runs in results.memory.values() for trace in runs for _, mb in trace)
-    panels[0].set(ylabel="Resident memory, MB", ylim=(0, top_mb * 1.1))
-    return figure
+def threshold_plots(cases: Sequence[CaseResult]) -> Iterator[Plot]:
+    shares: Mapping[str, Callable[[SweepPoint], float | None]] = {
+        "F1": lambda point: point.counts.f1,
+        "Precision": lambda point: point.counts.precision,
+        "Recall": lambda point: point.counts.recall,
+        "Calls found": lambda point: point.counts.share_of_calls_found,
+        "Windows in bouts": lambda point: point.counts.share_in_bouts,
+    }
+    for title, share_of in shares.items():
+        figure, axes = _against_threshold(cases, share_of)
+        _show_as_percentages(axes)
+        yield Plot(title, data_uri(figure))
+    figure, axes = _against_threshold(cases, lambda point: point.false_alarms_per_hour)
+    axes.set_ylim(0, max(1, axes.get_ylim()[1]))
+    yield Plot("False alarms an hour", data_uri(figure))
 
 
-def _panels(count: int, colours: Mapping[str, str]) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(10, 3.2), layout="constrained")
-    panels = list(figure.subplots(1, count, sharey=True, squeeze=False)[0])
-    for axes in panels:
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(axis="y", color="#e8eaed")
-    lines = [Line2D([], [], color=colour, linewidth=2.5) for colour in colours.values()]
-    legend = figure.legend(lines, list(colours), loc="outside upper right", ncols=6, frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-    return figure, panels
+def _against_threshold(
+    cases: Sequence[CaseResult], value_of: Callable[[SweepPoint], float | None]
+) -> tuple[Figure, Axes]:
+    figure, axes = _new_figure()
+    colours = bundle_colours(cases)
+    for case in cases:
+        points = case.threshold_sweep
+        thresholds = [point.rules.threshold for point in points]
+        values = np.array([value_of(point) for point in points], np.float64)
+        in_use = thresholds.index(case.model.rules.bouts.threshold)
+        axes.plot(thresholds, values, color=colours[case.name], marker="o", markevery=[in_use], clip_on=False)
+    axes.set(xlim=(0, 1), xlabel="Threshold")
+    axes.xaxis.set_major_formatter("{x:g}")
+    return figure, axes
+
+
+def precision_recall_plot(cases: Sequence[CaseResult]) -> Plot | None:
+    """None unless some model has both positive and negative windows."""
+    ranked = [case for case in cases if case.accuracy.average_precision is not None]
+    if not ranked:
+        return None
+    figure, axes = _new_figure()
+    colours = bundle_colours(cases)
+    for case in ranked:
+        curve = precision_recall_curve(
+            LabelledScores.join([file.labelled_scores for file in case.model.files])
+        )
+        recall = np.append(0, curve.recall)
+        precision = np.append(curve.precision[0], curve.precision)
+        axes.step(recall, precision, where="pre", color=colours[case.name], clip_on=False)
+        chance = case.chance.coin.average_precision or 0
+        axes.axhline(chance, color=colours[case.name], linestyle=":", linewidth=1.2)
+    axes.set(xlim=(0, 1), xlabel="Recall")
+    axes.xaxis.set_major_formatter("{x:.0%}")
+    _show_as_percentages(axes)
+    return Plot("Precision against recall, in windows", data_uri(figure))
+
+
+def memory_plots(results: RunResults) -> Iterator[Plot]:
+    """One for each back end, on the same scale. None without a bench."""
+    colours = bundle_colours(results.cases)
+    figures: dict[str, tuple[Figure, Axes]] = {}
+    highest_mb = 0.0
+    for backend, cases in results.cases_by_backend.items():
+        for case in cases:
+            if case.footprint is None:
+                return
+            if backend not in figures:
+                figures[backend] = _new_figure()
+            _, axes = figures[backend]
+            for samples in case.footprint.memory_by_run:
+                times_s = [sample.time_s for sample in samples]
+                resident_mb = [sample.resident_mb for sample in samples]
+                axes.plot(times_s, resident_mb, color=colours[case.name], linewidth=1.1, alpha=0.7)
+                highest_mb = max(highest_mb, *resident_mb)
+    for backend, (figure, axes) in figures.items():
+        axes.set(xlim=(0, None), ylim=(0, highest_mb * 1.1), xlabel="Seconds since the process started")
+        yield Plot(f"Resident MB on {backend}", data_uri(figure))
+
+
+def _new_figure() -> tuple[Figure, Axes]:
+    figure = Figure(figsize=_SIZE_INCHES)
+    # Fixed margins line the plots up, and take half the time of a computed layout.
+    axes = figure.add_axes((0.16, 0.18, 0.78, 0.78))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", color="#e8eaed")
+    return figure, axes
+
+
+def _show_as_percentages(axes: Axes) -> None:
+    axes.set_ylim(0, 1.03)
+    axes.yaxis.set_major_formatter("{x:.0%}")

@@ -8,7 +8,7 @@ RESAMPLES = 10_000
 _DRAWS_AT_ONCE = 1 << 20
 
 
-def resampled_sums(totals: ArrayLike) -> NDArray[np.float64]:
+def resampled_sums(totals: ArrayLike, resamples: int = RESAMPLES) -> NDArray[np.float64]:
     """Draw the rows of `totals` with replacement, and sum the columns: one row for each resample.
 
     Seeded, and the same for any order of the rows.
@@ -18,9 +18,9 @@ def resampled_sums(totals: ArrayLike) -> NDArray[np.float64]:
     random = np.random.default_rng(0)
     batch_size = max(1, _DRAWS_AT_ONCE // len(distinct_rows))
     sums = []
-    for done in range(0, RESAMPLES, batch_size):
-        resamples = min(batch_size, RESAMPLES - done)
-        times_drawn = random.multinomial(counts.sum(), counts / counts.sum(), resamples)
+    for done in range(0, resamples, batch_size):
+        size = min(batch_size, resamples - done)
+        times_drawn = random.multinomial(counts.sum(), counts / counts.sum(), size)
         sums.append(times_drawn @ distinct_rows)
     return np.concatenate(sums)
 

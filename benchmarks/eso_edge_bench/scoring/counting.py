@@ -1,7 +1,7 @@
 """Count one recording's hits and misses, as ESO's documentation has it or as its code does."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -111,12 +111,21 @@ class Judgement:
     """For each call, whether it qualifies with any bout."""
 
 
-def judge(probabilities: Floats, duration_s: float, calls: Doubles, rules: ScoringRules) -> Judgement:
+def judge(
+    probabilities: Floats,
+    duration_s: float,
+    calls: Doubles,
+    rules: ScoringRules,
+    counted: Flags | None = None,
+) -> Judgement:
     """Match one recording's bouts with its calls.
 
     `probabilities` are those of the windows at 0, 1, 2, ... seconds. `calls` are rows of
-    (start_s, end_s), in the order of the annotation file.
+    (start_s, end_s), in the order of the annotation file. A call that is not `counted` is part of one
+    that another recording counts: it is never found or missed here, but a bout on it is right.
     """
+    if counted is None:
+        counted = np.ones(len(calls), np.bool_)
     scores = probabilities.astype(np.float64)
     last_window_ends_the_file = len(scores) - 1 + rules.window_s == duration_s
     if rules.counting == "eso" and last_window_ends_the_file:
@@ -124,22 +133,23 @@ def judge(probabilities: Floats, duration_s: float, calls: Doubles, rules: Scori
     bouts = find_bouts(scores.tolist(), rules.bouts, rules.window_s)
     bout_spans = spans_of(bouts)
     if rules.counting == "eso":
-        matches = _match_as_package(bout_spans, calls, duration_s, rules)
+        matches = _match_as_package(bout_spans, calls, counted, duration_s, rules)
     else:
         matches = _match_as_documented(bout_spans, calls, scores, rules)
     found = calls_that_qualify(calls, bout_spans, rules.minimum_overlap_s)
+    false_negative = matches.false_negative & counted
     counts = Counts(
         tp=matches.true_positives,
         fp=int(matches.false_alarm.sum()),
-        fn=int(matches.false_negative.sum()),
+        fn=int(false_negative.sum()),
         tn=matches.true_negatives,
-        calls=len(calls),
-        calls_found=int(found.sum()),
+        calls=int(counted.sum()),
+        calls_found=int(np.sum(found & counted)),
         windows=len(scores),
         windows_in_bouts=sum(bout.windows for bout in bouts),
     )
     false_alarms = [bouts[index] for index in np.flatnonzero(matches.false_alarm)]
-    return Judgement(counts, false_alarms, matches.false_negative, found)
+    return Judgement(counts=counts, false_alarms=false_alarms, false_negative=false_negative, found=found)
 
 
 # A call no longer than the minimum overlap could never reach it. Such a short call qualifies with a
@@ -180,30 +190,16 @@ def _match_as_documented(bouts: Doubles, calls: Doubles, scores: Doubles, rules:
     )
 
 
-def _match_as_package(bouts: Doubles, calls: Doubles, duration_s: float, rules: ScoringRules) -> _Matches:
+def _match_as_package(
+    bouts: Doubles, calls: Doubles, counted: Flags, duration_s: float, rules: ScoringRules
+) -> _Matches:
     is_hit = overlap_nearest(calls, bouts, rules.minimum_overlap_s)
     windows = window_spans(np.arange(0, int(duration_s), rules.window_s), rules.window_s)
     has_call = overlap_any(windows, calls, 0)
     has_bout = overlap_nearest(windows, bouts, rules.minimum_overlap_s)
     return _Matches(
-        true_positives=int(is_hit.sum()),
+        true_positives=int(np.sum(is_hit & counted)),
         true_negatives=int(np.sum(~has_call & ~has_bout)),
         false_alarm=~overlap_nearest(bouts, calls, rules.minimum_overlap_s),
         false_negative=~is_hit,
     )
-
-
-def sweep(
-    probabilities: Floats, duration_s: float, calls: Doubles, rules: ScoringRules, thresholds: Iterable[float]
-) -> list[Counts]:
-    """The counts at each threshold. Thresholds with no score between them are judged once."""
-    ordered = np.sort(probabilities).astype(np.float64)
-    known: dict[int, Counts] = {}
-    swept = []
-    for threshold in thresholds:
-        negatives = int(ordered.searchsorted(threshold, "right"))
-        if negatives not in known:
-            moved = replace(rules, bouts=BoutRules(threshold, rules.bouts.min_windows))
-            known[negatives] = judge(probabilities, duration_s, calls, moved).counts
-        swept.append(known[negatives])
-    return swept

@@ -1,141 +1,185 @@
-"""Run detectors over a dataset, decoding each recording once, and judge their bouts."""
+"""Run detectors over a dataset, decoding each recording once, and judge their bouts and windows."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eso_edge.console import progress, some_of
-from eso_edge.core.settings import Floats
+from eso_edge.core.settings import Flags, Floats
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
 from eso_edge.formats.rows import Source
 from eso_edge.scorer import Scorer
 from eso_edge_bench.annotations import Box
-from eso_edge_bench.dataset.calls import select_calls
-from eso_edge_bench.dataset.folder import Dataset, Recording
-from eso_edge_bench.scoring.counting import (
-    Counting,
-    Counts,
-    Judgement,
-    ScoringRules,
-    default_overlap,
-    judge,
-    sweep,
-)
-from eso_edge_bench.scoring.intervals import ENOUGH_FILES
-from eso_edge_bench.scoring.spans import longer_than, spans_of
-
-_THRESHOLDS = (*(step / 100 for step in range(1, 100)), 0.995, 0.999)
+from eso_edge_bench.dataset.calls import find_calls
+from eso_edge_bench.dataset.options import DatasetOptions
+from eso_edge_bench.dataset.recordings import Dataset, Recording
+from eso_edge_bench.scoring.counting import Counting, Judgement, ScoringRules, default_overlap, judge
+from eso_edge_bench.scoring.spans import spans_of
+from eso_edge_bench.scoring.windows import LabelledScores, clip_scores, window_scores
 
 
-@dataclass(frozen=True)
-class Choices:
-    counting: Counting = "documented"
-    overlap: float | None = None
-    channel: int | None = None
-    any_label: bool = False
-    allow_no_calls: bool = False
+@dataclass(frozen=True, kw_only=True)
+class EvaluationOptions:
+    """How to score the recordings and count the results."""
+
+    counting: Counting
+    overlap: float | None
+    """None means the paper's, for each model's window."""
+    channel: int | None
+    dataset: DatasetOptions
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FileResult:
+    """What one detector made of one recording."""
+
+    recording: Recording
     source: Source
+    listened_s: float
+    """The recording's length, less dead audio."""
     calls: list[Box]
+    counted: Flags
+    """For each call. One that runs through several recordings is counted in only one of them."""
     probabilities: Floats
-    verdict: Judgement
+    dead: Flags
+    """For each window."""
+    judgement: Judgement
+    labelled_scores: LabelledScores
 
 
+@dataclass(frozen=True, kw_only=True)
 class ModelResult:
-    """One detector's results, as they grow file by file."""
+    """What one detector made of each recording."""
 
-    def __init__(self, detector: Detector, choices: Choices) -> None:
-        self.detector, self.manifest = detector, detector.manifest
-        window_s = self.manifest.features.window_s
-        overlap = default_overlap(window_s) if choices.overlap is None else choices.overlap
-        self.rules = ScoringRules(self.manifest.rules, window_s, overlap, choices.counting)
-        self.thresholds = sorted({*_THRESHOLDS, self.manifest.rules.threshold})
-        self.files: list[FileResult] = []
-        self._swept: NDArray[np.int64] = np.zeros((len(self.thresholds), len(Counts._fields)), np.int64)
-
-    def add(self, source: Source, calls: list[Box], probabilities: Floats) -> None:
-        recording = (probabilities, source.duration_s, spans_of(calls), self.rules)
-        self.files.append(FileResult(source, calls, probabilities, judge(*recording)))
-        self._swept += sweep(*recording, self.thresholds)
-
-    @property
-    def by_file(self) -> list[Counts]:
-        return [file.verdict.counts for file in self.files]
-
-    @property
-    def by_threshold(self) -> dict[float, Counts]:
-        return dict(zip(self.thresholds, map(Counts._make, self._swept.tolist()), strict=True))
-
-    def short_calls(self) -> list[str]:
-        """Where the calls are that can never qualify."""
-        return [
-            f"{file.source.file} at {file.calls[index].start_s:.1f} s"
-            for file in self.files
-            for index in np.flatnonzero(~longer_than(spans_of(file.calls), self.rules.minimum_overlap_s))
-        ]
+    detector: Detector
+    rules: ScoringRules
+    files: list[FileResult]
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Evaluation:
+    """Several detectors' results on the same recordings. The first is the one to compare the others with."""
+
     models: dict[str, ModelResult]
+    is_clips: bool
+    """Whether each recording is labelled only as a whole."""
     notices: list[str]
-    failures: list[str] = field(default_factory=list)
+    failures: list[str]
 
     @property
     def reference(self) -> ModelResult:
-        """The first, which the others are compared with."""
         return next(iter(self.models.values()))
 
     @property
-    def sources(self) -> list[Source]:
-        return [file.source for file in self.reference.files]
+    def audio_paths(self) -> list[Path]:
+        return [file.recording.audio for file in self.reference.files]
 
     @property
-    def paths(self) -> list[Path]:
-        return [source.path for source in self.sources if source.path]
+    def audio_s(self) -> float:
+        return sum(file.source.duration_s for file in self.reference.files)
 
 
-def evaluate(detectors: Mapping[str, Detector], dataset: Dataset, choices: Choices) -> Evaluation:
+def evaluate(detectors: Mapping[str, Detector], dataset: Dataset, options: EvaluationOptions) -> Evaluation:
     """A recording that cannot be judged is left out for all detectors, and named in `failures`."""
-    models = {name: ModelResult(detector, choices) for name, detector in detectors.items()}
-    evaluation = Evaluation(models, list(dataset.notices))
-    calls = {}
-    for label in dict.fromkeys(model.manifest.label for model in models.values()):
-        wanted = None if choices.any_label else label
-        calls[label], notices = select_calls(dataset, wanted, choices.allow_no_calls)
-        evaluation.notices += notices
-    files_by_notice: dict[str, list[str]] = {}
+    labels = dict.fromkeys(detector.manifest.label for detector in detectors.values())
+    # The package takes a box labelled `predicted` for a call.
+    as_package = options.counting == "eso"
+    calls_by_label = {
+        label: find_calls(dataset, label, options.dataset, predicted_is_call=as_package) for label in labels
+    }
+    is_clips = any(box.whole_clip for recording in dataset.recordings for box in recording.boxes)
+    models = {
+        name: ModelResult(detector=detector, rules=_rules_for(detector, options), files=[])
+        for name, detector in detectors.items()
+    }
+    failures = []
+    names_by_notice = defaultdict(list)
     scorer = Scorer(list(detectors.values()))
+
     with progress(len(dataset.recordings), "file") as advance:
         for recording in dataset.recordings:
             try:
-                scores = scorer.score_file(recording.audio, choices.channel)
+                scores = scorer.score_file(recording.audio, options.channel)
                 duration_s = scores.frames / scores.rate_hz
                 _refuse_late_boxes(recording, duration_s)
             except EsoEdgeError as error:
-                evaluation.failures.append(f"{error}; the recording is left out")
+                failures.append(f"{error}; the recording is left out")
                 continue
             finally:
                 advance(1)
-            source = Source(
-                recording.name, duration_s, scores.rate_hz, channel=scores.channel, path=recording.audio
-            )
-            for model, probabilities in zip(models.values(), scores.probabilities, strict=True):
-                model.add(source, calls[model.manifest.label][recording.name], probabilities)
             for notice in scores.notices:
-                files_by_notice.setdefault(notice, []).append(recording.name)
-    if not evaluation.sources:
-        raise EsoEdgeError(f"{dataset.folder}: nothing could be evaluated: {some_of(evaluation.failures)}")
-    evaluation.notices += [f"{some_of(names)}: {notice}" for notice, names in files_by_notice.items()]
-    evaluation.notices += _cautions(evaluation)
-    return evaluation
+                names_by_notice[notice].append(recording.name)
+            source = Source(
+                file=recording.name,
+                duration_s=duration_s,
+                rate_hz=scores.rate_hz,
+                channel=scores.channel,
+                path=recording.audio,
+            )
+            for index, model in enumerate(models.values()):
+                probabilities = scores.probabilities[index]
+                dead = probabilities == 0  # DEAD
+                calls = calls_by_label[model.detector.manifest.label].by_recording[recording.name]
+                call_spans = spans_of(calls)
+                if is_clips:
+                    labelled_scores = clip_scores(probabilities, bool(calls), dead)
+                else:
+                    labelled_scores = window_scores(probabilities, model.rules.window_s, call_spans, dead)
+                result = FileResult(
+                    recording=recording,
+                    source=source,
+                    listened_s=duration_s - (scores.dead_s or 0),
+                    calls=calls,
+                    counted=np.ones(len(calls), np.bool_),
+                    probabilities=probabilities,
+                    dead=dead,
+                    judgement=judge(probabilities, duration_s, call_spans, model.rules),
+                    labelled_scores=labelled_scores,
+                )
+                model.files.append(result)
+
+    if len(failures) == len(dataset.recordings):
+        raise EsoEdgeError(f"{dataset.folder}: nothing could be evaluated: {some_of(failures)}")
+    for model in models.values():
+        _count_each_call_once(model)
+    notices = list(dataset.notices)
+    for label_calls in calls_by_label.values():
+        notices += label_calls.notices
+    notices += [f"{some_of(names)}: {notice}" for notice, names in names_by_notice.items()]
+    return Evaluation(models=models, is_clips=is_clips, notices=notices, failures=failures)
+
+
+def _count_each_call_once(model: ModelResult) -> None:
+    """Of a call that runs through several recordings, count only the part on which the model did best."""
+    best_by_call_id: dict[str, Box] = {}
+    merit_by_call_id: dict[str, int] = {}
+    for file in model.files:
+        for index, call in enumerate(file.calls):
+            merit = int(file.judgement.found[index]) - int(file.judgement.false_negative[index])
+            if call.call_id and merit > merit_by_call_id.get(call.call_id, -2):
+                best_by_call_id[call.call_id] = call
+                merit_by_call_id[call.call_id] = merit
+
+    for index, file in enumerate(model.files):
+        counted = np.array([best_by_call_id.get(call.call_id, call) is call for call in file.calls], np.bool_)
+        if not counted.all():
+            duration_s = file.source.duration_s
+            judgement = judge(file.probabilities, duration_s, spans_of(file.calls), model.rules, counted)
+            model.files[index] = replace(file, counted=counted, judgement=judgement)
+
+
+def _rules_for(detector: Detector, options: EvaluationOptions) -> ScoringRules:
+    window_s = detector.manifest.features.window_s
+    overlap = options.overlap
+    if overlap is None:
+        overlap = default_overlap(window_s)
+    return ScoringRules(
+        bouts=detector.manifest.rules, window_s=window_s, overlap=overlap, counting=options.counting
+    )
 
 
 def _refuse_late_boxes(recording: Recording, duration_s: float) -> None:
@@ -145,30 +189,3 @@ def _refuse_late_boxes(recording: Recording, duration_s: float) -> None:
             f"{recording.annotations}: has a box at {latest_s:g} s, but {recording.name} ends at "
             f"{duration_s:g} s (times must be seconds from its start)"
         )
-
-
-def _cautions(evaluation: Evaluation) -> list[str]:
-    cautions = [
-        f"{len(short)} of {Counts.total(model.by_file).calls} calls are too short ever to qualify, at "
-        f"{model.rules.minimum_overlap_s:g} s or less (a lower --overlap admits more): {some_of(short, 3)}"
-        for model in evaluation.models.values()
-        if model.rules.counting == "eso" and (short := model.short_calls())
-    ]
-    for name, model in evaluation.models.items():
-        counts = Counts.total(model.by_file)
-        if not counts.windows_in_bouts:
-            highest = max(float(file.probabilities.max(initial=0)) for file in model.files)
-            cautions.append(
-                f"{name} found no bout at all; its highest probability is {highest:.2f}, and a bout needs "
-                f"{model.rules.bouts.min_windows} in a row above {model.rules.bouts.threshold:g}"
-            )
-        elif counts.windows_in_bouts > counts.windows / 2:
-            cautions.append(
-                f"{name} has {counts.windows_in_bouts / counts.windows:.0%} of all windows in bouts; "
-                "a long bout counts once, so precision and F1 may flatter it"
-            )
-    if (files := len(evaluation.sources)) < ENOUGH_FILES:
-        cautions.append(
-            f"intervals need {ENOUGH_FILES} files or more to be trusted, and this test has {files}"
-        )
-    return list(dict.fromkeys(cautions))

@@ -1,35 +1,101 @@
-"""How much of an F1, or of a change in F1, is the luck of which files were tested."""
+"""How much of a figure, or of a change in it, is the luck of which files were tested.
+
+The files are drawn again with replacement. All models get the same draws, so their differences are paired.
+Each function gives a row for each resample, and a column for each model.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from eso_edge.core.settings import Doubles
-from eso_edge_bench.scoring.bootstrap import interval, resampled_sums
+from eso_edge.core.settings import Doubles, Floats
+from eso_edge_bench.scoring.bootstrap import resampled_sums
 from eso_edge_bench.scoring.counting import Counts
+from eso_edge_bench.scoring.ranking import auc, average_precision
+from eso_edge_bench.scoring.windows import LabelledScores
 
-Interval = tuple[float, float] | None
+Interval = tuple[float, float]
+
 # With fewer files, a bootstrap's intervals come out too narrow to trust.
 ENOUGH_FILES = 10
+# A resample of the ranking sums some hundred columns, where one of F1 sums two, so there are fewer.
+RANKING_RESAMPLES = 2000
+_SCORE_LEVELS = 50
 
 
-def _resampled_f1(*models: Sequence[Counts]) -> Doubles:
-    """A column for each model. All get the same draws of files, so that their difference is paired."""
-    totals = [[(2 * c.tp, 2 * c.tp + c.fp + c.fn) for c in file] for file in zip(*models, strict=True)]
-    sums = resampled_sums(np.reshape(totals, (len(totals), -1)))
+def resampled_f1(models: Sequence[Sequence[Counts]]) -> Doubles:
+    """`models` holds each model's counts, file by file."""
+    columns = []
+    for by_file in models:
+        columns.append([2 * counts.tp for counts in by_file])
+        columns.append([2 * counts.tp + counts.fp + counts.fn for counts in by_file])
+    sums = resampled_sums(np.column_stack(columns))
+    numerators = sums[:, 0::2]
+    denominators = sums[:, 1::2]
     with np.errstate(invalid="ignore"):
-        return sums[:, ::2] / sums[:, 1::2]
+        return numerators / denominators
 
 
-def f1_interval(by_file: Sequence[Counts]) -> Interval:
-    return interval(_resampled_f1(by_file)) if len(by_file) > 1 else None
+@dataclass(frozen=True)
+class ResampledRanking:
+    """Window average precision and AUC in each resample. NaN where it lacks positives or negatives."""
+
+    average_precision: Doubles
+    auc: Doubles
 
 
-def change_interval(by_file: Sequence[Counts], reference: Sequence[Counts]) -> Interval:
-    return interval(np.diff(_resampled_f1(reference, by_file))) if len(by_file) > 1 else None
+def resampled_ranking(models: Sequence[Sequence[LabelledScores]]) -> ResampledRanking:
+    """`models` holds each model's scores, file by file.
+
+    Ranking every resample's windows anew would take hours for a large test. So each file's scores
+    are counted into bins, and a resample adds up its files' bins.
+    """
+    histograms = np.stack([_histograms(by_file) for by_file in models], axis=1)
+    file_count = len(histograms)
+    sums = resampled_sums(histograms.reshape(file_count, -1), RANKING_RESAMPLES)
+    sums = sums.reshape(-1, *histograms.shape[1:])
+    resampled = _ranking_of(sums)
+
+    # The bins move a figure a little, so move it back by as much as they move that of the whole test.
+    binned = _ranking_of(histograms.sum(axis=0, keepdims=True))
+    whole = [LabelledScores.join(by_file) for by_file in models]
+    exact_precision = np.array([average_precision(scores) for scores in whole], np.float64)
+    exact_auc = np.array([auc(scores) for scores in whole], np.float64)
+    return ResampledRanking(
+        average_precision=(resampled.average_precision + exact_precision - binned.average_precision).clip(
+            0, 1
+        ),
+        auc=(resampled.auc + exact_auc - binned.auc).clip(0, 1),
+    )
 
 
-def reading_of(change: Interval, files: int) -> str:
-    if change is None or files < ENOUGH_FILES:
-        return "too few files to tell"
-    return "better" if change[0] > 0 else "worse" if change[1] < 0 else "within noise"
+def _histograms(by_file: Sequence[LabelledScores]) -> Doubles:
+    """The number of scores, by file, by kind (positive, then negative) and by bin, from the lowest up."""
+    positives = np.sort(LabelledScores.join(by_file).positives)
+    levels = np.unique(positives[:: 1 + len(positives) // _SCORE_LEVELS])
+
+    def count(scores: Floats) -> Doubles:
+        # Each level has a bin to itself, between the bins of the gaps, so that ties stay ties.
+        bins = levels.searchsorted(scores, "left") + levels.searchsorted(scores, "right")
+        return np.bincount(bins, minlength=2 * _SCORE_LEVELS + 1).astype(np.float64)
+
+    return np.array([[count(scores.positives), count(scores.negatives)] for scores in by_file])
+
+
+def _ranking_of(histograms: Doubles) -> ResampledRanking:
+    """From counts by resample, model, kind and bin."""
+    positives = histograms[:, :, 0, ::-1]
+    negatives = histograms[:, :, 1, ::-1]
+    positives_so_far = positives.cumsum(axis=-1)
+    negatives_so_far = negatives.cumsum(axis=-1)
+    all_positives = positives_so_far[..., -1]
+    all_negatives = negatives_so_far[..., -1]
+    precision = positives_so_far / np.maximum(1, positives_so_far + negatives_so_far)
+    pairs_lost = np.sum(positives * (negatives_so_far - negatives / 2), axis=-1)
+    with np.errstate(invalid="ignore"):
+        mean_precision = np.sum(positives * precision, axis=-1) / all_positives
+        return ResampledRanking(
+            average_precision=np.where(all_negatives > 0, mean_precision, np.nan),
+            auc=1 - pairs_lost / (all_positives * all_negatives),
+        )

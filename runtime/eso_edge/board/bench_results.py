@@ -59,6 +59,7 @@ def _result(case: dict[str, Any], run: dict[str, Any]) -> BenchResult:
 
 def _median(footprint: dict[str, Any], key: str) -> float | None:
     figure = footprint.get(key)
-    if figure is None:
+    # Without a meter, a bench works watts out from the device config's own figures.
+    if figure is None or figure.get("basis", "measured") != "measured":
         return None
     return float(figure["median"])

@@ -1,0 +1,85 @@
+"""The report's first picture: a model's bands over an annotated call, with the call's box."""
+
+from dataclasses import dataclass
+
+from eso_edge.bundle.chromosome_plot import plot_chromosome
+from eso_edge.core.mel import bands_hz
+from eso_edge_bench.annotations import Box
+from eso_edge_bench.report.embedding import data_uri
+from eso_edge_bench.results import CaseResult
+from eso_edge_bench.scoring.evaluation import FileResult, ModelResult
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeadPicture:
+    """The same picture in two layouts, and its description."""
+
+    wide: str
+    narrow: str
+    description: str
+    caption: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WindowOnCall:
+    file: FileResult
+    call: Box
+    start_s: int
+    probability: float
+
+
+def lead_picture(case: CaseResult) -> LeadPicture:
+    detector = case.model.detector
+    window = _surest_call(case.model)
+    if window is None:
+        # Without a call, any sound under the bands would be taken for the species.
+        figures = [plot_chromosome(detector, narrow=narrow) for narrow in (False, True)]
+        caption = f"The bands of {case.name}. This test has no annotated call to show under them."
+    else:
+        file = window.file
+        boxes = [_box_to_draw(call) for call in file.calls if not call.whole_clip]
+        figures = [
+            plot_chromosome(
+                detector,
+                file.recording.audio,
+                start_s=window.start_s,
+                channel=file.source.channel,
+                boxes=boxes,
+                narrow=narrow,
+            )
+            for narrow in (False, True)
+        ]
+        if window.call.whole_clip:
+            sound = "the clip of the species that it is surest of"
+        else:
+            sound = "the annotated call that it is surest of, which has a box around it"
+        caption = f"The bands of {case.name}, in colour, over {sound}. The CNN gets only the smaller picture."
+    bands = ", ".join(f"{low:.0f} to {high:.0f} Hz" for low, high in bands_hz(case.manifest.features))
+    return LeadPicture(
+        wide=data_uri(figures[0]),
+        narrow=data_uri(figures[1]),
+        description=f"The bands of {case.name}: {bands}",
+        caption=caption,
+    )
+
+
+def _surest_call(model: ModelResult) -> _WindowOnCall | None:
+    """Of the windows that are centred on a call, the one with the highest probability."""
+    windows = []
+    for file in model.files:
+        last_start_s = len(file.probabilities) - 1
+        if last_start_s < 0:
+            continue
+        for call in file.calls:
+            centred_s = round((call.start_s + call.end_s - model.rules.window_s) / 2)
+            start_s = min(last_start_s, max(0, centred_s))
+            if call.whole_clip:
+                start_s = int(file.probabilities.argmax())
+            probability = float(file.probabilities[start_s])
+            windows.append(_WindowOnCall(file=file, call=call, start_s=start_s, probability=probability))
+    return max(windows, key=lambda window: window.probability, default=None)
+
+
+def _box_to_draw(call: Box) -> tuple[float, float, float | None, float | None]:
+    low_hz, high_hz = call.band_hz or (None, None)
+    return call.start_s, call.end_s, low_hz, high_hz
