@@ -1,6 +1,7 @@
 """The reference images grouped by individual, and the search for a query's best individuals."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,10 +17,11 @@ _BELOW_ANY_COSINE = -2.0
 _NEW_INDIVIDUAL_NUMBER = -1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Shortlist:
     """A query's ranking so far, and the references that could still change it."""
 
+    query: Floats
     score_by_individual: dict[int, float]
     last_place_score: float
     columns: Indices
@@ -80,20 +82,28 @@ class Catalogue:
         if len(score_by_individual) >= self._top:
             last_place_score = sorted(score_by_individual.values())[-self._top]
         return Shortlist(
+            query=query,
             score_by_individual=score_by_individual,
             last_place_score=last_place_score,
             columns=np.flatnonzero(upper_bounds >= last_place_score),
         )
 
-    def rank_by_shortlist(self, query: Floats, shortlist: Shortlist) -> list[Proposal]:
-        """Score the shortlisted references in float32, and give the final ranking."""
-        score_by_individual = dict(shortlist.score_by_individual)
-        for column in shortlist.columns.tolist():
-            score = self._score(query, column)
-            if score >= shortlist.last_place_score:
-                individual = self._individual_by_column[column]
-                score_by_individual[individual] = max(score, score_by_individual.get(individual, score))
-        return self._proposals(score_by_individual)
+    def rank_by_shortlists(self, shortlists: Sequence[Shortlist]) -> list[list[Proposal]]:
+        """Score the shortlisted references in float32, and give each query's final ranking."""
+        # A block of queries fits in the cache. In this order, each reference comes from memory only once.
+        shortlists_by_column = defaultdict(list)
+        for shortlist in shortlists:
+            for column in shortlist.columns.tolist():
+                shortlists_by_column[column].append(shortlist)
+        for column, its_shortlists in shortlists_by_column.items():
+            reference = self.vectors[self.order[column]]
+            individual = self._individual_by_column[column]
+            for shortlist in its_shortlists:
+                score = float(reference.dot(shortlist.query))
+                if score >= shortlist.last_place_score:
+                    scores = shortlist.score_by_individual
+                    scores[individual] = max(score, scores.get(individual, score))
+        return [self._proposals(shortlist.score_by_individual) for shortlist in shortlists]
 
     def _leading_individuals(self, values: Floats) -> Iterator[tuple[int, int]]:
         """The `top` individuals by their highest value, each with that column. Overwrites `values`."""
@@ -107,7 +117,7 @@ class Catalogue:
         return slice(self._first_columns[individual], self._first_columns[individual + 1])
 
     def _score(self, query: Floats, column: int) -> float:
-        """Every reported score comes from here, so its digits do not depend on the job's size."""
+        """Every reported score is one such dot product, so its digits do not depend on the job's size."""
         return float(self.vectors[self.order[column]].dot(query))
 
     def _proposals(self, score_by_individual: dict[int, float]) -> list[Proposal]:

@@ -83,7 +83,7 @@ def write_predictions(
 
     Without `overwrite`, a file is replaced only if it is an untouched result of eso-edge.
     """
-    with OutputGuard(overwrite).text(Path(path)) as file:
+    with OutputGuard(overwrite).csv(Path(path)) as file:
         print_predictions(predictions, file)
 
 

@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
             method=args.method,
             advance=advance,
         )
-    with guard.text(args.output) as file:
+    with guard.csv(args.output) as file:
         print_predictions(predictions, file)
 
     individuals = sorted(set(look_up_images(references.names, ids)))

@@ -138,7 +138,7 @@ class Ranker:
         if self._screen is None:
             return self._rank_plainly(rows.tolist())
         queries = self._queries[rows]
-        rankings = {}
+        shortlists = {}
         rows_with_near_ties = []
         for row, query, bounds in zip(
             rows.tolist(), queries, self._screen.upper_bounds(queries), strict=True
@@ -147,8 +147,9 @@ class Ranker:
             if len(shortlist.columns) > self._job.maximum_shortlist_length():
                 rows_with_near_ties.append(row)
             else:
-                rankings[row] = self._catalogue.rank_by_shortlist(query, shortlist)
-        return rankings | self._rank_plainly(rows_with_near_ties)
+                shortlists[row] = shortlist
+        rankings = self._catalogue.rank_by_shortlists(list(shortlists.values()))
+        return dict(zip(shortlists, rankings, strict=True)) | self._rank_plainly(rows_with_near_ties)
 
     def _rank_plainly(self, rows: list[int]) -> RankingByRow:
         queries = self._queries[rows]

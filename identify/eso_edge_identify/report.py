@@ -6,6 +6,7 @@ from pathlib import Path
 
 from eso_edge.console import say
 from eso_edge.files.atomic import open_for_text
+from eso_edge.files.csv_output import open_for_csv
 from eso_edge.files.guard import OutputGuard
 from eso_edge.files.tables import table_writer
 from eso_edge_bench.scoring.bootstrap import RESAMPLES
@@ -100,7 +101,7 @@ def _write_species(scores: IdScores, path: Path) -> None:
 
 
 def _write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    with open_for_text(path) as file:
+    with open_for_csv(path) as file:
         write_row = table_writer(file, header)
         for row in rows:
             write_row([round(cell, _DECIMALS) if isinstance(cell, float) else cell for cell in row])

@@ -13,7 +13,7 @@ from eso_edge_identify.rounding import approximate_mean, round_vectors
 
 # The share of the plain product's time that the 8-bit product saves.
 _SAVED_SHARE_WITH_VNNI = 0.7
-_SAVED_SHARE_WITHOUT_VNNI = 0.4
+_SAVED_SHARE_WITHOUT_VNNI = 0.45
 # Loading ONNX Runtime and onnx, and the trial.
 _START_COST = 4e10
 # Rounding one number, and for a reference also transposing it.
@@ -22,8 +22,8 @@ _QUERY_NUMBER_COST = 150
 # Turning one pair's product into a bound, and searching it.
 _PAIR_COST = 100
 # Scoring one pair by itself waits for memory, and for Python.
-_SHORTLISTED_NUMBER_COST = 15
-_SHORTLISTED_PAIR_COST = 4e4
+_SHORTLISTED_NUMBER_COST = 10
+_SHORTLISTED_PAIR_COST = 3e4
 # Python's further work on a screened query.
 _QUERY_COST = 2e6
 
@@ -75,7 +75,8 @@ class RankingJob:
         return self.references * self.vector_size / self._shortlisted_pair_cost()
 
     def _shortlisted_pair_cost(self) -> float:
-        return self.vector_size * _SHORTLISTED_NUMBER_COST + _SHORTLISTED_PAIR_COST * self.threads
+        # These products are so short that threads only take turns at them.
+        return (self.vector_size * _SHORTLISTED_NUMBER_COST + _SHORTLISTED_PAIR_COST) * self.threads
 
 
 def typical_bound_margin(references: Floats, queries: Floats, processor: Processor) -> float:

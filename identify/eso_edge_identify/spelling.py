@@ -27,9 +27,11 @@ def visible_text(text: str) -> str:
     >>> visible_text("\u200bSalt\u00a0 Spray ")
     'Salt Spray'
     """
-    text = _INVISIBLE.sub("", text)
-    text = _HYPHENS.sub("-", text)
-    text = unicodedata.normalize("NFC", text)
+    is_plain = text.isascii() and text.isprintable()
+    if not is_plain:
+        text = _INVISIBLE.sub("", text)
+        text = _HYPHENS.sub("-", text)
+        text = unicodedata.normalize("NFC", text)
     return " ".join(text.split())
 
 

@@ -51,10 +51,8 @@ def test_ranking_is_exact_with_and_without_the_screen(rounding, kind, seed, shap
     catalogue = Catalogue(Features(references, references.values()), ids, top, new_below)
     units = Features(queries, queries.values()).vectors
     all_bounds = make_screen(catalogue.vectors, catalogue.order, rounding).upper_bounds(units)
-    screened = [
-        catalogue.rank_by_shortlist(query, catalogue.shortlist(query, bounds))
-        for query, bounds in zip(units, all_bounds, strict=True)
-    ]
+    shortlists = [catalogue.shortlist(query, bounds) for query, bounds in zip(units, all_bounds, strict=True)]
+    screened = catalogue.rank_by_shortlists(shortlists)
     assert_exact(screened, references, queries, ids, top, new_below)
 
 
@@ -100,7 +98,7 @@ def test_a_tie_for_the_last_place_goes_to_the_first_id_whichever_has_the_higher_
         catalogue = Catalogue(Features("abc", [vector] * 3), {"a": "A", "b": "B", "c": "C"}, 1, -1)
         unit_query = Features("q", [query]).vectors[0]
         shortlist = catalogue.shortlist(unit_query, np.array([1, 1, 2], np.float32))
-        assert catalogue.rank_by_shortlist(unit_query, shortlist)[0].predicted_id == "A"
+        assert catalogue.rank_by_shortlists([shortlist])[0][0].predicted_id == "A"
 
 
 def test_an_individual_with_600_close_images_does_not_hide_the_others():
