@@ -138,13 +138,16 @@ def rows_under(header: TableHeader, path: Path, lines: Iterable[str]) -> Iterato
     try:
         _, headings = next(rows)
         width = len(headings)
+        places = list(header.places.items())
         for line_number, cells in rows:
-            if cells == headings or not any(cells):
+            text = "".join(cells)
+            if not text or cells == headings:
                 continue
             if len(cells) < width:
                 cells += [""] * (width - len(cells))
-            named = {column: unescape(cells[place]) for column, place in header.places.items()}
-            row = Row(path=path, line=line_number, cells=named)
+            if "'" in text:
+                cells[:] = map(unescape, cells)
+            row = Row(path, line_number, {column: cells[place] for column, place in places})
             if len(cells) > width and any(cells[width:]):
                 raise row.error(f"has more cells than the header; quote cells that hold {header.separator!r}")
             yield row
