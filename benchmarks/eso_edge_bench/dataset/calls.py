@@ -73,13 +73,3 @@ def _refuse_garbled_label(recording: Recording, box: Box, label: str) -> None:
             f"{recording.annotations}: the label {' / '.join(box.labels)} is not UTF-8 text; "
             "save the file again as UTF-8"
         )
-
-
-def select_calls(
-    dataset: Dataset, label: str | None, allow_no_calls: bool
-) -> tuple[dict[str, list[Box]], list[str]]:
-    """`find_calls`, as the evaluation still calls it."""
-    calls = find_calls(
-        dataset, label or "", DatasetOptions(any_label=label is None, allow_no_calls=allow_no_calls)
-    )
-    return calls.by_recording, calls.notices
