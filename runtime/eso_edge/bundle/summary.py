@@ -52,6 +52,8 @@ def summarise(folder: Path, manifest: Manifest) -> str:
         "FLOPs": f"{manifest.flops:,} multiply-adds a window",
         "size": ", ".join(sizes),
     }
+    if manifest.training:
+        lines |= manifest.training.describe()
     if manifest.agreement:
         lines["agreement"] = describe_agreement(manifest.agreement)
     return "\n".join([str(folder), *(f"  {name:<11}{text}" for name, text in lines.items())])
