@@ -100,7 +100,7 @@ def test_rows_on_both_sides_of_the_damage_are_read_and_counted_once(tmp_path):
 
 
 def test_data_folders_are_found_three_levels_down_under_any_name(tmp_path):
-    folders = [write_folder(tmp_path / name) for name in ("a #1?", "b/c/d%20é")]
+    folders = [write_folder(tmp_path / name) for name in ("a #1", "b/c/d%20é")]
     write_folder(tmp_path / "e/f/g/too deep")
 
     assert find_data_folders(tmp_path) == folders

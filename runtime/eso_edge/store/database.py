@@ -42,7 +42,7 @@ def open_for_writing(path: Path, stopping: Callable[[], bool]) -> sqlite3.Connec
         migrate(connection, version)
     except BaseException as error:
         if is_damage(error):
-            set_aside(path)  # First, since closing would delete its write-ahead log.
+            set_aside(path, connection)
         connection.close()
         raise
     return connection
@@ -56,8 +56,11 @@ def _check_integrity(connection: sqlite3.Connection, stopping: Callable[[], bool
         raise sqlite3.DatabaseError(verdict.splitlines()[-1])
 
 
-def set_aside(path: Path) -> None:
+def set_aside(path: Path, connection: sqlite3.Connection) -> None:
     """Rename a database and its write-ahead log, so that a new one can begin."""
+    # Closing would change the file and delete its log. But Windows renames no file that is open.
+    if os.name == "nt":
+        connection.close()
     now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
     new_path = path.with_name(SET_ASIDE_PATTERN.replace("*", f"{now}-{os.urandom(2).hex()}"))
     for suffix in ("-wal", "-shm", ""):

@@ -3,13 +3,12 @@
 import json
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 
 from eso_edge.core.bouts import Bout
-from eso_edge.core.mel import heard_range_hz
 from eso_edge.files.tables import table_writer
 from eso_edge.formats import write_detections
 from eso_edge.formats.rows import Detection, Source
@@ -24,9 +23,17 @@ FORMATS_FOR_ANY_TABLE = ("csv", "jsonl")
 EXTRA_BOUT_COLUMNS = ("id", "clock_synced", "state", "stream_s", "clock_corrected_s")
 
 _RATE_WITHOUT_CLIP_HZ = 48_000
-_UNKNOWN_BAND_HZ = (0.0, 0.0)
 
 _BoutInClip = tuple[Source, list[Detection]]
+
+
+@dataclass(frozen=True, slots=True)
+class _ClipFile:
+    """A clip that is on the card."""
+
+    name: str
+    duration_s: float
+    rate_hz: int
 
 
 def write_table(file: TextIO, merged: MergedFolders, table: str, format_name: str) -> None:
@@ -36,7 +43,7 @@ def write_table(file: TextIO, merged: MergedFolders, table: str, format_name: st
     elif table == "footprint":
         _write_rows(file, format_name, Footprint, merged.footprints())
     elif format_name in FORMATS_FOR_ANY_TABLE:
-        write_detections(file, format_name, _bouts_in_clips(merged, False), EXTRA_BOUT_COLUMNS)
+        write_detections(file, format_name, _bouts_in_order_of_time(merged), EXTRA_BOUT_COLUMNS)
     else:
         write_detections(file, format_name, _bouts_along_time_axis(merged), EXTRA_BOUT_COLUMNS)
 
@@ -51,62 +58,55 @@ def _write_rows(file: TextIO, format_name: str, row_class: type[TimedRow], rows:
             file.write(json.dumps(row.facts(), ensure_ascii=False) + "\n")
 
 
+def _bouts_in_order_of_time(merged: MergedFolders) -> Iterator[_BoutInClip]:
+    for row, folder in merged.bouts():
+        band_hz = merged.band_hz_by_model[row.model]
+        if clip := _find_clip(row, folder):
+            yield _place_in_clip(row, band_hz, clip, has_time_axis=False)
+        else:
+            yield _place_without_clip(row, band_hz)
+
+
 def _bouts_along_time_axis(merged: MergedFolders) -> Iterator[_BoutInClip]:
     """Bouts without a clip come last, so that the others line up with the clips opened as a sequence."""
     ids_with_clip = set()
-    for source, detections in _bouts_in_clips(merged, has_time_axis=True, only_with_clip=True):
-        ids_with_clip.add(detections[0].extra["id"])
-        yield source, detections
+    for row, folder in merged.bouts():
+        if clip := _find_clip(row, folder):
+            ids_with_clip.add(row.id)
+            yield _place_in_clip(row, merged.band_hz_by_model[row.model], clip, has_time_axis=True)
     # By ID and not by looking again, since a running daemon adds and deletes clips between the two passes.
     for row, _folder in merged.bouts():
         if row.id not in ids_with_clip:
-            yield _place_without_clip(row, _heard_band_hz(merged, row))
+            yield _place_without_clip(row, merged.band_hz_by_model[row.model])
 
 
-def _bouts_in_clips(
-    merged: MergedFolders, has_time_axis: bool, only_with_clip: bool = False
-) -> Iterator[_BoutInClip]:
-    for row, folder in merged.bouts():
-        clips_folder = _clips_folder(folder)
-        length = clip_length(clips_folder, row.clip)
-        if length:
-            duration_s, rate_hz = length
-            file = f"{clips_folder}/{row.clip}"
-            yield _place_in_clip(row, _heard_band_hz(merged, row), file, duration_s, rate_hz, has_time_axis)
-        elif not only_with_clip:
-            yield _place_without_clip(row, _heard_band_hz(merged, row))
-
-
-# These two are asked for every bout, and there may be millions.
-_cached_heard_range_hz = lru_cache(maxsize=256)(heard_range_hz)
-
-
-@lru_cache(maxsize=1024)
-def _clips_folder(folder: Path) -> str:
-    return str(folder / CLIPS_FOLDER)
-
-
-def _heard_band_hz(merged: MergedFolders, row: BoutRow) -> tuple[float, float]:
-    features = merged.features[row.model]
-    return _cached_heard_range_hz(features) if features else _UNKNOWN_BAND_HZ
+def _find_clip(row: BoutRow, folder: Path) -> _ClipFile | None:
+    if row.clip is None:
+        return None
+    # Joined as text, since there may be millions of bouts whose clips are gone, and `Path` is slow.
+    length = clip_length(f"{folder}/{CLIPS_FOLDER}", row.clip)
+    if length is None:
+        return None
+    duration_s, rate_hz = length
+    return _ClipFile(name=str(folder / CLIPS_FOLDER / row.clip), duration_s=duration_s, rate_hz=rate_hz)
 
 
 def _place_in_clip(
-    row: BoutRow, band_hz: tuple[float, float], file: str, clip_s: float, rate_hz: int, has_time_axis: bool
+    row: BoutRow, band_hz: tuple[float, float], clip: _ClipFile, has_time_axis: bool
 ) -> _BoutInClip:
     start_s = row.clip_start_s or 0
     end_s = start_s + row.duration_s
     if has_time_axis:
         # A box must not reach into the next clip.
-        end_s = max(start_s, min(end_s, clip_s))
+        end_s = max(start_s, min(end_s, clip.duration_s))
     source = Source(
-        file=file,
-        duration_s=clip_s,
-        rate_hz=rate_hz,
+        file=clip.name,
+        duration_s=clip.duration_s,
+        rate_hz=clip.rate_hz,
         start_time=datetime.fromtimestamp(row.start_utc, timezone.utc) - timedelta(seconds=start_s),
         recorder=row.recorder,
         channel=row.channel,
-        path=Path(file) if has_time_axis else None,
+        path=Path(clip.name) if has_time_axis else None,
     )
     return source, [_detection(row, band_hz, start_s, end_s)]
 

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from eso_edge.core.settings import FeatureSettings
+from eso_edge.core.mel import heard_range_hz
 from eso_edge.errors import EsoEdgeError
 from eso_edge.store.clip_files import clip_length
 from eso_edge.store.folders import CLIPS_FOLDER
 from eso_edge.store.reader import FolderReader, read_folder
 from eso_edge.store.rows import BoutRow, Footprint, RowType, Span, TimedRow
 from eso_edge.store.selection import Selection
+
+_UNKNOWN_BAND_HZ = (0.0, 0.0)
 
 
 @dataclass
@@ -46,8 +48,8 @@ class MergedFolders:
         self._folders = folders
         self._selection = selection
         self.report = MergeReport()
-        self.features: dict[str, FeatureSettings | None] = {}
-        """The settings of every model whose bouts have been given."""
+        self.band_hz_by_model: dict[str, tuple[float, float]] = {}
+        """The range that a model hears. It is known by the time that the model's first bout is given."""
 
     def bouts(self) -> Iterator[tuple[BoutRow, Path]]:
         """Each bout, and the data folder in which to look for its clip."""
@@ -64,8 +66,9 @@ class MergedFolders:
 
     def _read_bouts(self, reader: FolderReader, selection: Selection) -> Iterator[BoutRow]:
         for bout in reader.bouts(selection):
-            if self.features.get(bout.model) is None:
-                self.features[bout.model] = reader.features(bout.model)
+            if bout.model not in self.band_hz_by_model:
+                features = reader.features(bout.model)
+                self.band_hz_by_model[bout.model] = heard_range_hz(features) if features else _UNKNOWN_BAND_HZ
             yield bout
 
     def _merge(
@@ -129,39 +132,32 @@ class _MergeTable:
         self._scratch = scratch
         self._row_class = row_class
         self._columns = ", ".join(row_class.columns())
-        scratch.execute(f"CREATE TABLE copies (identity, completeness, folder_number, {self._columns})")
+        scratch.execute(f"CREATE TABLE copies (folder_number, {self._columns})")
 
     def add(self, rows: Iterator[TimedRow], folder_number: int) -> None:
         placeholders = ", ".join("?" for _ in self._row_class.columns())
-        self._scratch.executemany(
-            f"INSERT INTO copies VALUES (?, ?, ?, {placeholders})",
-            ([_identity(row), _completeness(row), folder_number, *row.values()] for row in rows),
-        )
+        statement = f"INSERT INTO copies VALUES ({folder_number}, {placeholders})"
+        self._scratch.executemany(statement, (row.values() for row in rows))
 
     def best_rows(self) -> Iterator[tuple[Any, list[int]]]:
         """Each row, oldest first, with the folders that have a copy of it, the best first."""
+        key = ", ".join(self._row_class.KEY)
+        # All copies of a row share its key as it was first written.
+        original_key = key.replace("start_utc", "coalesce(uncorrected_utc, start_utc)")
+        # A later version of a row has ended, is longer, or is corrected. This text sorts them so.
+        state = "state" if self._row_class is BoutRow else "''"
+        completeness = f"""printf(
+            '%d %020.6f %d %d', {state} = 'closed', duration_s, {state} = 'interrupted', uncorrected_utc NOTNULL
+        )"""
         # Beside max(), SQLite takes the other columns from the row that has the maximum.
         query = f"""
-            SELECT max(completeness), folder_number, group_concat(folder_number), {self._columns}
-            FROM copies GROUP BY identity ORDER BY {", ".join(self._row_class.KEY)}, recorder"""
+            SELECT max({completeness}), folder_number, group_concat(folder_number), {self._columns}
+            FROM copies GROUP BY {original_key}, recorder ORDER BY {key}, recorder"""
         for _completeness, best_number, all_numbers, *cells in self._scratch.execute(query):
-            others = [number for number in map(int, all_numbers.split(",")) if number != best_number]
-            yield self._row_class(*cells), [best_number, *others]
-
-
-def _identity(row: TimedRow) -> str:
-    """What all copies of one row share, and no other row has."""
-    row_id = row.id if isinstance(row, BoutRow | Span) else ""
-    return f"{row.original_utc!r} {row_id} {row.recorder}"
-
-
-def _completeness(row: TimedRow) -> str:
-    """Text that sorts later for a later version: a row is only ever ended, lengthened or corrected."""
-    state = row.state if isinstance(row, BoutRow) else ""
-    is_closed = state == "closed"
-    is_interrupted = state == "interrupted"
-    is_corrected = row.uncorrected_utc is not None
-    return f"{is_closed:d} {row.duration_s:020.6f} {is_interrupted:d} {is_corrected:d}"
+            folder_numbers = [best_number]
+            if "," in all_numbers:
+                folder_numbers += map(int, all_numbers.split(","))
+            yield self._row_class(*cells), folder_numbers
 
 
 def _is_in_range(row: TimedRow, selection: Selection) -> bool:

@@ -1,8 +1,10 @@
 """A class for the rows of each table. Times are seconds since 1970, in UTC."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from enum import Enum
 from functools import cache
+from operator import attrgetter
 from typing import Any, ClassVar, TypeVar
 
 from eso_edge.store.folders import CLIPS_FOLDER as CLIPS_FOLDER
@@ -63,7 +65,9 @@ class TimedRow:
     @property
     def clock_corrected_s(self) -> float:
         """How far it has been moved, because the clock was set."""
-        return round(self.start_utc - self.original_utc, 3)
+        if self.uncorrected_utc is None:
+            return 0.0
+        return round(self.start_utc - self.uncorrected_utc, 3)
 
     def corrected(self: RowType, step_s: float) -> RowType:
         """The row after the clock has jumped by `step_s`. One from a synchronised clock was right."""
@@ -83,15 +87,20 @@ class TimedRow:
         plain = [name for name in cls.columns() if name not in ("start_utc", "uncorrected_utc")]
         return ["start_time", "end_time", *plain, "clock_corrected_s"]
 
-    def values(self) -> list[Any]:
+    @classmethod
+    @cache
+    def _cell_getter(cls) -> Callable[[Any], tuple[Any, ...]]:
+        return attrgetter(*cls.columns())
+
+    def values(self) -> tuple[Any, ...]:
         """The cells for the database, in the order of `columns`."""
-        return [_plain(getattr(self, name)) for name in self.columns()]
+        return self._cell_getter()(self)
 
     def facts(self) -> dict[str, Any]:
         """The cells for JSON and tables: ISO times, true and false, and no more digits than mean anything."""
         facts: dict[str, Any] = {"start_time": utc_text(self.start_utc), "end_time": utc_text(self.end_utc)}
         for name, value in zip(self.columns(), self.values(), strict=True):
-            facts[name] = round(value, _DECIMALS) if isinstance(value, float) else value
+            facts[name] = _plain(value)
         del facts["start_utc"], facts["uncorrected_utc"]
         facts["clock_synced"] = bool(self.clock_synced)
         facts["clock_corrected_s"] = self.clock_corrected_s
@@ -99,7 +108,11 @@ class TimedRow:
 
 
 def _plain(value: object) -> object:
-    return value.value if isinstance(value, Cause) else value
+    if isinstance(value, float):
+        return round(value, _DECIMALS)
+    if isinstance(value, Cause):
+        return value.value
+    return value
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,8 @@ MAX_UNWRITTEN_ROWS = 10_000
 
 @dataclass(frozen=True, slots=True)
 class _UnwrittenRow:
+    """A row that waits for the next commit."""
+
     row: TimedRow
     clock_period: int | None
     """None for a row that no correction of the clock may move."""
@@ -240,7 +242,7 @@ class Store:
             try:
                 # Without a connection, opening it has failed and has already set it aside.
                 if self._connection:
-                    set_aside(self._path)
+                    set_aside(self._path, self._connection)
                 return True
             except OSError as rename_error:
                 error = rename_error

@@ -23,6 +23,8 @@ _MAX_NAME_PART_CHARACTERS = 60
 
 @dataclass(frozen=True)
 class _Download:
+    """What one of the offered files holds."""
+
     table: str
     format_name: str
 

@@ -21,6 +21,6 @@ def zone_name(zone: tzinfo | None) -> str:
     if zone is not None:
         return str(zone)
     # Linux and macOS name their zone by a link into a folder called zoneinfo.
-    system_zone = os.environ.get("TZ") or str(Path("/etc/localtime").resolve())
-    name = system_zone.rpartition("zoneinfo/")[2].removeprefix(":").removeprefix("Etc/")
-    return "the server's time zone" if "localtime" in name else name
+    linked_name = str(Path("/etc/localtime").resolve()).partition("zoneinfo/")[2]
+    name = os.environ.get("TZ") or linked_name or "the server's time zone"
+    return name.removeprefix(":").removeprefix("Etc/")

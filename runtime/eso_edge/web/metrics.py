@@ -21,6 +21,8 @@ def metrics_text(health: Health) -> bytes:
 
 
 class _HealthCollector(Collector):
+    """Gives the metrics of one moment."""
+
     def __init__(self, health: Health) -> None:
         self._health = health
 

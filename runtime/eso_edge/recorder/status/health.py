@@ -83,6 +83,8 @@ class RecorderFolder:
 
 @dataclass(frozen=True)
 class _DatabaseFigures:
+    """What the database says, or why it cannot be read."""
+
     bouts: dict[str, int] = field(default_factory=dict)
     last_bout: BoutRow | None = None
     last_span: Span | None = None
