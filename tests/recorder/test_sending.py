@@ -158,7 +158,7 @@ def test_every_bout_arrives_in_order_across_a_broker_outage_and_a_kill(rig, brok
     wait_for(lambda: len(rig.reported()) > reported + 2 and "mqtt is not delivering" in rig.log)
     rig.kill()
     rig.play(minute(), recorder="ridge/1", send={"mqtt": broker.settings}).start()
-    wait_for(lambda: rig.wait_until("source finished")["sending"]["mqtt"]["waiting"] > 5)
+    wait_for(lambda: rig.wait_until("source failed")["sending"]["mqtt"]["waiting"] > 5)
     broker.start()
     wait_for(lambda: rig.health()["sending"]["mqtt"]["waiting"] == 0)
     wait_for(lambda: set(bout_ids(broker.messages)) == {bout.id for bout in rig.bouts()})

@@ -13,6 +13,7 @@ import pytest
 
 from eso_edge.store.folders import find_data_folders
 from eso_edge.store.reader import read_folder
+from eso_edge.store.salvage import salvage_of
 from eso_edge.store.selection import Selection
 from eso_edge.store.writer import Store
 from tests.conftest import TEST_DATA
@@ -97,6 +98,19 @@ def test_rows_on_both_sides_of_the_damage_are_read_and_counted_once(tmp_path):
         assert reader.totals() == {"whistler": len(found)}
         assert [each.duration_s for each in reader.effort(Selection())] == [99]
         assert len(reader.salvage_faults) == 1
+
+
+def test_a_salvage_is_shared_while_it_is_held_and_deleted_afterwards(tmp_path):
+    write_folder(tmp_path, bout("a"))
+    (tmp_path / "recorder.sqlite3").rename(tmp_path / "recorder.damaged-1.sqlite3")
+    salvage = salvage_of(tmp_path)
+    path = salvage.path
+    assert len(bouts_in(tmp_path)) == 1
+    assert salvage_of(tmp_path) is salvage
+
+    del salvage
+
+    assert not path.exists()
 
 
 def test_data_folders_are_found_three_levels_down_under_any_name(tmp_path):

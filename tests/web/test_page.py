@@ -13,6 +13,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pytest
+import soundfile
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -126,7 +127,7 @@ def test_a_csv_with_accents_is_marked_for_excel(tmp_path, cli):
 
 def test_nothing_outside_the_clips_folder_is_served(rig):
     site, name = client(rig), rig.bouts()[0].clip
-    assert site.get(f"/clips/{name}", headers={"Range": "bytes=0-3"}).data == b"RIFF"
+    assert site.get(f"/clips/{name}", headers={"Range": "bytes=0-3"}).data == b"fLaC"
     (rig.data / "clips" / name).unlink()
     (rig.data / "clips" / name).symlink_to(rig.config)
     for path in (name, "../recorder.sqlite3", "%2e%2e/%2e%2e/recorder.yaml", str(rig.config), "a%00.wav"):
@@ -219,6 +220,23 @@ def test_a_running_recorder_opens_on_today_and_leads_to_days_far_ahead(tmp_path)
 
     assert activity["later_day"] == time.strftime("%Y-%m-%d", time.gmtime(ahead_utc))
     assert sum(hour["listening_s"] for day in activity["days"] for hour in day["hours"]) >= 59
+
+
+def test_a_flac_clip_is_played_and_drawn(rig):
+    row = rig.bouts()[0]
+    samples, rate_hz = soundfile.read(rig.data / "clips" / row.clip)
+    for number, suffix in enumerate(["wav", "flac"]):
+        name = f"000000/000000099_call.{suffix}"
+        soundfile.write(rig.data / "clips" / name, samples, rate_hz)
+        write_folder(rig.data, replace(row, id=suffix, start_utc=row.start_utc + 1000 + number, clip=name))
+    site = client(rig)
+
+    flac, wav = site.get("/api/bouts?limit=2").json["bouts"]
+
+    assert flac["clip_s"] == wav["clip_s"]
+    assert site.get(flac["clip_url"]).mimetype == "audio/flac"
+    assert site.get(wav["clip_url"]).mimetype == "audio/wav"
+    assert site.get(flac["spectrogram_url"]).data == site.get(wav["spectrogram_url"]).data
 
 
 def test_status_says_the_same_in_words_and_in_json(rig, cli):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from eso_edge.errors import EsoEdgeError
+from eso_edge.store.clip_files import BACKGROUND_FOLDER
 
 DATABASE_NAME = "recorder.sqlite3"
 SET_ASIDE_PATTERN = "recorder.damaged-*.sqlite3"
@@ -53,8 +54,9 @@ def _search(folder: Path, levels_left: int) -> list[Path]:
 
 
 def belongs_to_recorder(path: Path, folder: Path) -> bool:
-    """Whether this is, or would be, one of the data folder's databases or clips."""
+    """Whether this is, or would be, one of the data folder's databases or recordings."""
     path = path.resolve()
     folder = folder.resolve()
     is_database = path.parent == folder and ".sqlite3" in path.name
-    return is_database or path.is_relative_to(folder / CLIPS_FOLDER)
+    is_recording = any(path.is_relative_to(folder / name) for name in (CLIPS_FOLDER, BACKGROUND_FOLDER))
+    return is_database or is_recording

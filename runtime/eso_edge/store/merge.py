@@ -146,9 +146,8 @@ class _MergeTable:
         original_key = key.replace("start_utc", "coalesce(uncorrected_utc, start_utc)")
         # A later version of a row has ended, is longer, or is corrected. This text sorts them so.
         state = "state" if self._row_class is BoutRow else "''"
-        completeness = f"""printf(
-            '%d %020.6f %d %d', {state} = 'closed', duration_s, {state} = 'interrupted', uncorrected_utc NOTNULL
-        )"""
+        completeness = f"""printf('%d %020.6f %d %d',
+            {state} = 'closed', duration_s, {state} = 'interrupted', uncorrected_utc IS NOT NULL)"""
         # Beside max(), SQLite takes the other columns from the row that has the maximum.
         query = f"""
             SELECT max({completeness}), folder_number, group_concat(folder_number), {self._columns}

@@ -3,18 +3,18 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.schema import build
 from eso_edge.store.database import open_for_reading, read_only_uri
-from eso_edge.store.folders import DATABASE_NAME, set_aside_databases
+from eso_edge.store.folders import DATABASE_NAME
 from eso_edge.store.rows import TIMED_ROW_CLASSES, BoutRow, Footprint, OutboxCounts, RowType, Span
-from eso_edge.store.salvage import Salvage, salvage, stored_columns
+from eso_edge.store.salvage import Salvage, salvage_of, stored_columns
 from eso_edge.store.schema import NO_TABLES_YET, QUARTER_HOUR_S, SCHEMA_VERSION, migrate, schema_version
-from eso_edge.store.selection import Selection as Selection
+from eso_edge.store.selection import Selection
 from eso_edge.times import DAY_S
 
 
@@ -188,9 +188,8 @@ def read_folder(folder: Path) -> Iterator[FolderReader]:
     A fault of the database, in the block too, raises `EsoEdgeError`.
     """
     path = folder / DATABASE_NAME
+    salvaged = salvage_of(folder)
     try:
-        damaged = set_aside_databases(folder)
-        salvaged = salvage(path, damaged) if damaged else None
         if path.exists():
             with closing(open_for_reading(path)) as connection:
                 version = schema_version(connection, path)
@@ -202,7 +201,3 @@ def read_folder(folder: Path) -> Iterator[FolderReader]:
             yield FolderReader(folder, connection, NO_TABLES_YET, salvaged)
     except sqlite3.Error as error:
         raise EsoEdgeError(f"{path}: the database cannot be read ({error})") from error
-
-
-def reading(database: Path) -> AbstractContextManager[FolderReader]:
-    return read_folder(database.parent)

@@ -7,7 +7,6 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, ClassVar, TypeVar
 
-from eso_edge.store.folders import CLIPS_FOLDER as CLIPS_FOLDER
 from eso_edge.times import utc_text
 
 _DECIMALS = 4

@@ -3,13 +3,15 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from shutil import rmtree
+from tempfile import mkdtemp
 from typing import Any
+from weakref import WeakValueDictionary, finalize
 
-from eso_edge.errors import EsoEdgeError
+from eso_edge.errors import EsoEdgeError, describe
 from eso_edge.store.database import open_for_reading
+from eso_edge.store.folders import DATABASE_NAME, set_aside_databases
 from eso_edge.store.rows import TIMED_ROW_CLASSES, TimedRow
 from eso_edge.store.schema import NO_TABLES_YET, migrate, schema_version
 
@@ -21,8 +23,9 @@ class Salvage:
     """
 
     def __init__(self, live: Path, damaged: Sequence[Path]) -> None:
-        self._folder = TemporaryDirectory(prefix="eso-edge-", ignore_cleanup_errors=True)
-        self.path = Path(self._folder.name) / "salvage.sqlite3"
+        folder = mkdtemp(prefix="eso-edge-")
+        finalize(self, rmtree, folder, ignore_errors=True)
+        self.path = Path(folder) / "salvage.sqlite3"
         self.faults: dict[Path, str] = {}
         with closing(sqlite3.connect(self.path)) as target:
             target.execute("PRAGMA synchronous = OFF")
@@ -81,13 +84,25 @@ def _delete_rows_also_in(live: Path, target: sqlite3.Connection) -> None:
             target.executemany(f"DELETE FROM {row_class.TABLE} WHERE {has_key}", keys)
 
 
-def salvage(live: Path, damaged: Sequence[Path]) -> Salvage:
-    """The salvage of these databases. A server that reads one folder again and again makes it once."""
-    versions = tuple((path, path.stat().st_mtime_ns) for path in damaged)
-    live_inode = live.stat().st_ino if live.exists() else None
-    return _cached_salvage(live, live_inode, versions)
+_salvages_in_use: WeakValueDictionary[tuple[object, ...], Salvage] = WeakValueDictionary()
 
 
-@lru_cache(maxsize=4)
-def _cached_salvage(live: Path, _live_inode: int | None, versions: tuple[tuple[Path, int], ...]) -> Salvage:
-    return Salvage(live, [path for path, _modified_ns in versions])
+def salvage_of(folder: Path) -> Salvage | None:
+    """The salvage of a data folder's set-aside databases, if it has any.
+
+    It is made anew only when those change or nobody holds it, so a server should hold on to it.
+    """
+    live = folder / DATABASE_NAME
+    damaged = set_aside_databases(folder)
+    if not damaged:
+        return None
+    try:
+        live_inode = live.stat().st_ino if live.exists() else None
+        key = (live_inode, *((path.absolute(), path.stat().st_mtime_ns) for path in damaged))
+        salvage = _salvages_in_use.get(key) or Salvage(live, damaged)
+    except (OSError, sqlite3.Error) as error:
+        raise EsoEdgeError(
+            f"{damaged[-1]}: its rows cannot be copied to a temporary file ({describe(error)})"
+        ) from error
+    _salvages_in_use[key] = salvage
+    return salvage

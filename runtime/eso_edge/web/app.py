@@ -1,5 +1,6 @@
 """The status page's routes. All are GET, and none changes anything."""
 
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
@@ -9,6 +10,7 @@ from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.status.health import Health, health_of_folder
 from eso_edge.recorder.status.readings import next_listening_text, readings
 from eso_edge.store.reader import read_folder
+from eso_edge.store.salvage import Salvage, salvage_of
 from eso_edge.web.activity import read_activity
 from eso_edge.web.base_app import create_base_app
 from eso_edge.web.bout_cards import bout_cards
@@ -26,6 +28,7 @@ def create_app(recorder: ShownRecorder, password: str | None = None) -> Flask:
     app = create_base_app(password, recorder.folder.zone)
     add_clip_routes(app, recorder.folder.data_dir)
     routes = _StatusRoutes(recorder)
+    app.before_request(routes.hold_salvage)
     app.add_url_rule("/", view_func=routes.page)
     app.add_url_rule("/health", view_func=routes.health)
     app.add_url_rule("/metrics", view_func=routes.metrics)
@@ -42,6 +45,12 @@ class _StatusRoutes:
     def __init__(self, recorder: ShownRecorder) -> None:
         self._recorder = recorder
         self._folder = recorder.folder
+        self._salvage: Salvage | None = None
+
+    def hold_salvage(self) -> None:
+        """Keep the rows of set-aside databases between requests, since copying them takes time."""
+        with suppress(EsoEdgeError):  # The route will meet the same error, and show it.
+            self._salvage = salvage_of(self._folder.data_dir)
 
     def page(self) -> str:
         query = self._query()

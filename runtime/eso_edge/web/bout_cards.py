@@ -8,7 +8,7 @@ from flask import url_for
 
 from eso_edge.core.mel import bands_hz, corners_hz
 from eso_edge.core.settings import FeatureSettings
-from eso_edge.store.clip_files import clip_length
+from eso_edge.store.clip_files import clip_length, is_being_written
 from eso_edge.store.folders import CLIPS_FOLDER
 from eso_edge.store.reader import FolderReader
 from eso_edge.store.rows import BoutRow
@@ -110,10 +110,3 @@ def _frequency_ticks(features: FeatureSettings) -> list[FrequencyTick]:
         if _LOWEST_TICK_PERCENT < percent < _HIGHEST_TICK_PERCENT:
             ticks.append(FrequencyTick(khz=tick_hz / 1000, bottom_percent=round(percent, 2)))
     return ticks
-
-
-def is_being_written(folder: str, name: str) -> bool:
-    from pathlib import Path
-
-    path = Path(folder, name)
-    return path.with_name(f".{path.name}.partial").exists()

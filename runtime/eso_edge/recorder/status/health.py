@@ -11,7 +11,6 @@ from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.config.file import Config
 from eso_edge.recorder.status import status_socket
 from eso_edge.recorder.status.state import DaemonState
-from eso_edge.recorder.status.verdict import CLIPPING_DBFS as CLIPPING_DBFS
 from eso_edge.recorder.status.verdict import Verdict, folder_notices, judge, not_listening
 from eso_edge.recorder.status.wording import local_time_text
 from eso_edge.store.reader import read_folder
