@@ -52,6 +52,14 @@ class FakeMicrophone:
         self.opening_times_s = []
         self.capture = None
 
+    def pull(self):
+        self.capture.record()
+        self.is_plugged_in = False
+
+    def lose_audio(self, is_losing):
+        self.capture.record()
+        self.is_losing_audio = is_losing
+
     def open(self):
         self.opening_times_s.append(self.clock.now_s)
         if not self.is_plugged_in:
@@ -84,11 +92,11 @@ class FakeCapture:
 
     @property
     def waiting_s(self):
-        self._record()
+        self.record()
         return sum(map(len, self._waiting)) / self.pcm.rate_hz
 
     def read_blocks(self):
-        self._record()
+        self.record()
         while self._waiting:
             samples = self._waiting.pop(0)
             self.received_bytes += samples.nbytes
@@ -98,7 +106,8 @@ class FakeCapture:
         self.is_closed = True
         return self.ending
 
-    def _record(self):
+    def record(self):
+        """Catch up with the clock."""
         microphone = self._microphone
         if microphone.is_holding_audio_back:
             return

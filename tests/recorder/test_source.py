@@ -16,12 +16,22 @@ from tests.recorder.fakes import PERIOD_S, FakeClock, FakeMicrophone
 class Bench:
     """Steps a source, and keeps its events. Times count from the start."""
 
-    def __init__(self, once=False, **microphone_options):
+    def __init__(self, once=False, use_every_s=None, **microphone_options):
         self.clock = FakeClock()
         self.clock.now_s = 0.0
         self.microphone = FakeMicrophone(self.clock, np.zeros(1000, np.int16), **microphone_options)
-        self.source = Source(self.microphone, self.clock, stall_s=3, once=once)
-        self.events = list(self.source.step())
+        self.use_every_s = use_every_s
+        self.source = Source(self.microphone, self.clock, stall_s=3, once=once, wanted_s=self.wanted_s)
+        self.events = []
+        self.events += self.source.step()
+
+    def wanted_s(self):
+        """As a stream asks for audio: up to the next few whole seconds, and a little more."""
+        if not self.use_every_s:
+            return 0
+        start = max(number for number, event in enumerate(self.events) if isinstance(event, Started))
+        stretch_s = self.audio_s(self.events[start:])
+        return ((stretch_s - 0.05) // self.use_every_s + 1) * self.use_every_s + 0.05
 
     def run_for(self, duration_s):
         for _ in range(round(duration_s / PERIOD_S)):
@@ -38,8 +48,8 @@ class Bench:
         ]
         return named[1:]
 
-    def audio_s(self):
-        frames = sum(len(event.samples) for event in self.events if isinstance(event, Block))
+    def audio_s(self, events=None):
+        frames = sum(len(event.samples) for event in events or self.events if isinstance(event, Block))
         return frames / self.microphone.rate_hz
 
 
@@ -47,7 +57,7 @@ def test_a_pulled_microphone_is_a_gap_from_its_last_sample_and_is_retried_with_g
     bench = Bench()
     assert bench.source.state is SourceState.WAITING
     assert bench.run_for(20) is SourceState.FLOWING
-    bench.microphone.is_plugged_in = False
+    bench.microphone.pull()
     assert bench.run_for(2.75) is SourceState.FLOWING
     assert bench.run_for(0.25) is SourceState.CLOSED
     assert bench.changes() == [("started", 0), ("source stalled", 20)]
@@ -64,9 +74,9 @@ def test_a_pulled_microphone_is_a_gap_from_its_last_sample_and_is_retried_with_g
 def test_a_source_that_is_slow_to_start_stops_counting_as_starting_and_is_still_waited_for():
     bench = Bench()
     bench.microphone.start_timeout_s = 20
-    bench.microphone.is_losing_audio = True
+    bench.microphone.lose_audio(True)
     assert bench.run_for(10) is SourceState.WAITING
-    bench.microphone.is_losing_audio = False
+    bench.microphone.lose_audio(False)
     bench.run_for(1)
     assert bench.changes() == [("source stalled", 4), ("started", 10)]
     assert len(bench.microphone.opening_times_s) == 1
@@ -75,9 +85,9 @@ def test_a_source_that_is_slow_to_start_stops_counting_as_starting_and_is_still_
 def test_audio_that_is_skipped_is_a_gap_at_the_place_of_the_loss():
     bench = Bench()
     bench.run_for(5)
-    bench.microphone.is_losing_audio = True
+    bench.microphone.lose_audio(True)
     bench.run_for(2)
-    bench.microphone.is_losing_audio = False
+    bench.microphone.lose_audio(False)
     assert bench.run_for(0.25) is SourceState.LATE
     assert bench.run_for(60) is SourceState.FLOWING
     assert bench.changes() == [("started", 0), ("audio lost", 5), ("started", 7)]
@@ -136,33 +146,57 @@ def test_a_pause_gives_the_audio_that_waits_and_closes_the_microphone():
     assert [name for name, _ in bench.changes()] == ["started", "off schedule", "starting", "started"]
 
 
-def test_with_a_lookahead_it_asks_to_be_woken_once_a_second():
-    bench = Bench()
-    bench.source.lookahead_s = 0.05
+def test_it_asks_to_be_woken_only_when_the_consumer_can_use_more():
+    bench = Bench(use_every_s=3)
+    bench.run_for(4)
     wakeups = 0
-    while bench.clock.now_s < 60:
-        is_asleep = bench.source.watched_fd is None
-        bench.clock.now_s = bench.source.due_s if is_asleep else bench.clock.now_s + PERIOD_S
+    while bench.clock.now_s < 63:
+        assert (bench.source.state, bench.source.watched_fd) == (SourceState.RESTING, None)
+        bench.clock.now_s = bench.source.due_s
         bench.events += bench.source.step()
         wakeups += 1
-    assert 60 <= wakeups <= 65
+        assert 0.05 <= bench.clock.now_s % 3 <= 0.5
+    assert wakeups == 20
+
+
+@pytest.mark.parametrize("pulled_s", np.arange(9, 12.1, 0.25))
+def test_a_microphone_that_is_pulled_during_a_rest_is_noticed_within_4_seconds(pulled_s):
+    bench = Bench(use_every_s=3)
+    bench.run_for(pulled_s)
+    bench.microphone.pull()
+    bench.run_for(4)
+    assert bench.changes()[:2] == [("started", 0), ("source stalled", pulled_s)]
+
+
+def test_audio_that_is_skipped_during_a_rest_is_a_gap_of_its_length():
+    bench = Bench(use_every_s=3)
+    bench.run_for(9.75)
+    bench.microphone.lose_audio(True)
+    bench.run_for(2)
+    bench.microphone.lose_audio(False)
+    bench.run_for(60)
+    _, (cause, start_s), (_, end_s) = bench.changes()
+    assert (cause, end_s - start_s) == ("audio lost", 2)
+    assert bench.source.speed_fault is None
 
 
 @pytest.mark.parametrize(("rate_hz", "true_rate_hz"), [(44_100, 48_000), (48_000, 44_100), (22_050, 24_000)])
-def test_a_wrong_rate_is_named(rate_hz, true_rate_hz):
-    bench = Bench(rate_hz=rate_hz, true_rate_hz=true_rate_hz)
+@pytest.mark.parametrize("use_every_s", [None, 3])
+def test_a_wrong_rate_is_named(rate_hz, true_rate_hz, use_every_s):
+    bench = Bench(use_every_s=use_every_s, rate_hz=rate_hz, true_rate_hz=true_rate_hz)
     bench.run_for(45)
     expected = f"fake gives about {true_rate_hz} samples per second, but its rate is set to {rate_hz}"
     assert bench.source.speed_fault == expected
 
 
-def test_a_source_that_loses_a_second_in_25_is_named_and_the_time_is_not_counted_as_heard():
-    bench = Bench()
+@pytest.mark.parametrize("use_every_s", [None, 3])
+def test_a_source_that_loses_a_second_in_25_is_named_and_the_time_is_not_counted_as_heard(use_every_s):
+    bench = Bench(use_every_s=use_every_s)
     for _ in range(20):
         bench.run_for(24)
-        bench.microphone.is_losing_audio = True
+        bench.microphone.lose_audio(True)
         bench.run_for(1)
-        bench.microphone.is_losing_audio = False
+        bench.microphone.lose_audio(False)
     assert "loses 4% of its audio" in bench.source.speed_fault
     pairs = pairwise(bench.changes())
     lost_s = sum(end_s - start_s for (name, start_s), (_, end_s) in pairs if name == "audio lost")

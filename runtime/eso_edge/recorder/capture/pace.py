@@ -4,8 +4,8 @@ import math
 
 _REVIEW_EVERY_S = 10.0
 _TOLERATED_DRIFT_S = 0.3
-_READ_AT_ONCE_IF_AHEAD_S = 2.0
-_DELIVERY_EVERY_S = 0.25  # arecord's period.
+_READ_AT_ONCE_S = 2.0
+DELIVERY_EVERY_S = 0.25  # arecord's period.
 MIN_LIVE_SPEED = 0.8
 MAX_LIVE_SPEED = 1.2
 
@@ -31,16 +31,11 @@ class Pace:
     def end_s(self) -> float:
         return self.origin_s + self.duration_s
 
-    def scorable_seconds(self, lookahead_s: float) -> int:
-        """A second can be scored once `lookahead_s` of the next one is there too."""
-        return math.floor(self.duration_s - lookahead_s)
-
-    def rest_s(self, now_s: float, lookahead_s: float) -> float:
-        """How long until another second can be scored. Waking up costs more than scoring."""
-        if self.end_s - now_s > _READ_AT_ONCE_IF_AHEAD_S:
-            return 0
-        missing_s = self.scorable_seconds(lookahead_s) + 1 + lookahead_s - self.duration_s
-        arrives_s = min(now_s, self.end_s) + missing_s + _DELIVERY_EVERY_S
+    def rest_s(self, now_s: float, wanted_s: float) -> float:
+        """How long until the stretch will be `wanted_s` long. Waking up costs more than scoring."""
+        if self.duration_s < _READ_AT_ONCE_S or self.end_s - now_s > _READ_AT_ONCE_S:
+            return 0  # It may be faster than real time.
+        arrives_s = min(now_s, self.end_s) + wanted_s - self.duration_s + DELIVERY_EVERY_S
         return max(0, arrives_s - now_s)
 
     def measure_drift_s(self, now_s: float) -> float:

@@ -19,7 +19,7 @@ from eso_edge.recorder.capture.pcm import PcmFormat, Samples, SourceError, heade
 _WANTED_PIPE_S = 10
 _MAX_PIPE_BYTES = 1 << 20
 _DEFAULT_PIPE_BYTES = 1 << 16
-_MAX_BLOCK_S = 2
+_MAX_BLOCK_S = 4
 _MAX_HEADER_BYTES = 4096
 _KEPT_MESSAGE_BYTES = 4096
 _EXIT_TIMEOUT_S = 0.2
@@ -110,7 +110,7 @@ class CaptureProcess:
 
     def read_blocks(self) -> Iterator[Samples]:
         self.read_messages()  # Or their pipe would fill, and block the program.
-        block_bytes = _MAX_BLOCK_S * self.pcm.bytes_per_second
+        block_bytes = min(_MAX_PIPE_BYTES, _MAX_BLOCK_S * self.pcm.bytes_per_second)
         for _ in range(1 + int(self.capacity_s // _MAX_BLOCK_S)):
             try:
                 data = os.read(self.fd, block_bytes)

@@ -7,8 +7,10 @@
                  ... or it cannot be opened                          Gap(source failed)   CLOSED
     WAITING      the first samples come                              Started, Block       FLOWING
     FLOWING      samples come                                        Block                FLOWING
+                 ... and the consumer has no use for more just yet   Block                RESTING
                  too few come for the time that has passed                                LATE
                  we read too late, and a command's pipe was full     Gap(fell behind)     DISCARDING
+    RESTING      enough audio should have gathered                   as FLOWING
     LATE         the audio catches up within half a second           Block                FLOWING
                  ... or it does not                                  Gap(audio lost)      WAITING
     DISCARDING   the backlog is thrown away                                               WAITING
@@ -31,13 +33,14 @@ When a microphone is pulled, arecord either exits or blocks for ever:
 The gap begins at the last sample, not when it was noticed. `daemon/bout_recorder.py` takes the events.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 
 from eso_edge.recorder.capture.clock import Clock
 from eso_edge.recorder.capture.events import Block, Gap, SourceEvent, Started
 from eso_edge.recorder.capture.opener import QUICK_START_S, Opener
-from eso_edge.recorder.capture.pace import MAX_LIVE_SPEED, Pace
+from eso_edge.recorder.capture.pace import DELIVERY_EVERY_S, MAX_LIVE_SPEED, Pace
 from eso_edge.recorder.capture.pcm import Samples, SourceError
 from eso_edge.recorder.capture.process import Capture
 from eso_edge.recorder.capture.speed import SpeedMeter, describe_wrong_speed
@@ -48,6 +51,7 @@ _MAX_RETRY_DELAY_S = 4.0
 _RESET_RETRY_DELAY_AFTER_S = 10.0
 _CATCH_UP_WITHIN_S = 0.5
 _DISCARD_EVERY_S = 0.25
+_MAX_FILL_WHILE_RESTING = 0.7
 _MAX_DRAIN_S = 0.5
 _MIN_TOLERATED_LAG_S = 1.5
 _MIN_BEHIND_S = 2.0
@@ -60,6 +64,7 @@ class SourceState(Enum):
     CLOSED = auto()
     WAITING = auto()
     FLOWING = auto()
+    RESTING = auto()
     LATE = auto()
     DISCARDING = auto()
     ENDED = auto()
@@ -68,8 +73,8 @@ class SourceState(Enum):
 class Source:
     """The state machine above. `step` never waits: call it again at `due_s`, or when `watched_fd` has data.
 
-    `lookahead_s` is how much audio past a second the consumer needs to score it. With it, the source
-    asks to be woken only once for each second. Without it, it is woken by every delivery.
+    `wanted_s` gives the length that the stretch must reach before the consumer can use more of it. Until
+    then the source lets audio gather, and asks not to be woken. By default, every delivery wakes it.
     """
 
     # Set when the source is opened.
@@ -87,6 +92,7 @@ class Source:
         stall_s: float,
         *,
         once: bool = False,
+        wanted_s: Callable[[], float] = lambda: 0,
         is_stopping: Callable[[], bool] = lambda: False,
     ) -> None:
         self._opener = opener
@@ -94,12 +100,12 @@ class Source:
         self._stall_s = stall_s
         self._tolerated_lag_s = max(_MIN_TOLERATED_LAG_S, stall_s / 2)
         self._once = once
+        self._wanted_s = wanted_s
         self._is_stopping = is_stopping
         self._speed_meter = SpeedMeter(_SPEED_PERIOD_S)
         self._retry_delay_s = _FIRST_RETRY_DELAY_S
         self._last_gap = Gap(at_s=0, cause=Cause.STARTING)
         self._may_lag_until_s = 0.0
-        self.lookahead_s: float | None = None
         self.state = SourceState.PAUSED
         self.due_s = 0.0
         self.watched_fd: int | None = None
@@ -133,6 +139,8 @@ class Source:
         try:
             if self.state in (SourceState.WAITING, SourceState.FLOWING):
                 yield from self._read_unless_late()
+            elif self.state is SourceState.RESTING and is_due:
+                yield from self._end_rest()
             elif self.state is SourceState.CLOSED and is_due:
                 self._open()
             elif self.state is SourceState.LATE and is_due:
@@ -145,7 +153,7 @@ class Source:
 
     def pause(self, cause: Cause) -> Iterator[SourceEvent]:
         """Give what has arrived, and close the source until the next `step`."""
-        if self.state is SourceState.FLOWING:
+        if self.state in (SourceState.FLOWING, SourceState.RESTING):
             deadline_s = self._clock.steady_s() + _MAX_DRAIN_S
             for samples in self._capture.read_blocks():
                 yield self._block(samples)
@@ -159,7 +167,7 @@ class Source:
 
     @property
     def _is_in_stretch(self) -> bool:
-        return self.state in (SourceState.FLOWING, SourceState.LATE)
+        return self.state in (SourceState.FLOWING, SourceState.RESTING, SourceState.LATE)
 
     @property
     def _is_open(self) -> bool:
@@ -181,6 +189,14 @@ class Source:
         else:
             yield from self._read()
 
+    def _end_rest(self) -> Iterator[SourceEvent]:
+        """If too little has gathered, the source fell silent, and nobody saw when.
+
+        What waits is taken to be from before that. The shortfall shows again as soon as more comes.
+        """
+        self.state = SourceState.FLOWING
+        yield from self._read(arrived_by_s=self._last_data_s + self._capture.waiting_s + DELIVERY_EVERY_S)
+
     def _judge_late_audio(self) -> Iterator[SourceEvent]:
         """Audio that was only late has caught up by now. Otherwise what waits follows a loss."""
         if self._is_short_of_the_clock():
@@ -194,10 +210,10 @@ class Source:
             self.state = SourceState.FLOWING
         yield from self._read()
 
-    def _read(self) -> Iterator[SourceEvent]:
+    def _read(self, arrived_by_s: float = math.inf) -> Iterator[SourceEvent]:
+        """Give the audio that waits, and decide what comes next."""
         capture = self._capture
         was_blocked = self.state is SourceState.FLOWING and self._has_blocked_the_capture()
-        scorable_before = self._scorable_seconds()
         bytes_before = capture.received_bytes
         for samples in capture.read_blocks():
             if self.state is SourceState.WAITING:
@@ -207,8 +223,10 @@ class Source:
                 return
         now_s = self._clock.steady_s()
         has_new_data = capture.received_bytes > bytes_before
-        if has_new_data:
-            self._last_data_s = now_s
+        if was_blocked:
+            self._last_data_s = now_s  # It had more to give.
+        elif has_new_data:
+            self._last_data_s = min(now_s, arrived_by_s)
         stalls_s = self._last_data_s + self._silence_timeout_s()
         self._watch_until(stalls_s)
 
@@ -227,8 +245,7 @@ class Source:
             yield self._gap(Cause.BEHIND, _BEHIND_DETAIL, SourceState.DISCARDING)
         elif has_new_data and capture.waiting_s <= 1:
             yield from self._follow_drift(now_s)
-            if self._scorable_seconds() > scorable_before:
-                self._rest(now_s)
+            self._rest_if_possible(now_s)
 
     def _start_stretch(self, samples: Samples) -> Started:
         capture = self._capture
@@ -296,15 +313,17 @@ class Source:
         else:
             self._pace.origin_s += drift_s
 
-    def _scorable_seconds(self) -> int:
-        if self.state is not SourceState.FLOWING or self.lookahead_s is None:
-            return 0
-        return self._pace.scorable_seconds(self.lookahead_s)
-
-    def _rest(self, now_s: float) -> None:
-        """Let audio gather in the pipe until the next second can be scored."""
-        rest_s = min(self._pace.rest_s(now_s, self.lookahead_s or 0), self._full_pipe_s / 2)
-        if rest_s > 0:
+    def _rest_if_possible(self, now_s: float) -> None:
+        has_fallen_silent = now_s - self._last_data_s > 2 * DELIVERY_EVERY_S
+        if self.state is not SourceState.FLOWING or has_fallen_silent:
+            return
+        rest_s = min(
+            self._pace.rest_s(now_s, self._wanted_s()),
+            self._full_pipe_s * _MAX_FILL_WHILE_RESTING,
+            self._stall_s + 2 * DELIVERY_EVERY_S,
+        )
+        if rest_s > DELIVERY_EVERY_S:
+            self.state = SourceState.RESTING
             self._sleep_until(now_s + rest_s)
 
     def _discard_backlog(self) -> None:

@@ -1,5 +1,6 @@
 """Take a source's events, and keep what they hold: bouts, clips and effort."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -88,9 +89,9 @@ class BoutRecorder:
         self.latest_samples: Samples | None = None
         """The last block, while a stretch lasts."""
 
-    @property
-    def lookahead_s(self) -> float:
-        return max((model.stream.lookahead_s for model in self._models), default=0)
+    def next_score_s(self) -> float:
+        """How long the stretch must be before any model scores again."""
+        return min(model.stream.next_score_s for model in self._models)
 
     def handle(self, event: SourceEvent) -> None:
         match event:
@@ -148,7 +149,8 @@ class BoutRecorder:
         self._pcm = pcm
         self._models = []
         for detector in self._detectors:
-            self._models.append(_ModelStream(detector, detector.stream(pcm.rate_hz, bits=pcm.bits)))
+            stream = detector.stream(pcm.rate_hz, bits=pcm.bits, bouts_only=True)
+            self._models.append(_ModelStream(detector, stream))
             if notice := unheard_bands_notice(detector.manifest, pcm.rate_hz):
                 log(f"{detector.manifest.label}: {notice}")
         release_freed_memory()
@@ -167,23 +169,22 @@ class BoutRecorder:
             to_s = self._frames / self._pcm.rate_hz
             self._background.start_if_due(self._clock.utc(self._origin_s), from_s, to_s)
         for model in self._models:
-            self._keep(model, model.stream.push(samples))
+            self._keep(model, model.stream.push(samples), unjudged_s=model.stream.lookahead_s)
 
     def _end_stretch(self) -> None:
         if self.latest_samples is None:
             return
         self.latest_samples = None
         for model in self._models:
-            self._keep(model, model.stream.end())
+            self._keep(model, model.stream.end(), unjudged_s=0)
         for cutter in self.cutters:
             cutter.end()
 
-    def _keep(self, model: _ModelStream, result: Result) -> None:
+    def _keep(self, model: _ModelStream, result: Result, unjudged_s: float) -> None:
+        """The last `unjudged_s` of the audio have yet to be found live or dead."""
         # All models hear the same samples, so the first speaks for the signal.
         if model is self._models[0]:
-            judged_s = 0.0
-            if len(result.start_s):
-                judged_s = float(result.start_s[-1]) + model.detector.manifest.features.window_s
+            judged_s = math.floor(self._frames / self._pcm.rate_hz - unjudged_s)
             self.dead_time.follow(self._origin_s, result.dead_seconds, judged_s)
         for bout in result.bouts:
             self._save(model, bout, "closed")

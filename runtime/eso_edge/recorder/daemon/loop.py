@@ -99,7 +99,12 @@ class Daemon:
             self._recorder.clips.folder.read_scores(reader.bouts(Selection(), with_clip=True))
         opener = opener or make_opener(config.source, folder, highest_rate_hz(detectors), wakeup.is_stopping)
         self._source = Source(
-            opener, self._clock, config.source.stall_s, once=once, is_stopping=wakeup.is_stopping
+            opener,
+            self._clock,
+            config.source.stall_s,
+            once=once,
+            wanted_s=self._recorder.next_score_s,
+            is_stopping=wakeup.is_stopping,
         )
         self._footprints = FootprintLog(config, self._device, self._utc_clock, self._started_s)
         self._committed_s = 0.0
@@ -207,7 +212,6 @@ class Daemon:
         elif self.store.is_full and self.store.error:
             self._consume(self._source.pause(Cause.UNWRITABLE))
         else:
-            self._source.lookahead_s = self._recorder.lookahead_s
             self._consume(self._source.step())
             due_s = min(due_s, self._source.due_s)
         return due_s
