@@ -28,6 +28,10 @@ source:
 #  longest_s: 300
 #  budget_mb: 4000
 #  keep_free_mb: 200
+#  keep_best: 5
+#  format: flac
+
+#background: {record_s: 60, every_s: 3600, budget_mb: 4000}
 
 #serve:
 #  host: 0.0.0.0

@@ -110,7 +110,7 @@ def test_status_fails_while_writes_fail_and_no_bout_is_lost(rig, cli):
     wait_for(lambda: "clips are not being kept" in rig.log)
     assert rig.reported() == reported
     limit_file_size(rig, resource.RLIM_INFINITY)
-    wait_for(lambda: rig.health()["healthy"] and len(rig.reported()) > len(reported))
+    wait_for(lambda: rig.health()["healthy"] and len(rig.reported()) > len(reported) + 1)
     rig.stop()
     starts_s = [bout.stream_s for bout in rig.bouts()]
     assert np.diff(starts_s).max() <= 7
