@@ -7,19 +7,36 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
+_CLEAR_LINE = "\r\x1b[K"
+_STANDARD_ERROR = 2
+
 
 def say(message: str) -> None:
     """Print one line, above any progress bar."""
-    clear_line = "\r\x1b[K" if sys.stderr.isatty() else ""
-    print(f"{clear_line}{message}", file=sys.stderr, flush=True)
+    if sys.stderr.isatty():
+        message = _CLEAR_LINE + message
+    print(message, file=sys.stderr, flush=True)
 
 
 def some_of(names: Iterable[object], most: int = 5) -> str:
-    """The first few names, and how many more there are."""
+    """The first few names, and how many more there are.
+
+    >>> some_of("abcd", 2)
+    'a, b and 2 more'
+    """
     remaining = iter(names)
     shown = ", ".join(str(name) for name in islice(remaining, most))
     more = sum(1 for _ in remaining)
     return f"{shown} and {more} more" if more else shown
+
+
+def counted(count: int, noun: str) -> str:
+    """A number and its noun, which must have a regular plural.
+
+    >>> counted(1, "bout"), counted(1200, "bout")
+    ('1 bout', '1,200 bouts')
+    """
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 @contextmanager
@@ -28,7 +45,8 @@ def progress(total: float | None, unit: str, title: str = "") -> Iterator[Callab
     if not sys.stderr.isatty():
         yield lambda _amount: None
         return
-    from tqdm import tqdm
+
+    from tqdm import tqdm  # Slow to import.
 
     tqdm.monitor_interval = 0  # No thread, so that workers can be forked safely.
     with tqdm(total=total, unit=unit, desc=title, unit_scale=True, leave=False) as bar:
@@ -41,11 +59,12 @@ def without_native_messages() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield  # The descriptor is shared: two threads would restore each other's.
         return
-    saved, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    saved = os.dup(_STANDARD_ERROR)
+    nowhere = os.open(os.devnull, os.O_WRONLY)
     try:
-        os.dup2(nowhere, 2)
+        os.dup2(nowhere, _STANDARD_ERROR)
         yield
     finally:
-        os.dup2(saved, 2)
+        os.dup2(saved, _STANDARD_ERROR)
         os.close(saved)
         os.close(nowhere)

@@ -1,114 +1,191 @@
 """Score a recording, or a piece of one, with several detectors from one decoding."""
 
-import math
 from array import array
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from eso_edge.audio.reader import AudioFile, DamagedAudioError
-from eso_edge.bundle.manifest import Manifest
-from eso_edge.core.settings import Floats
-from eso_edge.core.stream import Result
-from eso_edge.detector import Detector, unheard_bands_notice
+from eso_edge.audio.reader import AudioFile
+from eso_edge.bundle.summary import unheard_bands_notice
+from eso_edge.core.settings import Flags, Floats
+from eso_edge.core.skipping import stride_for
+from eso_edge.core.stream import SETTLING_S, Result, Stream
 from eso_edge.formats.rows import scored_channel
 
-# Read around a piece, so that filters and decoders have settled where it starts and ends.
-_LEAD_S = 1
+if TYPE_CHECKING:
+    from eso_edge.detector import Detector
+
+# Read after a piece's last window, for the filters that look ahead.
+_LOOKAHEAD_S = 1
+
+
+class Audio(Protocol):
+    """What can be scored: an `AudioFile` or a `JoinedAudio`."""
+
+    rate_hz: int
+    bits: int | None
+
+    def blocks(self, block_frames: int, start: int, stop: int | None) -> Iterator[NDArray[Any]]: ...
+
+    def padding_s(self) -> list[tuple[float, float]]: ...
 
 
 @dataclass(frozen=True)
 class Scores:
+    """What the detectors made of a recording, or of a piece of one."""
+
     rate_hz: int
     frames: int
     """How far into the recording the decoding got."""
     probabilities: list[Floats]
-    """For each detector, one for each second at which a window starts. NaN where damage left none."""
-    dead_s: int | None
-    """Unknown for scores that were read from a table."""
-    notices: list[str]
-    damage: str = ""
-    """Why decoding stopped early, if it did."""
+    """For each detector, one for each second at which a window starts."""
+    dead: list[Flags]
+    """For each of those windows, whether it holds dead audio, and so has probability 0."""
+    dead_seconds: list[int]
+    """The start of each second that is dead, in order."""
+    notices: list[str] = field(default_factory=list)
+    """What to tell the user, if the scores are from `score_file`."""
     channel: int | None = None
     """The channel that results name, if the scores are from `score_file`."""
 
+    @property
+    def dead_s(self) -> int:
+        return len(self.dead_seconds)
 
-class Scorer:
-    """Keeps its buffers from one recording to the next. Use it from one thread."""
 
-    def __init__(self, detectors: Sequence[Detector]) -> None:
-        self._manifests = [detector.manifest for detector in detectors]
-        self._longest_s = max(manifest.features.window_s for manifest in self._manifests)
-        self._streams = lru_cache(maxsize=1)(
-            lambda rate_hz, bits: [detector.stream(rate_hz, bits=bits) for detector in detectors]
-        )
+@dataclass(frozen=True)
+class ReadMargins:
+    """How much audio around the starts of some windows decides their scores."""
 
-    def score(self, audio: AudioFile, first_s: int = 0, stop_s: int | None = None) -> Scores:
-        """Score the windows that start from `first_s` up to `stop_s`, as in the whole recording."""
-        streams = self._streams(audio.rate_hz, audio.bits)
-        start_s = max(0, first_s - _LEAD_S)
-        start, frames = start_s * audio.rate_hz, 0
-        stop = None if stop_s is None else (stop_s + self._longest_s - 1 + _LEAD_S) * audio.rate_hz
+    before_s: int
+    after_s: int
+
+    def seconds_read(self, first_s: int, stop_s: int) -> range:
+        """For the windows that start from `first_s` up to `stop_s`."""
+        return range(max(0, first_s - self.before_s), stop_s + self.after_s)
+
+
+class ScoringPass:
+    """One pass through a recording from `start_s` on, which gathers its windows' scores."""
+
+    def __init__(self, streams: Sequence[Stream], rate_hz: int, start_s: int) -> None:
+        self.block_frames = max(stream.block_frames for stream in streams)
+        self._streams = streams
+        self._rate_hz = rate_hz
+        self._start_s = start_s
+        self._frames = start_s * rate_hz
+        self._probabilities = [array("f") for _ in streams]
+        self._dead = [bytearray() for _ in streams]
+        self._dead_seconds: set[float] = set()
         for stream in streams:
             stream.seek(start_s)
-        parts = [array("f") for _ in streams]
-        dead_seconds: set[float] = set()
 
-        def keep(results: list[Result]) -> None:
-            for part, result in zip(parts, results, strict=True):
-                part.frombytes(result.probabilities.tobytes())
-                dead_seconds.update(result.dead_seconds)
+    def mark_padding(self, start_s: float, end_s: float) -> None:
+        for stream in self._streams:
+            stream.mark_padding(start_s, end_s)
 
-        damage = ""
-        try:
-            for block in audio.blocks(max(stream.block_frames for stream in streams), start, stop):
-                frames += len(block)
-                keep([stream.push(block) for stream in streams])
-        except DamagedAudioError as error:
-            damage = str(error)
-        keep([stream.end() for stream in streams])
-        wanted = slice(first_s - start_s, None if stop_s is None else stop_s - start_s)
-        probabilities = [np.array(part[wanted], np.float32) for part in parts]
-        dead_s = sum(first_s <= second < (stop_s or math.inf) for second in dead_seconds)
-        return Scores(audio.rate_hz, frames and start + frames, probabilities, dead_s, [], damage)
+    def push(self, block: NDArray[Any]) -> list[Result]:
+        """Give, for each detector, the windows that this block completes."""
+        self._frames += len(block)
+        results = [stream.push(block) for stream in self._streams]
+        self._keep(results)
+        return results
+
+    def finish(self, first_s: int = 0, stop_s: int | None = None) -> Scores:
+        """End the audio, and give the scores of the windows that start from `first_s` up to `stop_s`."""
+        self._keep([stream.end() for stream in self._streams])
+        wanted = slice(first_s - self._start_s, None if stop_s is None else stop_s - self._start_s)
+        dead_seconds = [
+            int(second)
+            for second in sorted(self._dead_seconds)
+            if second >= first_s and (stop_s is None or second < stop_s)
+        ]
+        return Scores(
+            rate_hz=self._rate_hz,
+            frames=self._frames,
+            probabilities=[np.frombuffer(part, np.float32)[wanted] for part in self._probabilities],
+            dead=[np.frombuffer(part, np.bool_)[wanted] for part in self._dead],
+            dead_seconds=dead_seconds,
+        )
+
+    def _keep(self, results: list[Result]) -> None:
+        for index, result in enumerate(results):
+            self._probabilities[index].frombytes(result.probabilities.tobytes())
+            self._dead[index] += result.dead.tobytes()
+            self._dead_seconds.update(result.dead_seconds)
+
+
+class Scorer:
+    """Scores recordings with some detectors, and keeps its buffers between them. Use it from one thread.
+
+    With `bouts_only`, the windows that cannot belong to a bout are skipped, and their probability is NaN.
+    """
+
+    def __init__(self, detectors: Sequence["Detector"], bouts_only: bool = False) -> None:
+        self._detectors = detectors
+        self._bouts_only = bouts_only
+        longest_window_s = max(detector.manifest.features.window_s for detector in detectors)
+        # Whether a window is skipped depends on its neighbours, so their scores must be right too.
+        neighbours = 0
+        if bouts_only:
+            neighbours = max(stride_for(detector.manifest.rules) for detector in detectors) - 1
+        self.margins = ReadMargins(
+            before_s=SETTLING_S + neighbours, after_s=neighbours + longest_window_s - 1 + _LOOKAHEAD_S
+        )
+        self._streams: list[Stream] = []
+        self._streams_rate_and_bits: tuple[int, int | None] | None = None
 
     def score_file(self, path: str | Path, channel: int | None = None) -> Scores:
         """Score a whole recording in this process. Raises `EsoEdgeError` unless all of it decodes."""
         with AudioFile(path, channel) as audio:
             scores = self.score(audio)
-        if scores.damage:
-            raise DamagedAudioError(scores.damage)
-        notices = audio.notices + scoring_notices(scores, self._manifests)
+        notices = audio.notices + self._notices(scores)
         return replace(scores, notices=notices, channel=scored_channel(channel, audio.channels))
 
+    def score(self, audio: Audio, first_s: int = 0, stop_s: int | None = None) -> Scores:
+        """Score the windows that start from `first_s` up to `stop_s`, as in the whole recording."""
+        seconds = self.margins.seconds_read(first_s, stop_s or first_s)
+        start = seconds.start * audio.rate_hz
+        stop = None if stop_s is None else seconds.stop * audio.rate_hz
+        scoring = self.start_pass(audio, seconds.start)
+        paddings_marked = 0
+        for block in audio.blocks(scoring.block_frames, start, stop):
+            # Joined files tell their padding as each of them is reached.
+            for start_s, end_s in audio.padding_s()[paddings_marked:]:
+                scoring.mark_padding(start_s, end_s)
+                paddings_marked += 1
+            scoring.push(block)
+        return scoring.finish(first_s, stop_s)
 
-def join_pieces(pieces: Sequence[Scores], piece_s: int) -> Scores:
-    """The scores of a recording, from those of its consecutive pieces of `piece_s` seconds."""
-    probabilities = []
-    for parts in zip(*(piece.probabilities for piece in pieces), strict=True):
-        length = max(
-            (index * piece_s + len(part) for index, part in enumerate(parts) if len(part)), default=0
-        )
-        whole = np.full(length, np.nan, np.float32)
-        for index, part in enumerate(parts):
-            whole[index * piece_s : index * piece_s + len(part)] = part
-        probabilities.append(whole)
-    frames, dead_s = max(piece.frames for piece in pieces), sum(piece.dead_s or 0 for piece in pieces)
-    damage = next((piece.damage for piece in pieces if piece.damage), "")
-    return Scores(pieces[0].rate_hz, frames, probabilities, dead_s, [], damage)
+    def start_pass(self, audio: Audio, start_s: int = 0) -> ScoringPass:
+        """Start on audio that the caller pushes. That ends any earlier pass."""
+        if self._streams_rate_and_bits != (audio.rate_hz, audio.bits):
+            self._streams = [
+                detector.stream(audio.rate_hz, bits=audio.bits, bouts_only=self._bouts_only)
+                for detector in self._detectors
+            ]
+            self._streams_rate_and_bits = (audio.rate_hz, audio.bits)
+        return ScoringPass(self._streams, audio.rate_hz, start_s)
+
+    def _notices(self, scores: Scores) -> list[str]:
+        notices = []
+        for detector, probabilities in zip(self._detectors, scores.probabilities, strict=True):
+            if unheard := unheard_bands_notice(detector.manifest, scores.rate_hz):
+                notices.append(unheard)
+            if not len(probabilities):
+                notices.append(no_window_notice(detector.manifest.features.window_s))
+        if scores.dead_s:
+            notices.append(dead_time_notice(scores.dead_s))
+        return list(dict.fromkeys(notices))
 
 
-def scoring_notices(scores: Scores, manifests: Sequence[Manifest]) -> list[str]:
-    notices = [unheard_bands_notice(manifest, scores.rate_hz) for manifest in manifests]
-    for manifest, probabilities in zip(manifests, scores.probabilities, strict=True):
-        if not len(probabilities) and not scores.damage:
-            window_s = manifest.features.window_s
-            notices.append(f"it is shorter than one window of {window_s} s, so nothing is scored")
-    if scores.dead_s:
-        notices.append(
-            f"{scores.dead_s} s are dead (silent, constant, NaN or infinite); windows there count as negative"
-        )
-    return [notice for notice in dict.fromkeys(notices) if notice]
+def no_window_notice(window_s: int) -> str:
+    return f"it is shorter than one window of {window_s} s, so nothing is scored"
+
+
+def dead_time_notice(dead_s: int) -> str:
+    return f"{dead_s} s are dead (silent, constant, a dropout, NaN or infinite); no call can be found there"

@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,8 +13,9 @@ import pytest
 import soundfile
 from matplotlib.image import imread
 
+from eso_edge.files.csv_output import BYTE_ORDER_MARK
 from eso_edge.formats import SUFFIXES
-from tests.replay.conftest import spans, table
+from tests.replay.conftest import read_rows, spans, table
 from tests.signals import RATE_HZ, calls, noise
 
 
@@ -80,10 +84,10 @@ def test_svl_reads_back(replay, archive):
 
 
 @pytest.mark.parametrize(("name", "suffix"), SUFFIXES.items())
-def test_one_file_a_recording_mirrors_the_folders(replay, save, archive, name, suffix):
+def test_one_file_a_recording_keeps_the_folders(replay, save, archive, name, suffix):
     save("card/day2/3.wav")
     assert replay("card", "--per-file", "-o", "out", "--format", name).status == 0
-    written = sorted(str(path) for path in Path("out").rglob("*") if path.is_file())
+    written = sorted(path.as_posix() for path in Path("out").rglob("*") if path.is_file())
     assert written == [f"out/{stem}{suffix}" for stem in ("1", "2", "day2/3.flac", "day2/3.wav")]
 
 
@@ -176,3 +180,59 @@ def test_the_summary_lists_every_file_and_draws_activity(replay, save):
     ]
     assert (rows[0]["bouts"], rows[2]["bouts"]) == ("3", "0")
     assert imread("s.png").std() > 0.05
+
+
+def test_dead_time_is_no_effort_also_from_saved_scores(replay, save):
+    save("card/20230101_060000.wav", np.concatenate([noise(20, RATE_HZ), noise(40, RATE_HZ, level=0)]))
+    save("card/20230101_070000.wav", noise(60, RATE_HZ, level=0))
+    save("live/20230101_060000.wav", noise(20, RATE_HZ))
+    replay("card", "--scores", "s.csv", "--summary", "direct.csv")
+    replay("live", "--summary", "live.csv")
+    shutil.rmtree("card")
+    replay("--from-scores", "s.csv", "--summary", "saved.csv")
+
+    rows = read_rows("direct.csv")
+    assert [(row["status"], row["dead_s"], row["live_s"]) for row in rows] == [
+        ("ok", "40", "20"),
+        ("dead", "60", "0"),
+    ]
+    assert read_rows("saved.csv") == rows
+    assert sum(row["dead"] == "0" for row in read_rows("s.csv")) == 19
+    np.testing.assert_array_equal(imread("direct.png"), imread("live.png"))
+
+
+def test_a_table_without_the_dead_column_still_shows_dead_files(replay, save):
+    replay(save("a.wav", noise(10, RATE_HZ, level=0)), "--scores", "s.csv")
+    pandas.read_csv("s.csv").iloc[:, :5].to_csv("five.csv", index=False)
+
+    replay("--from-scores", "five.csv", "--summary", "saved.csv")
+
+    assert [(row["status"], row["live_s"]) for row in read_rows("saved.csv")] == [("dead", "0")]
+
+
+def test_only_csv_with_accents_gets_a_byte_order_mark(replay, save):
+    save("plain/a.wav")
+    save("accents/été.wav")
+    mark = BYTE_ORDER_MARK.encode()
+
+    replay("plain", "-o", "plain.csv")
+    replay("accents", "-o", "b.csv", "--scores", "s.csv", "--summary", "f.csv", "--clips", "clips")
+    replay("accents", "-o", "b.jsonl", "--format", "jsonl")
+
+    assert Path("plain.csv").read_bytes().startswith(b"file,")
+    assert Path("b.jsonl").read_bytes().startswith(b"{")
+    for name in ("b.csv", "s.csv", "f.csv", "clips/clips.csv"):
+        assert Path(name).read_bytes().startswith(mark)
+        assert pandas.read_csv(name)["file"][0].endswith("été.wav")
+    assert replay("--from-scores", "s.csv", "-o", "b.csv").status == 0
+
+
+@pytest.mark.parametrize(("format_name", "start"), [("csv", "\ufefffile,"), ("jsonl", "{"), ("svl", "<?xml")])
+def test_standard_output_is_utf_8_whatever_the_system_prefers(example_models, save, format_name, start):
+    command = [sys.executable, "-m", "eso_edge", "replay", example_models / "eso", save("a.wav")]
+    command += ["--format", format_name, "--label", "kōkako"]
+
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+
+    assert done.stdout.decode("utf-8").startswith(start)
+    assert "kōkako" in done.stdout.decode("utf-8")

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from eso_edge import EsoEdgeError
 from eso_edge.audio.reader import AudioFile
-from tests.replay.conftest import spans, table
+from tests.replay.conftest import add_chunk, messages, read_rows, spans, table
 from tests.signals import RATE_HZ, calls, noise
 
 
@@ -61,7 +61,7 @@ def test_every_recorder_sample_decodes_as_libsndfile_decodes_it(shared, replay):
 )
 def test_each_format_gives_the_same_bouts(replay, save, clean_spans, name, subtype):
     outcome = replay(save(name, calls() / 32768, subtype=subtype))
-    assert (outcome.status, outcome.err) == (0, "")
+    assert (outcome.status, messages(outcome)) == (0, [])
     np.testing.assert_allclose(spans(outcome.out), clean_spans, atol=1)
 
 
@@ -77,7 +77,7 @@ def test_bad_files_are_named_and_the_rest_are_done(replay, save, clean_spans):
     outcome = replay("card", "missing.wav")
     assert outcome.status == 1
     assert spans(outcome.out) == clean_spans
-    named = [line.split(": ")[1] for line in outcome.err.splitlines()]
+    named = [Path(line.split(": ")[1]).as_posix() for line in messages(outcome)]
     assert named == ["card/a.wav", "card/c.wav", "card/d.mp3", "card/e.wav", "missing.wav"]
 
 
@@ -95,7 +95,7 @@ def test_metadata_after_samples_of_unstated_size_is_not_played(save):
     path.write_bytes(path.read_bytes() + b"guan" + struct.pack("<I", 10) + b"Serial: 42")
     np.testing.assert_array_equal(decode(path)[:, 0], calls())
     with AudioFile(path) as audio:
-        assert audio.tags == {"guan": "Serial: 42"}
+        assert audio.tags == {"guano:Serial": "42"}
 
 
 def test_a_size_that_wrapped_past_4_gib_is_unwrapped(save):
@@ -153,13 +153,13 @@ def test_a_file_shorter_than_a_window_is_no_failure(replay, save):
 
 def test_folders_are_searched_in_order_once_and_without_hidden_files(replay, save):
     names = ["card/B.WAV", "card/a, é b.wav", "card/day1/x.flac", "card/day2/x.wav"]
-    for name in [*reversed(names), "card/.Trashes/x.wav"]:
-        save(name, noise(2, RATE_HZ))
+    for seed, name in enumerate([*reversed(names), "card/.Trashes/x.wav"]):
+        save(name, noise(2, RATE_HZ, seed))
     Path("card/._B.WAV").write_bytes(b"resource fork")
     Path("card/CONFIG.TXT").write_text("gain: medium")
     Path("card/day2/loop").symlink_to("..")
     assert replay("card", "card/day1", "card/B.WAV", "--scores", "s.csv").status == 0
-    assert [row["file"] for row in table(Path("s.csv").read_text())] == names
+    assert [Path(row["file"]).as_posix() for row in read_rows("s.csv")] == names
 
 
 def test_a_name_that_is_not_valid_text_is_escaped(replay, save, clean_spans):
@@ -212,7 +212,8 @@ def test_a_dash_reads_wav_from_standard_input(example_models, save, clean_spans,
         set_data_size(path, size)
     command = [sys.executable, "-m", "eso_edge", "replay", example_models / "eso", "-"]
     done = subprocess.run(command, input=path.read_bytes(), capture_output=True, check=True)
-    assert (spans(done.stdout.decode()), done.stderr) == (clean_spans, b"")
+    assert spans(done.stdout.decode()) == clean_spans
+    assert done.stderr.startswith(b"1 recording scored")
 
 
 def test_a_triggered_recording_must_be_expanded_first(replay, save, clean_spans):
@@ -222,3 +223,71 @@ def test_a_triggered_recording_must_be_expanded_first(replay, save, clean_spans)
     assert (outcome.status, spans(outcome.out)) == (1, [])
     assert "expand it first" in outcome.err
     assert spans(replay(save("20230101_130000T.WAV")).out) == clean_spans
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "advice"),
+    [
+        ("b.W4V", b"RIFF\0\0\0\0WAVEfmt \x10\0\0\0AW", "Kaleidoscope"),
+        ("b.wac", b"WAac", "Kaleidoscope"),
+        ("b.m4a", b"\0\0\0\x1cftypM4A ", "ffmpeg"),
+        ("b", b"wvpk", "ffmpeg"),
+        ("day/data", b"fLaC", "rename it to end in .flac"),
+    ],
+)
+def test_other_audio_is_named_counted_and_in_the_summary(replay, save, clean_spans, name, content, advice):
+    save("card/day/a.wav")
+    Path("card/notes.txt").write_text("rain")
+    Path("card", name).write_bytes(content + bytes(100))
+
+    outcome = replay("card", "--summary", "s.csv")
+
+    assert (outcome.status, spans(outcome.out)) == (1, clean_spans)
+    assert f"eso-edge: {Path('card', name)}: it " in outcome.err
+    assert "1 recording scored, 1 skipped" in outcome.err
+    assert [row["status"] for row in read_rows("s.csv")] == ["ok", "skipped"]
+    assert advice in read_rows("s.csv")[1]["notes"]
+
+
+def test_another_format_under_a_wav_name_gets_the_advice_too(replay, save):
+    Path("a.wav").write_bytes(b"wvpk" + bytes(100))
+
+    assert "a.wav: it is WavPack audio" in replay("a.wav").err
+
+
+def test_the_shared_formats_that_cannot_be_read_are_all_named(shared, replay):
+    outcome = replay(shared / "cases" / "skipped-formats")
+
+    assert "1 recording scored, 5 skipped" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("chunk", "content"),
+    [(b"guan", b"TE: 10\nSamplerate: 16000"), (b"guan", b"TE:10"), (b"wamd", struct.pack("<HIH", 15, 2, 10))],
+)
+def test_a_time_expanded_file_is_scored_at_its_true_pitch(replay, save, clean_spans, chunk, content):
+    add_chunk(save("a.wav", calls(), RATE_HZ // 10), chunk, content)
+
+    outcome = replay("a.wav")
+
+    assert spans(outcome.out) == clean_spans
+    assert "time-expanded 10 times" in outcome.err
+
+
+def test_an_expansion_that_was_undone_is_not_undone_again(replay, save, clean_spans):
+    add_chunk(save("a.wav"), b"guan", b"TE: 10\nSamplerate: 16000")
+
+    assert spans(replay("a.wav").out) == clean_spans
+
+
+def test_the_closing_line_adds_the_run_up(replay, save):
+    save("card/20230101_060000.wav")
+    save("card/clip.wav", noise(3, RATE_HZ))
+    save("card/dead.wav", noise(36, RATE_HZ, level=0))
+    Path("card/void.wav").touch()
+
+    assert replay("card").err.splitlines()[-1] == (
+        "3 recordings scored, 1 skipped, 2 without a start time, "
+        "1 too short for a bout (which takes 4 s; see --min-windows); "
+        "0.0175 hours of live audio and 0.0100 dead; 3 bouts"
+    )

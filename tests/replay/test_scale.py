@@ -1,14 +1,14 @@
 """The same result on one core, on many, on a cluster and after an interruption."""
 
+import io
 import os
-import pty
 import signal
 import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing, redirect_stdout, suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,26 +18,35 @@ from distributed import Client, LocalCluster
 
 from eso_edge import Detector
 from eso_edge.audio.reader import AudioFile
-from eso_edge.replay import plan, run, worker
-from tests.replay.conftest import spans, table
-from tests.signals import RATE_HZ, calls
+from eso_edge.replay.workers import pool_size
+from tests.replay.conftest import read_rows, replay_in_pieces, spans, table
+from tests.signals import RATE_HZ, calls, noise
+
+needs_posix = pytest.mark.skipif(
+    sys.platform == "win32", reason="Windows has no SIGSTOP and no terminal device"
+)
 
 
 @pytest.fixture
-def archive(save, monkeypatch):
-    """Files of many pieces, with cuts inside bouts."""
-    monkeypatch.setattr(plan, "PIECE_S", 7)
+def archive(save):
+    """Files of many pieces, with cuts inside bouts, and a series of short files."""
     save("card/a.wav", calls(120))
     save("card/b.flac", calls(60), 17_640)
     save("card/c.mp3", calls(60))
-    for number in range(5):
-        save(f"card/d{number}.wav", calls()[26 * RATE_HZ : 32 * RATE_HZ])
+    for second in range(0, 60, 6):
+        save(f"card/d_20230101_0600{second:02}.wav", calls()[second * RATE_HZ : (second + 6) * RATE_HZ])
 
 
-def outputs(replay, *words):
-    assert replay("card", "-o", "b.csv", "--scores", "s.csv", *words).status == 0
-    assert not list(Path().glob(".*.resume*")) + list(Path().glob(".*.partial"))
-    return Path("b.csv").read_text(), Path("s.csv").read_text()
+@pytest.fixture
+def outputs(example_models):
+    def run(*words):
+        assert (
+            replay_in_pieces(example_models / "eso", "card", "-o", "b.csv", "--scores", "s.csv", *words) == 0
+        )
+        assert not list(Path().glob(".*.resume*")) + list(Path().glob(".*.partial"))
+        return Path("b.csv").read_text(), Path("s.csv").read_text()
+
+    return run
 
 
 def wait_until(condition):
@@ -48,91 +57,103 @@ def wait_until(condition):
 
 
 @pytest.mark.parametrize("kind", ["baseline", "eso"])
-def test_pieces_score_as_the_whole_file_does(cli, example_models, archive, kind):
-    cli("replay", example_models / kind, "card", "--scores", "s.csv")
-    rows = table(Path("s.csv").read_text())
+def test_pieces_score_as_the_whole_file_does(example_models, archive, kind):
+    replay_in_pieces(example_models / kind, "card", "--scores", "s.csv", "--jobs", "1")
+    rows = read_rows("s.csv")
     for name in ("card/a.wav", "card/b.flac", "card/c.mp3"):
         with AudioFile(name) as audio:
             samples = np.concatenate([block.copy() for block in audio.blocks(10_000)])
         whole = Detector(example_models / kind).detect(samples, audio.rate_hz).probabilities
         np.testing.assert_allclose(
-            [float(row["probability"]) for row in rows if row["file"] == name], whole, atol=5e-5
+            [float(row["probability"]) for row in rows if Path(row["file"]) == Path(name)], whole, atol=5e-5
         )
 
 
-def test_any_number_of_jobs_gives_the_same_bytes(replay, archive):
-    assert outputs(replay, "--jobs", "1") == outputs(replay, "--jobs", "2") == outputs(replay, "--jobs", "5")
+def test_any_number_of_jobs_gives_the_same_bytes(outputs, archive):
+    assert outputs("--jobs", "1") == outputs("--jobs", "2") == outputs("--jobs", "5")
 
 
-def test_one_long_file_uses_a_pool_and_a_short_one_does_not(replay, save, monkeypatch):
-    sizes, real_pool = [], run.process_pool
-    monkeypatch.setattr(run, "process_pool", lambda job, count: sizes.append(count) or real_pool(job, count))
-    replay(save("short.wav"), "--jobs", "4")
-    replay(save("long.wav", np.tile(calls(), 20)), "--jobs", "4")
-    assert sizes == [2]
+@pytest.mark.parametrize("rules", [[], ["--threshold", "0.05", "--min-windows", "2"], ["--min-windows", "5"]])
+def test_skipping_windows_changes_neither_bouts_nor_effort(example_models, archive, rules):
+    words = [example_models, "card", "--jobs", "1", *rules]
+    replay_in_pieces(*words, "-o", "all.csv", "--summary", "all_files.csv", "--scores", "s.csv")
+    replay_in_pieces(*words, "-o", "some.csv", "--summary", "some_files.csv")
+
+    assert read_rows("all.csv")
+    assert spans(Path("some.csv").read_text()) == spans(Path("all.csv").read_text())
+    assert read_rows("some_files.csv") == read_rows("all_files.csv")
 
 
-def test_several_models_share_one_decoding(cli, example_models, save, monkeypatch):
+def test_the_pool_is_no_larger_than_the_work_or_than_windows_allows():
+    assert pool_size(jobs=4, tasks=1, platform="linux") == 1
+    assert pool_size(jobs=4, tasks=2, platform="linux") == 2
+    assert pool_size(jobs=128, tasks=128, platform="linux") == 128
+    assert pool_size(jobs=128, tasks=128, platform="win32") == 61
+
+
+def test_several_models_give_the_bouts_of_each(cli, example_models, save):
     save("a.wav")
     alone = [table(cli("replay", example_models / kind, "a.wav").out) for kind in ("baseline", "eso")]
-    decodings, blocks = [], AudioFile.blocks
-    monkeypatch.setattr(AudioFile, "blocks", lambda *arguments: decodings.append(1) or blocks(*arguments))
     together = cli("replay", example_models / "baseline", "--model", example_models / "eso", "a.wav").out
-    assert len(decodings) == 1
     assert table(together) == sorted(alone[0] + alone[1], key=lambda row: float(row["start_s"]))
     assert cli("replay", example_models, "a.wav").out == together
 
 
-@pytest.fixture
-def decoded(monkeypatch):
-    """The pieces that this process decodes. Raises Ctrl-C at the piece number in `decoded.stop_at`."""
-
-    class Pieces(list):
-        stop_at = None
-
-    pieces = Pieces()
-
-    def open_piece(path, *arguments, **options):
-        if len(pieces) == pieces.stop_at:
-            pieces.stop_at = None
-            pieces.clear()
+class CtrlCAtFirstBout(io.StringIO):
+    def write(self, text):
+        if "whistler" in text:
             raise KeyboardInterrupt
-        pieces.append(Path(path).name)
-        return AudioFile(path, *arguments, **options)
-
-    monkeypatch.setattr(worker, "AudioFile", open_piece)
-    return pieces
+        return super().write(text)
 
 
-def test_an_interrupted_run_resumes_where_it_stopped(replay, archive, decoded):
-    expected, total = outputs(replay, "--jobs", "1"), len(decoded)
-    Path("b.csv").unlink()
-    decoded.clear()
-    decoded.stop_at = 12
-    assert replay("card", "-o", "b.csv", "--jobs", "1").status == 130
-    assert not Path("b.csv").exists()
-    assert outputs(replay, "--jobs", "1") == expected
-    assert len(decoded) == total - 12
+@pytest.fixture
+def interrupted(example_models, save):
+    """A run over two gapless files that stopped after the first.
+
+    The first is then swapped for noise behind the run's back, so its calls show that scores were kept.
+    """
+    first = save("card/20230101_060000.wav", calls(120)[: 52 * RATE_HZ])
+    save("card/20230101_060052.wav", calls(120)[52 * RATE_HZ :])
+    with redirect_stdout(CtrlCAtFirstBout()), pytest.raises(KeyboardInterrupt):
+        replay_in_pieces(example_models / "eso", "card", "--summary", "s.csv", "--jobs", "1")
+    assert not Path("s.csv").exists()
+    modified_ns = first.stat().st_mtime_ns
+    save(first, np.concatenate([noise(35, RATE_HZ), calls()[35 * RATE_HZ : 52 * RATE_HZ]]))
+    os.utime(first, ns=(modified_ns, modified_ns))
+    return first
 
 
-@pytest.mark.parametrize("change", ["model", "backend", "channel", "audio"])
-def test_a_resumed_run_keeps_nothing_that_was_scored_otherwise(
-    cli, replay, example_models, save, archive, decoded, change
-):
-    decoded.stop_at = 12
-    replay("card/a.wav", "-o", "b.csv", "--jobs", "1")
+def test_an_interrupted_run_resumes_where_it_stopped(example_models, replay, save, interrupted):
+    expected = spans(replay(save("whole.wav", calls(120))).out)
+
+    replay_in_pieces(example_models / "eso", "card", "--summary", "s.csv", "-o", "-", "--jobs", "1")
+
+    assert [int(row["bouts"]) for row in read_rows("s.csv")] == [2, len(expected) - 2]
+    assert not Path(".s.csv.resume").exists()
+
+
+@pytest.mark.parametrize("change", ["model", "backend", "channel", "rules", "audio"])
+def test_a_resumed_run_keeps_nothing_that_was_scored_otherwise(example_models, interrupted, change):
     if change == "audio":
-        save("card/a.wav", calls(120, seed=7))
-    options = {"backend": ["--backend", "tflite"], "channel": ["--channel", "1"]}.get(change, [])
+        interrupted.touch()
+    options = {
+        "backend": ["--backend", "tflite"],
+        "channel": ["--channel", "1"],
+        "rules": ["--threshold", "0.7"],
+    }
     model = example_models / ("baseline" if change == "model" else "eso")
-    assert cli("replay", model, "card/a.wav", "-o", "b.csv", "--jobs", "1", *options).status == 0
-    assert len(decoded) == 17
+
+    with redirect_stdout(io.StringIO()) as printed:
+        replay_in_pieces(model, "card", "--summary", "s.csv", "--jobs", "1", *options.get(change, []))
+
+    assert (15, 21) not in spans(printed.getvalue())
 
 
+@needs_posix
 def test_a_killed_run_leaves_no_worker_and_loses_no_bout(replay, example_models, save):
-    save("card/0.wav", np.tile(calls(), 10))
-    for number in range(1, 24):
-        os.link("card/0.wav", f"card/{number}.wav")
+    first = save("card/20230101_000000.wav", np.tile(calls(), 10))
+    for hour in range(1, 24):
+        os.link(first, f"card/20230101_{hour:02}0000.wav")
     command = [
         sys.executable,
         "-m",
@@ -161,11 +182,14 @@ def test_a_killed_run_leaves_no_worker_and_loses_no_bout(replay, example_models,
     wait_until(lambda: not any(map(running, workers)))
     with closing(sqlite3.connect(".b.csv.resume")) as database:
         assert 0 < database.execute("SELECT count(*) FROM pieces").fetchone()[0] < 24
-    assert spans(outputs(replay)[0]) == spans(replay("card/0.wav").out) * 24
+    assert "resuming" in replay("card", "-o", "b.csv").err
+    assert spans(Path("b.csv").read_text()) == spans(replay(first).out) * 24
+    assert not list(Path().glob(".*.partial"))
 
 
-def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(replay, archive):
-    expected = outputs(replay, "--jobs", "1")
+@needs_posix
+def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(outputs, archive):
+    expected = outputs("--jobs", "1")
     options = {
         "host": "127.0.0.1",
         "dashboard_address": None,
@@ -181,13 +205,14 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(replay, archive):
 
         killer = threading.Thread(target=kill_once_it_has_work)
         killer.start()
-        assert outputs(replay, "--scheduler", cluster.scheduler_address) == expected
+        assert outputs("--scheduler", cluster.scheduler_address) == expected
         killer.join()
         assert address not in cluster.scheduler.workers
 
 
+@needs_posix
 def test_a_terminal_shows_a_progress_bar(example_models, save):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     command = [sys.executable, "-m", "eso_edge", "replay", example_models / "eso", save("a.wav")]
     subprocess.run(
         command,

@@ -1,1 +1,1 @@
-"""Find, decode and date recordings."""
+"""Find recordings, read what their headers and names say, and decode them."""

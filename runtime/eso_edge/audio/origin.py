@@ -1,81 +1,117 @@
-"""When a recording started, and on which recorder: from GUANO, AudioMoth's comment or its name."""
+"""Work out when a recording started, and on which recorder, from its metadata and its name."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone, tzinfo
-from pathlib import PurePath
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
 
-from eso_edge.times import parse_zone
+from eso_edge.audio.name_times import TimePattern, time_in_name
+from eso_edge.times import CLOCK_PATTERN, DATE_PATTERN, OFFSET_PATTERN, datetime_from_match
 
-OFFSET_PATTERN = r"(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
+_TIMESTAMP = re.compile(rf"{DATE_PATTERN}[T ]{CLOCK_PATTERN} ?(?P<zone>Z|{OFFSET_PATTERN})?")
+_AUDIOMOTH_TIME = re.compile(
+    rf"Recorded at {CLOCK_PATTERN} (?P<day>\d\d)/(?P<month>\d\d)/(?P<year>\d{{4}}) "
+    rf"\((?P<zone>UTC(?:{OFFSET_PATTERN})?)\)"
+)
+_AUDIOMOTH_SERIAL = re.compile(r"AudioMoth ([0-9A-F]{16})")
+# The tags in which recorders state a start time, the most trusted first.
+_RECORDER_TIMES = {
+    "guano:Timestamp": _TIMESTAMP,
+    "wamd:Timestamp": _TIMESTAMP,
+    "vorbis:RECORDINGSTART": _TIMESTAMP,
+    "ICMT": _AUDIOMOTH_TIME,
+}
+# An editor writes the time of its export here, so even a name is trusted more.
+_LAST_RESORT_TIMES = {"bext:Timestamp": _TIMESTAMP}
+_SERIAL_TAGS = ("guano:Serial", "wamd:Serial", "vorbis:SENSORUID")
+_YEARS_OF_A_SET_CLOCK = range(1971, 2200)
 
-_FRACTION = r"(?P<fraction>\.\d+)?"
-_CLOCK = rf"(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d){_FRACTION}"
-_GUANO = re.compile(
-    rf"^[ \t]*Timestamp[ \t]*:[ \t]*(?P<year>\d{{4}})-(?P<month>\d\d)-(?P<day>\d\d)[T ]"
-    rf"{_CLOCK} ?(?:(?P<utc>Z)|{OFFSET_PATTERN})?",
-    re.MULTILINE,
-)
-_AUDIOMOTH = re.compile(
-    rf"Recorded at {_CLOCK} (?P<day>\d\d)/(?P<month>\d\d)/(?P<year>\d{{4}}) "
-    rf"\((?P<utc>UTC)(?:{OFFSET_PATTERN})?\)"
-)
-_NAME = re.compile(
-    r"(?<!\d)(?P<year>(?:19|20)\d\d)[-_]?(?P<month>[01]\d)[-_]?(?P<day>[0-3]\d)[-_T $]?"
-    r"(?P<hour>[0-2]\d)[-_:.]?(?P<minute>[0-5]\d)[-_:.]?(?P<second>[0-5]\d)(?!\d)"
-    # Only ISO's own form states an offset with a minus: elsewhere that is a counter or an end time.
-    r"(?:(?P<utc>Z\b|Z_|[-_]?UTC(?![+-]?\d))|(?P<sign>\+|(?<=T\d{6})-)(?P<hours>[01]\d):?(?P<minutes>00|30|45)(?!\d))?"
-)
-# Early AudioMoths named a file by its Unix time: from 2016 on, or just past 1970 if never set.
-_HEXADECIMAL_NAME = re.compile(r"(?:5[7-9A-F]|6[0-9A-F]|00)[0-9A-F]{6}", re.IGNORECASE)
-_SERIAL = re.compile(r"^[ \t]*Serial[ \t]*:[ \t]*(\S.*?)\s*$", re.MULTILINE)
-_AUDIOMOTH_ID = re.compile(r"AudioMoth ([0-9A-F]{16})")
-_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+
+@dataclass(frozen=True, slots=True)
+class ClockOptions:
+    """What the user says about the recorders' clocks."""
+
+    default_zone: tzinfo | None = None
+    """The zone of the times that state none."""
+    forced_zone: tzinfo | None = None
+    """The zone of every time, whatever it states."""
+    pattern: TimePattern | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    start_time: datetime | None
+    """When and by what a recording was made, as far as that is known."""
+
+    start_time: datetime | None = None
     """Without a zone where none is known."""
-    recorder: str
+    recorder: str = ""
+    """Its serial number."""
+    rest_of_name: str = ""
+    """If the name holds a time, what else it holds."""
     notice: str | None = None
 
 
-def read_origin(name: str, tags: Mapping[str, str], zone: tzinfo | None = None) -> Origin:
-    """`zone` applies only to a time that states none."""
-    guano, comment = tags.get("guan", ""), tags.get("ICMT", "")
-    named = _SERIAL.search(guano) or _AUDIOMOTH_ID.search(f"{comment} {tags.get('IART', '')}")
-    recorder = named[1] if named else ""
-    stem = PurePath(name).stem
-    matches = (_GUANO.search(guano), _AUDIOMOTH.search(comment), _NAME.search(stem))
-    times = [time for match in matches if match and (time := _time(match.groupdict()))]
-    if _HEXADECIMAL_NAME.fullmatch(stem):
-        times.append(_EPOCH + timedelta(seconds=int(stem, 16)))
-    if not times:
-        return Origin(None, recorder)
-    # A lesser source may know the zone of the same clock reading.
-    start = next((time for time in times if time.tzinfo and time.replace(tzinfo=None) == times[0]), times[0])
-    if not 1970 < start.year < 2200:
-        return Origin(None, recorder, f"its clock was never set ({start.year}), so it has no start time")
-    if start.tzinfo or zone is None:
-        return Origin(start, recorder)
-    local = start.replace(tzinfo=zone)
-    if local.utcoffset() != local.replace(fold=1).utcoffset():
-        cause = f"{start:%H:%M} fell in a change of the clocks in {zone}, so its time has no zone"
-        return Origin(start, recorder, f"{cause}; give a fixed --timezone such as UTC+1")
-    return Origin(local, recorder)
+_NO_OPTIONS = ClockOptions()
 
 
-def _time(parts: Mapping[str, str]) -> datetime | None:
-    year, month, day, hour, minute, second = (
-        int(parts[name]) for name in ("year", "month", "day", "hour", "minute", "second")
+def read_origin(name: str, tags: Mapping[str, str], options: ClockOptions = _NO_OPTIONS) -> Origin:
+    """The most trusted time that a recording's tags and name give, or none."""
+    named = options.pattern.read(name) if options.pattern else None
+    named = named or time_in_name(name)
+    readings = list(_readings(tags, _RECORDER_TIMES))
+    if named:
+        readings.append(named.time)
+    readings += _readings(tags, _LAST_RESORT_TIMES)
+    if not readings:
+        return Origin(recorder=_serial(tags))
+
+    start_time = readings[0]
+    if start_time.year not in _YEARS_OF_A_SET_CLOCK:
+        notice = f"its clock was never set ({start_time.year}), so it has no start time"
+        return Origin(recorder=_serial(tags), notice=notice)
+    # A less trusted source may know the zone of the same reading of the clock.
+    for time in readings[1:]:
+        if not start_time.tzinfo and abs(time.replace(tzinfo=None) - start_time).total_seconds() < 1:
+            start_time = start_time.replace(tzinfo=time.tzinfo)
+    origin = Origin(
+        start_time=start_time,
+        recorder=_serial(tags),
+        rest_of_name=named.rest_of_name if named else "",
     )
-    try:
-        offset = f"{parts['sign'] or '+'}{parts['hours'] or 0}:{parts['minutes'] or '00'}"
-        zone = parse_zone(offset) if parts["utc"] or parts["sign"] else None
-        return datetime(year, month, day, hour, minute, second, tzinfo=zone) + timedelta(
-            seconds=float(parts.get("fraction") or 0)
-        )
-    except (ValueError, OverflowError):
-        return None
+    return with_users_zone(origin, options)
+
+
+def with_users_zone(origin: Origin, options: ClockOptions) -> Origin:
+    """Put the clock's reading in the zone that the user gives, unless the file's own zone stands."""
+    start_time = origin.start_time
+    if start_time is None:
+        return origin
+    zone = options.forced_zone
+    if zone is None and start_time.tzinfo is None:
+        zone = options.default_zone
+    if zone is None:
+        return origin
+    local_time = start_time.replace(tzinfo=zone)
+    if local_time.utcoffset() == local_time.replace(fold=1).utcoffset():
+        return replace(origin, start_time=local_time)
+    notice = (
+        f"{start_time:%H:%M} fell in a change of the clocks in {zone}, so its time has no zone; "
+        "give a fixed zone such as UTC+1"
+    )
+    return replace(origin, start_time=start_time.replace(tzinfo=None), notice=notice)
+
+
+def _readings(tags: Mapping[str, str], patterns: Mapping[str, re.Pattern[str]]) -> Iterator[datetime]:
+    for key, pattern in patterns.items():
+        if key in tags and (match := pattern.search(tags[key])) and (time := datetime_from_match(match)):
+            yield time
+
+
+def _serial(tags: Mapping[str, str]) -> str:
+    for key in _SERIAL_TAGS:
+        if tags.get(key):
+            return tags[key]
+    for key in ("ICMT", "IART"):
+        if key in tags and (match := _AUDIOMOTH_SERIAL.search(tags[key])):
+            return match[1]
+    return ""

@@ -1,6 +1,5 @@
 """Read the samples of an uncompressed WAV file or stream."""
 
-import math
 from collections.abc import Iterator
 from io import BufferedReader
 from typing import Any
@@ -8,72 +7,111 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eso_edge.audio.decoder import Decoder
 from eso_edge.audio.riff import Wave, starts_a_chunk
 
-_INTEGER, _FLOAT = 1, 3
-_TYPES = {
-    (_INTEGER, 1): "u1",
-    (_INTEGER, 2): "<i2",
-    (_INTEGER, 3): "<i4",
-    (_INTEGER, 4): "<i4",
-    (_FLOAT, 4): "<f4",
-    (_FLOAT, 8): "<f8",
+_INTEGER_FORMAT = 1
+_FLOAT_FORMAT = 3
+# By format code and bytes per sample.
+_SAMPLE_TYPES = {
+    (_INTEGER_FORMAT, 1): "u1",
+    (_INTEGER_FORMAT, 2): "<i2",
+    (_INTEGER_FORMAT, 3): "<i4",
+    (_INTEGER_FORMAT, 4): "<i4",
+    (_FLOAT_FORMAT, 4): "<f4",
+    (_FLOAT_FORMAT, 8): "<f8",
 }
+# A byte of padding, and a chunk's name and size.
+_BYTES_TO_TELL_A_CHUNK = 9
 
 
 def is_pcm(wave: Wave) -> bool:
-    return (wave.format_code, wave.frame_bytes / wave.channels) in _TYPES
+    return (wave.format_code, wave.frame_bytes / wave.channels) in _SAMPLE_TYPES
 
 
 def decode_pcm(
-    content: bytes | memoryview, channels: int, sample_bytes: int, format_code: int = _INTEGER
+    content: bytes | memoryview, channels: int, sample_bytes: int, format_code: int = _INTEGER_FORMAT
 ) -> NDArray[Any]:
     """The whole frames of little-endian samples, as (frames, channels). 24 bits fill the top of an int32."""
     frame_bytes = channels * sample_bytes
-    shape, steps = (len(content) // frame_bytes, channels), (frame_bytes, sample_bytes)
-    if sample_bytes == 3:  # Each sample is read with the byte before it, which is then cleared.
+    frames = len(content) // frame_bytes
+    if sample_bytes == 3:
+        # Each sample is read with the byte before it, which is then cleared.
         content = b"\0" + content
-    samples: NDArray[Any] = np.ndarray(shape, _TYPES[format_code, sample_bytes], content, 0, steps)
+    samples: NDArray[Any] = np.ndarray(
+        shape=(frames, channels),
+        dtype=_SAMPLE_TYPES[format_code, sample_bytes],
+        buffer=content,
+        strides=(frame_bytes, sample_bytes),
+    )
     if sample_bytes == 3:
         samples = samples & np.int32(-256)
-    return (samples ^ np.uint8(128)).view(np.int8) if sample_bytes == 1 else samples
+    elif sample_bytes == 1:
+        # WAV's 8-bit samples are unsigned.
+        samples = (samples ^ np.uint8(128)).view(np.int8)
+    return samples
 
 
-class PcmDecoder:
-    seeks_slowly = False
+class PcmDecoder(Decoder):
+    """Reads uncompressed WAV, from a file or a pipe."""
 
     def __init__(self, file: BufferedReader, wave: Wave) -> None:
-        self._file, self._wave = file, wave
+        self._file = file
+        self._wave = wave
         self._sample_bytes = wave.frame_bytes // wave.channels
-        self.rate_hz, self.channels, self.tags = wave.rate_hz, wave.channels, wave.tags
-        self.bits = min(wave.bits or 32, 8 * self._sample_bytes) if wave.format_code == _INTEGER else None
-        self.frames = None if wave.data_bytes is None else wave.data_bytes // wave.frame_bytes
+        self.rate_hz = wave.rate_hz
+        self.channels = wave.channels
+        self.tags = wave.tags
+        self.bits = None
+        if wave.format_code == _INTEGER_FORMAT:
+            self.bits = min(wave.bits or 32, 8 * self._sample_bytes)
+        self.frames = None
+        if wave.data_bytes is not None:
+            self.frames = wave.data_bytes // wave.frame_bytes
 
     def blocks(self, block_frames: int, start: int, stop: int | None) -> Iterator[NDArray[Any]]:
-        wave = self._wave
-        if self.frames is not None:
-            self._file.seek(wave.data_start + start * wave.frame_bytes)
-            yield from self._read(block_frames, min(self.frames, math.inf if stop is None else stop) - start)
-            return
-        # What writes to a pipe cannot know the size, so samples may go on past it.
-        yield from self._read(block_frames, wave.declared_bytes // wave.frame_bytes)
-        following = self._file.read(8 * wave.frame_bytes + wave.frame_bytes)
-        if len(following) > 8 and not starts_a_chunk(following[wave.declared_bytes % 2 :]):
-            yield self._decode(following)
-            yield from self._read(block_frames, math.inf)
+        if self.frames is None:
+            return self._pipe_blocks(block_frames)
+        if stop is None or stop > self.frames:
+            stop = self.frames
+        return self._file_blocks(block_frames, start, stop)
 
     def close(self) -> None:
         self._file.close()
 
-    def _read(self, block_frames: int, frames: float) -> Iterator[NDArray[Any]]:
+    def _file_blocks(self, block_frames: int, start: int, stop: int) -> Iterator[NDArray[Any]]:
         frame_bytes = self._wave.frame_bytes
-        buffer = np.empty(int(max(0, min(block_frames, frames))) * frame_bytes, np.uint8).data
-        while frames > 0:
-            wanted = int(min(block_frames, frames))
-            count = self._file.readinto(buffer[: wanted * frame_bytes]) // frame_bytes
-            if count:
-                yield self._decode(buffer[: count * frame_bytes])
-            frames = frames - count if count == wanted else 0
+        self._file.seek(self._wave.data_start + start * frame_bytes)
+        bytes_left = max(0, stop - start) * frame_bytes
+        buffer = np.empty(min(block_frames * frame_bytes, bytes_left), np.uint8).data
+        while bytes_left and (size := self._file.readinto(buffer[:bytes_left])) >= frame_bytes:
+            bytes_left -= size
+            yield self._decode(buffer[:size])
+
+    def _pipe_blocks(self, block_frames: int) -> Iterator[NDArray[Any]]:
+        """Yield audio as soon as it arrives. The blocks are not overwritten."""
+        frame_bytes = self._wave.frame_bytes
+        part_of_a_frame = b""
+        for content in self._pipe_contents(block_frames * frame_bytes):
+            content = part_of_a_frame + content
+            whole_bytes = len(content) - len(content) % frame_bytes
+            part_of_a_frame = content[whole_bytes:]
+            if whole_bytes:
+                yield self._decode(content)
+
+    def _pipe_contents(self, block_bytes: int) -> Iterator[bytes]:
+        bytes_left = self._wave.declared_bytes
+        while bytes_left and (content := self._file.read1(min(block_bytes, bytes_left))):
+            bytes_left -= len(content)
+            yield content
+        # What writes to a pipe cannot know the size, so samples may go on past it.
+        following = self._file.read(_BYTES_TO_TELL_A_CHUNK)
+        padding_bytes = self._wave.declared_bytes % 2
+        if len(following) < _BYTES_TO_TELL_A_CHUNK or starts_a_chunk(following[padding_bytes:]):
+            return
+        yield following
+        while content := self._file.read1(block_bytes):
+            yield content
 
     def _decode(self, content: bytes | memoryview) -> NDArray[Any]:
         return decode_pcm(content, self.channels, self._sample_bytes, self._wave.format_code)

@@ -1,29 +1,90 @@
-"""`eso-edge replay`."""
+"""The options of `eso-edge replay`."""
 
 import argparse
+import os
 from datetime import tzinfo
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from eso_edge.cli.options import add_backend_option, add_rule_options, bounded
+from eso_edge.audio.name_times import TimePattern
+from eso_edge.cli.options import add_backend_option, add_overwrite_option, add_rule_options, bounded
 from eso_edge.formats import SUFFIXES
+from eso_edge.times import parse_zone
 
+if TYPE_CHECKING:
+    from eso_edge.replay.request import ReplayRequest
 
-def _zone(text: str) -> tzinfo:
-    from eso_edge.times import parse_zone
-
-    try:
-        return parse_zone(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is no zone; write it as Australia/Brisbane or UTC+10"
-        ) from None
+_MAX_CLIP_MARGIN_S = 3600
+_MAX_JOBS = 1024
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("model", type=Path, metavar="MODEL", help="a bundle, or a folder of bundles to run them all")
-    add("paths", nargs="*", metavar="PATH", help="recordings, folders, or - for WAV on standard input")
-    add(
+    _add_input_options(parser)
+    _add_time_options(parser.add_argument_group("start times"))
+    _add_output_options(parser.add_argument_group("output"))
+    computing = parser.add_argument_group("computing")
+    computing.add_argument(
+        "--jobs", type=bounded(int, 1, _MAX_JOBS), metavar="N", help="processes (default: one a core)"
+    )
+    computing.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
+    add_backend_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from eso_edge.replay.run import replay
+
+    failures = replay(make_request(arguments))
+    return 1 if failures else 0
+
+
+def make_request(arguments: argparse.Namespace) -> "ReplayRequest":
+    from eso_edge.audio.origin import ClockOptions
+    from eso_edge.replay.request import ReplayRequest
+
+    output = None
+    output_is_folder = False
+    if arguments.output not in (None, "-"):
+        output = Path(arguments.output)
+        output_is_folder = output.is_dir() or arguments.output.endswith(("/", os.sep))
+    return ReplayRequest(
+        models=[arguments.model, *arguments.more_models],
+        paths=arguments.paths,
+        output=output,
+        per_file=arguments.per_file or output_is_folder,
+        format=arguments.format,
+        scores=arguments.scores,
+        from_scores=arguments.from_scores,
+        summary=arguments.summary,
+        clips=arguments.clips,
+        clip_sample=arguments.clip_sample,
+        clip_margin_s=arguments.clip_margin,
+        overwrite=arguments.overwrite,
+        label=arguments.label,
+        threshold=arguments.threshold,
+        min_windows=arguments.min_windows,
+        merge_gap_s=arguments.merge_gap,
+        channel=arguments.channel,
+        separate_files=arguments.separate_files,
+        clock=ClockOptions(
+            default_zone=arguments.timezone,
+            forced_zone=arguments.force_timezone,
+            pattern=arguments.time_pattern,
+        ),
+        shown_zone=arguments.show_timezone,
+        backend=arguments.backend,
+        jobs=arguments.jobs,
+        scheduler=arguments.scheduler,
+    )
+
+
+def _add_input_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL", help="a bundle, or a folder of bundles to run them all"
+    )
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="recordings, folders, or - for WAV on standard input"
+    )
+    parser.add_argument(
         "--model",
         dest="more_models",
         type=Path,
@@ -32,57 +93,83 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="run this one too",
     )
-    add("--channel", type=bounded(int, 1), metavar="N", help="score this channel, from 1 (default: the mean)")
-    add("--timezone", dest="zone", type=_zone, metavar="ZONE", help="the zone of start times that state none")
-    add("--from-scores", type=Path, metavar="FILE", help="find bouts in saved scores, without decoding")
+    parser.add_argument(
+        "--channel", type=bounded(int, 1), metavar="N", help="score this channel, from 1 (default: the mean)"
+    )
+    parser.add_argument(
+        "--separate-files",
+        action="store_true",
+        help="keep files apart (default: gapless files of one recorder are scored as one recording)",
+    )
+    parser.add_argument(
+        "--from-scores", type=Path, metavar="FILE", help="find bouts in saved scores, without decoding"
+    )
     add_rule_options(parser)
-    add(
-        "--merge-gap",
-        dest="merge_gap_s",
-        type=bounded(float, 0),
-        metavar="S",
-        help="join bouts at most S seconds apart",
+    parser.add_argument(
+        "--merge-gap", type=bounded(float, 0), metavar="S", help="join bouts at most S seconds apart"
     )
 
-    add = parser.add_argument_group("output").add_argument
-    add("-o", "--output", metavar="FILE", help="write bouts here; a run that stops can then be resumed")
-    add("--format", choices=list(SUFFIXES), default="csv", help="default: csv")
-    add("--per-file", action="store_true", help="one file a recording, under the folder given with -o")
-    add("--scores", type=Path, metavar="FILE", help="write every window's probability")
-    add(
+
+def _add_time_options(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--timezone",
+        type=_zone,
+        metavar="ZONE",
+        help="the zone of the recorder's clock, where files state none",
+    )
+    group.add_argument(
+        "--force-timezone",
+        type=_zone,
+        metavar="ZONE",
+        help="the zone of the recorder's clock, also where files state another",
+    )
+    group.add_argument(
+        "--show-timezone", type=_zone, metavar="ZONE", help="write times in this zone (default: UTC)"
+    )
+    group.add_argument(
+        "--time-pattern",
+        type=_time_pattern,
+        metavar="PATTERN",
+        help="how names give the start time, as for strptime: %%y%%m%%d-%%H%%M%%S",
+    )
+
+
+def _add_output_options(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "-o", "--output", metavar="FILE", help="write bouts here; a run that stops can then be resumed"
+    )
+    group.add_argument("--format", choices=list(SUFFIXES), default="csv", help="default: csv")
+    group.add_argument(
+        "--per-file", action="store_true", help="one file a recording, under the folder given with -o"
+    )
+    group.add_argument("--scores", type=Path, metavar="FILE", help="write every window's probability")
+    group.add_argument(
         "--summary", type=Path, metavar="FILE", help="write a row a recording, and an activity plot beside it"
     )
-    add("--clips", type=Path, metavar="DIR", help="write each bout's audio")
-    add("--clip-sample", type=bounded(int, 1), metavar="N", help="only N clips, chosen at random")
-    add(
+    group.add_argument("--clips", type=Path, metavar="DIR", help="write each bout's audio")
+    group.add_argument(
+        "--clip-sample", type=bounded(int, 1), metavar="N", help="only N clips, chosen at random"
+    )
+    group.add_argument(
         "--clip-margin",
-        dest="clip_margin_s",
-        type=bounded(float, 0, 3600),
+        type=bounded(float, 0, _MAX_CLIP_MARGIN_S),
         default=1.0,
         metavar="S",
         help="seconds around a clip's bout (default: 1)",
     )
-    add(
-        "--overwrite",
-        action="store_true",
-        help="replace outputs that eso-edge did not write, or that were changed",
-    )
-
-    add = parser.add_argument_group("computing").add_argument
-    add("--jobs", type=bounded(int, 1, 1024), metavar="N", help="processes (default: one a core)")
-    add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
-    add_backend_option(parser)
+    add_overwrite_option(group)
 
 
-def run(arguments: argparse.Namespace) -> int:
-    from dataclasses import fields
+def _zone(text: str) -> tzinfo:
+    try:
+        return parse_zone(text)
+    except ValueError:
+        message = f"{text!r} is no zone; write it as Australia/Brisbane or UTC+10"
+        raise argparse.ArgumentTypeError(message) from None
 
-    from eso_edge.replay.request import Request
-    from eso_edge.replay.run import replay
 
-    options = dict(vars(arguments))
-    options.update(models=[arguments.model, *arguments.more_models], output=None)
-    if arguments.output not in (None, "-"):
-        options["output"] = output = Path(arguments.output)
-        options["per_file"] |= output.is_dir() or arguments.output.endswith("/")
-    return 1 if replay(Request(**{field.name: options[field.name] for field in fields(Request)})) else 0
+def _time_pattern(text: str) -> TimePattern:
+    try:
+        return TimePattern(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is no pattern for a time: {error}") from None

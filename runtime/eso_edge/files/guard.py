@@ -36,6 +36,7 @@ class OutputGuard:
     """Writes one run's results, each whole or not at all, and refuses to replace anything else.
 
     `inputs` are the files that the run reads. `recordings` are the audio that its results are about.
+    A run that works from an earlier run's results, perhaps without the audio, passes its `fingerprint`.
     """
 
     def __init__(
@@ -44,17 +45,28 @@ class OutputGuard:
         *,
         inputs: Iterable[Path | None] = (),
         recordings: Sequence[str | Path] = (),
+        fingerprint: int | None = None,
     ) -> None:
         self._overwrite = overwrite
         self._inputs = [path for path in inputs if path is not None]
         self._recordings = recordings
         self._fingerprints = RecordingFingerprints(recordings)
+        self._given_fingerprint = fingerprint
         # Results are dated at their run's start, so that a later recording is known to be none of theirs.
         self._started_s = int(time.time())
 
-    def about(self, recording: str | Path) -> "OutputGuard":
+    @cached_property
+    def fingerprint(self) -> int:
+        """The number that stands for this run's recordings."""
+        if self._given_fingerprint is None:
+            return self._fingerprints.of_all()
+        return self._given_fingerprint
+
+    def about(self, recording: str | Path, fingerprint: int | None = None) -> "OutputGuard":
         """The guard for the results of a single recording, such as its clips."""
-        return OutputGuard(self._overwrite, inputs=self._inputs, recordings=[recording])
+        return OutputGuard(
+            self._overwrite, inputs=self._inputs, recordings=[recording], fingerprint=fingerprint
+        )
 
     def check(self, *paths: Path) -> None:
         """Refuse, before the work starts, any of these files that could not be written after it."""
@@ -75,7 +87,7 @@ class OutputGuard:
             return False
         modified_s, stamp_us = divmod(path.stat().st_mtime_ns // 1000, _MICROSECONDS_PER_SECOND)
         checksum = _checksum(path)
-        if stamp_us == _stamp_us(checksum, NO_RECORDINGS):
+        if stamp_us in (_stamp_us(checksum, NO_RECORDINGS), _stamp_us(checksum, self.fingerprint)):
             return True
         return any(stamp_us == _stamp_us(checksum, each) for each in self._fingerprints.since(modified_s))
 
@@ -149,7 +161,7 @@ class OutputGuard:
         loses_nothing = path.is_file() and filecmp.cmp(path, partial, shallow=False)
         if not loses_nothing:
             self._check_replaceable(path)
-        stamp_us = _stamp_us(_checksum(partial), self._fingerprints.of_all())
+        stamp_us = _stamp_us(_checksum(partial), self.fingerprint)
         stamped_ns = (self._started_s * _MICROSECONDS_PER_SECOND + stamp_us) * 1000
         # Some network shares refuse. The file is then never replaced without --overwrite.
         with suppress(OSError):

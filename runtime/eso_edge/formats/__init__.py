@@ -18,10 +18,12 @@ SUFFIXES = {
 
 
 def write_detections(
-    file: TextIO, format_name: str, findings: "DetectionsBySource", extra_columns: Sequence[str] = ()
+    file: TextIO, format_name: str, by_source: "DetectionsBySource", extra_columns: Sequence[str] = ()
 ) -> None:
-    """Write as the findings arrive. Formats with a time axis lay the sources end to end.
+    """Write the detections as they arrive. Formats with a time axis lay the sources end to end.
 
     `extra_columns` are keys of `Detection.extra`, for the formats that have columns.
     """
-    import_module(f"eso_edge.formats.{format_name}").write(file, findings, extra_columns)
+    # Loaded here, so that listing the formats in a command's help needs no numpy.
+    module = import_module(f"eso_edge.formats.{format_name}")
+    module.write(file, by_source, extra_columns)

@@ -2,15 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 
 from eso_edge.core.bouts import Bout
 from eso_edge.times import iso_time
 
 COLUMNS = (
-    *("file", "start_s", "end_s", "start_time", "label", "windows"),
-    *("max_probability", "mean_probability", "recorder", "channel", "model"),
+    "file",
+    "start_s",
+    "end_s",
+    "start_time",
+    "label",
+    "windows",
+    "max_probability",
+    "mean_probability",
+    "recorder",
+    "channel",
+    "model",
 )
 
 
@@ -26,17 +35,23 @@ class Source:
     channel: int | None = 1
     """Counted from 1. None is the mean of several."""
     path: Path | None = None
+    shown_zone: tzinfo | None = None
+    """The zone in which its times are written, if not UTC."""
 
     def time_at(self, offset_s: float) -> datetime | None:
         """In UTC where the zone is known, since a clock on summer time can jump within a recording."""
-        start = self.start_time
-        if start is None:
+        start_time = self.start_time
+        if start_time is None:
             return None
-        return (start.astimezone(timezone.utc) if start.tzinfo else start) + timedelta(seconds=offset_s)
+        if start_time.tzinfo:
+            start_time = start_time.astimezone(timezone.utc)
+        return start_time + timedelta(seconds=offset_s)
 
 
 @dataclass(frozen=True, slots=True)
 class Detection:
+    """A bout, with what found it."""
+
     bout: Bout
     label: str
     model: str
@@ -45,8 +60,13 @@ class Detection:
     extra: Mapping[str, object] = field(default_factory=dict)
 
     def band_within(self, source: Source) -> tuple[float, float]:
-        low_hz, high_hz = (round(min(edge, source.rate_hz / 2), 1) for edge in self.band_hz)
-        return (low_hz if low_hz < high_hz else 0.0), high_hz
+        """The part of the band that the source's rate can hold, or all that it holds if there is none."""
+        nyquist_hz = source.rate_hz / 2
+        low_hz = round(min(self.band_hz[0], nyquist_hz), 1)
+        high_hz = round(min(self.band_hz[1], nyquist_hz), 1)
+        if low_hz >= high_hz:
+            low_hz = 0.0
+        return low_hz, high_hz
 
 
 DetectionsBySource = Iterable[tuple[Source, Iterable[Detection]]]
@@ -54,11 +74,13 @@ DetectionsBySource = Iterable[tuple[Source, Iterable[Detection]]]
 
 def scored_channel(chosen: int | None, channels: int) -> int | None:
     """The channel that results name. None is the mean of several."""
-    return chosen or (1 if channels == 1 else None)
+    if channels == 1:
+        return 1
+    return chosen
 
 
 def channel_name(channel: int | None) -> int | str:
-    return channel or "mean"
+    return "mean" if channel is None else channel
 
 
 def plain_seconds(seconds: float) -> float:
@@ -67,25 +89,37 @@ def plain_seconds(seconds: float) -> float:
     return int(rounded) if rounded.is_integer() else rounded
 
 
-def row(source: Source, detection: Detection, extra_columns: Sequence[str]) -> dict[str, object]:
+def row(source: Source, detection: Detection, extra_columns: Sequence[str] = ()) -> dict[str, object]:
+    """A detection's cells, under `COLUMNS` and then the extra ones."""
     bout = detection.bout
-    cells = (
-        *(source.file, plain_seconds(bout.start_s), plain_seconds(bout.end_s)),
-        *(iso_time(source.time_at(bout.start_s)), detection.label, bout.windows),
-        *(round(bout.max_probability, 4), round(bout.mean_probability, 4)),
-        *(source.recorder, channel_name(source.channel), detection.model),
-    )
-    return dict(zip(COLUMNS, cells, strict=True)) | {name: detection.extra[name] for name in extra_columns}
+    cells: dict[str, object] = {
+        "file": source.file,
+        "start_s": plain_seconds(bout.start_s),
+        "end_s": plain_seconds(bout.end_s),
+        "start_time": iso_time(source.time_at(bout.start_s), source.shown_zone),
+        "label": detection.label,
+        "windows": bout.windows,
+        "max_probability": round(bout.max_probability, 4),
+        "mean_probability": round(bout.mean_probability, 4),
+        "recorder": source.recorder,
+        "channel": channel_name(source.channel),
+        "model": detection.model,
+    }
+    for name in extra_columns:
+        cells[name] = detection.extra[name]
+    return cells
 
 
-def end_to_end(findings: DetectionsBySource) -> Iterator[tuple[float, Source, Iterable[Detection]]]:
+def end_to_end(by_source: DetectionsBySource) -> Iterator[tuple[float, Source, Iterable[Detection]]]:
     """Each source with the total length of those before it, whether they had bouts or not."""
     offset_s = 0.0
-    for source, detections in findings:
+    for source, detections in by_source:
         yield offset_s, source, detections
         offset_s += source.duration_s
 
 
 def one_line(text: str) -> str:
     """For formats that have no way to quote a tab, a line end or a control character."""
+    if text.isprintable():
+        return text
     return "".join(character if character.isprintable() else " " for character in text)

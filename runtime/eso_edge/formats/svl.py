@@ -6,9 +6,10 @@ from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
 from typing import TextIO
 
-from eso_edge.formats.rows import DetectionsBySource, end_to_end, one_line
+from eso_edge.formats.rows import Detection, DetectionsBySource, Source, end_to_end, one_line
 
 _RATE_WITHOUT_AUDIO_HZ = 48_000
+_MAX_POINTS_IN_MEMORY_BYTES = 1 << 20
 _HEAD = """<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE sonic-visualiser>
 <sv>
@@ -27,21 +28,30 @@ colour="#ffffff" darkBackground="true" />
 """
 
 
-def write(file: TextIO, findings: DetectionsBySource, _extra_columns: Sequence[str]) -> None:
-    rate_hz, end_s = 0, 0.0
+def write(file: TextIO, by_source: DetectionsBySource, _extra_columns: Sequence[str]) -> None:
+    rate_hz = 0
+    end_s = 0.0
     # The head states the total length, so the boxes wait until that is known.
-    with SpooledTemporaryFile(1 << 20, "w+", encoding="utf-8") as points:
-        for offset_s, source, detections in end_to_end(findings):
-            rate_hz, end_s = rate_hz or source.rate_hz, offset_s + source.duration_s
+    with SpooledTemporaryFile(_MAX_POINTS_IN_MEMORY_BYTES, "w+", encoding="utf-8") as points:
+        for offset_s, source, detections in end_to_end(by_source):
+            rate_hz = rate_hz or source.rate_hz  # A layer has one rate: that of the first source.
+            end_s = offset_s + source.duration_s
             for detection in detections:
-                bout, (low_hz, high_hz) = detection.bout, detection.band_within(source)
-                points.write(
-                    f'      <point frame="{round((offset_s + bout.start_s) * rate_hz)}" value="{low_hz:g}" '
-                    f'duration="{round((bout.end_s - bout.start_s) * rate_hz)}" '
-                    f'extent="{high_hz - low_hz:g}" label="{escape(one_line(detection.label))}" />\n'
-                )
+                points.write(_point(source, detection, offset_s, rate_hz))
         rate_hz = rate_hz or _RATE_WITHOUT_AUDIO_HZ
         file.write(_HEAD.format(rate_hz=rate_hz, end=round(end_s * rate_hz), top_hz=rate_hz / 2))
         points.seek(0)
         copyfileobj(points, file)
         file.write(_TAIL)
+
+
+def _point(source: Source, detection: Detection, offset_s: float, rate_hz: int) -> str:
+    bout = detection.bout
+    start_frame = round((offset_s + bout.start_s) * rate_hz)
+    frames = round((bout.end_s - bout.start_s) * rate_hz)
+    low_hz, high_hz = detection.band_within(source)
+    label = escape(one_line(detection.label))
+    return (
+        f'      <point frame="{start_frame}" value="{low_hz:g}" duration="{frames}" '
+        f'extent="{high_hz - low_hz:g}" label="{label}" />\n'
+    )

@@ -1,90 +1,168 @@
-"""Run an archive's tasks on the workers, and give back whole recordings in their order."""
+"""Run an archive's tasks on the workers, and hand each file its scores, in order."""
 
+import math
+from array import array
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from eso_edge.errors import EsoEdgeError
-from eso_edge.replay.plan import Piece, Recording, Task
-from eso_edge.replay.worker import Job, scorer_for
+import numpy as np
+
+from eso_edge.audio.joined import DecodingOutcome
+from eso_edge.replay.headers import RecordingHeader
+from eso_edge.replay.piece_scoring import ScoredPiece
+from eso_edge.replay.plan import Piece, PlannedPiece, Task
+from eso_edge.replay.scored import ScoredRecording, StreamWindows
 from eso_edge.replay.workers import Workers
-from eso_edge.scorer import Scores, join_pieces
+from eso_edge.scorer import Scores
 
 if TYPE_CHECKING:
     from eso_edge.replay.checkpoint import Checkpoint
 
-
-@dataclass(frozen=True)
-class Scored:
-    """A recording and its scores, which are None if `recording.error` says why."""
-
-    recording: Recording
-    scores: Scores | None
+ScoreStream = Callable[[RecordingHeader], Iterator[ScoredRecording | StreamWindows]]
 
 
-class _StartedTask:
-    def __init__(self, task: Task, job: Job, workers: Workers, checkpoint: "Checkpoint | None") -> None:
-        self._task, self._job, self._checkpoint = task, job, checkpoint
-        self._outcomes: dict[int, Scores | str] = {}
-        self._submitted: dict[int, Piece] = {}
-        for index, (recording, piece) in enumerate(task):
-            if recording.error:
-                self._outcomes[index] = recording.error
-            elif not recording.stream:
-                if checkpoint and (saved := checkpoint.get(piece)):
-                    self._outcomes[index] = saved
-                else:
-                    self._submitted[index] = piece
-        self._pending = workers.submit(list(self._submitted.values())) if self._submitted else list
-
-    def finish(self) -> Iterator[tuple[Recording, Piece, Scores | str]]:
-        fresh = self._pending()
-        self._outcomes.update(zip(self._submitted, fresh, strict=True))
-        if self._checkpoint:
-            self._checkpoint.put(zip(self._submitted.values(), fresh, strict=True))
-        for index, (recording, piece) in enumerate(self._task):
-            if recording.stream:
-                try:
-                    with recording.stream as audio:
-                        self._outcomes[index] = scorer_for(self._job).score(audio)
-                except EsoEdgeError as error:
-                    self._outcomes[index] = str(error)
-            yield recording, piece, self._outcomes[index]
+def score_archive(
+    tasks: Iterable[Task],
+    workers: Workers,
+    checkpoint: "Checkpoint | None",
+    score_stream: ScoreStream,
+    advance: Callable[[float], object],
+) -> Iterator[ScoredRecording | StreamWindows]:
+    """Pipes go to `score_stream`, in this process. `advance` is told each share of a file that is done."""
+    series = None
+    for planned, scored in _finish_in_order(tasks, workers, checkpoint):
+        if planned.piece is None or scored is None:
+            (header,) = planned.headers
+            if header.stream:
+                yield from score_stream(header)
+            else:
+                yield ScoredRecording(header)
+            advance(1)
+            continue
+        if series is None:
+            series = _SeriesScores(models=len(scored.scores.probabilities))
+        advance(sum(_share_in_piece(header, planned.piece) for header in planned.headers))
+        yield from series.add(planned.headers, planned.piece, scored)
+        if planned.piece.stop_s is None:
+            series = None
 
 
 def _finish_in_order(
-    tasks: Iterable[Task], job: Job, workers: Workers, checkpoint: "Checkpoint | None"
-) -> Iterator[tuple[Recording, Piece, Scores | str]]:
+    tasks: Iterable[Task], workers: Workers, checkpoint: "Checkpoint | None"
+) -> Iterator[tuple[PlannedPiece, ScoredPiece | None]]:
     started: deque[_StartedTask] = deque()
     for task in tasks:
-        started.append(_StartedTask(task, job, workers, checkpoint))
+        started.append(_StartedTask(task, workers, checkpoint))
         if len(started) > workers.tasks_ahead():
             yield from started.popleft().finish()
     while started:
         yield from started.popleft().finish()
 
 
-def score_archive(
-    tasks: Iterable[Task],
-    job: Job,
-    workers: Workers,
-    checkpoint: "Checkpoint | None",
-    advance: Callable[[float], object],
-) -> Iterator[Scored]:
-    """`advance` is told each share of a recording that is done."""
-    pieces: list[Scores] = []
-    done = 0.0
-    for recording, piece, outcome in _finish_in_order(tasks, job, workers, checkpoint):
-        if isinstance(outcome, str):
-            recording.error = recording.error or outcome
-        else:
-            pieces.append(outcome)
-        if piece.stop_s is None:
-            advance(1 - done)
-            yield Scored(recording, None if recording.error else join_pieces(pieces, recording.piece_s))
-            pieces, done = [], 0.0
-        else:
-            share = recording.piece_s * recording.rate_hz / (recording.frames or 1)
-            advance(share)
-            done += share
+class _StartedTask:
+    """A task whose pieces are with a worker, except those that the checkpoint holds."""
+
+    def __init__(self, task: Task, workers: Workers, checkpoint: "Checkpoint | None") -> None:
+        self._task = task
+        self._checkpoint = checkpoint
+        self._scored: dict[int, ScoredPiece] = {}
+        self._submitted: dict[int, Piece] = {}
+        for index, planned in enumerate(task):
+            if planned.piece is None:
+                continue
+            if checkpoint and (saved := checkpoint.get(planned.piece)):
+                self._scored[index] = saved
+            else:
+                self._submitted[index] = planned.piece
+        self._wait_for_scores = workers.submit(list(self._submitted.values())) if self._submitted else None
+
+    def finish(self) -> Iterator[tuple[PlannedPiece, ScoredPiece | None]]:
+        if self._wait_for_scores:
+            fresh = self._wait_for_scores()
+            self._scored.update(zip(self._submitted, fresh, strict=True))
+            if self._checkpoint:
+                self._checkpoint.put(zip(self._submitted.values(), fresh, strict=True))
+        for index, planned in enumerate(self._task):
+            yield planned, self._scored.get(index)
+
+
+class _SeriesScores:
+    """Holds the scores of a series' pieces until the files that they belong to are complete."""
+
+    def __init__(self, models: int) -> None:
+        # All of these start at the first file that has not been handed out.
+        self._probabilities = [array("f") for _ in range(models)]
+        self._dead = [bytearray() for _ in range(models)]
+        self._dead_seconds: list[int] = []
+        self._outcomes: dict[RecordingHeader, DecodingOutcome] = {}
+
+    def add(
+        self, headers: tuple[RecordingHeader, ...], piece: Piece, scored: ScoredPiece
+    ) -> Iterator[ScoredRecording]:
+        """Take the next piece, and yield the files that it completes."""
+        self._append(piece, scored.scores)
+        rate_hz = piece.audio_format.rate_hz
+        series_frames = scored.scores.frames
+        for header, outcome in zip(headers, scored.outcomes, strict=True):
+            was_handed_out = piece.first_s > 0 and header.end_frames <= piece.first_s * rate_hz
+            if was_handed_out:
+                continue
+            self._note(header, outcome)
+            if piece.stop_s is None or header.end_frames <= piece.stop_s * rate_hz:
+                yield self._take(header, series_frames)
+
+    def _append(self, piece: Piece, scores: Scores) -> None:
+        for index, probabilities in enumerate(scores.probabilities):
+            self._probabilities[index].frombytes(probabilities.tobytes())
+            self._dead[index] += scores.dead[index].tobytes()
+            if piece.stop_s is not None:
+                # Where damage ended a piece early, the next must still start in its own place.
+                unscored = piece.stop_s - piece.first_s - len(probabilities)
+                self._probabilities[index].extend([math.nan] * unscored)
+                self._dead[index] += bytes(unscored)
+        self._dead_seconds += scores.dead_seconds
+
+    def _note(self, header: RecordingHeader, outcome: DecodingOutcome) -> None:
+        so_far = self._outcomes.setdefault(header, outcome)
+        so_far.frames = max(so_far.frames, outcome.frames)
+        so_far.damage = so_far.damage or outcome.damage
+        so_far.error = so_far.error or outcome.error
+
+    def _take(self, header: RecordingHeader, series_frames: int) -> ScoredRecording:
+        outcome = self._outcomes.pop(header)
+        # Within a series, silence stood in for whatever a file lacked.
+        frames = outcome.frames if header.ends_series else header.end_frames - header.offset_frames
+        stop_s = header.next_whole_second(header.offset_frames + frames)
+        count = stop_s - header.first_window_s
+        probabilities = [np.frombuffer(part[:count], np.float32) for part in self._probabilities]
+        dead = [np.frombuffer(part[:count], np.bool_) for part in self._dead]
+        dead_s = bisect_left(self._dead_seconds, stop_s)
+        for index in range(len(probabilities)):
+            del self._probabilities[index][:count]
+            del self._dead[index][:count]
+        del self._dead_seconds[:dead_s]
+
+        header.error = outcome.error
+        if header.error:
+            return ScoredRecording(header)
+        return ScoredRecording(
+            header=header,
+            frames=frames,
+            probabilities=probabilities,
+            dead=dead,
+            dead_s=dead_s,
+            damage=outcome.damage,
+            series_frames=series_frames,
+        )
+
+
+def _share_in_piece(header: RecordingHeader, piece: Piece) -> float:
+    if not header.frames:
+        return 1.0
+    start = max(header.offset_frames, piece.first_s * header.rate_hz)
+    stop = header.end_frames
+    if piece.stop_s is not None:
+        stop = min(stop, piece.stop_s * header.rate_hz)
+    return max(0, stop - start) / header.frames

@@ -4,16 +4,20 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
 
+from eso_edge.audio.joined import DecodingOutcome
 from eso_edge.errors import EsoEdgeError
+from eso_edge.replay.piece_scoring import ScoredPiece, ScoringSetup
 from eso_edge.replay.plan import Piece
-from eso_edge.replay.worker import Job
 from eso_edge.scorer import Scores
 
-_VERSION = 1
+# Raise it when scores change, so that those of an older release are not found.
+_VERSION = 2
+_LOCK_TIMEOUT_S = 2
 _SETUP = """
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = WAL;
@@ -25,50 +29,64 @@ _SETUP = """
 
 
 class Checkpoint:
-    """A piece is found again only for the same models, back end and channel, and an unchanged file."""
+    """A piece is found again only for the same `ScoringSetup` and unchanged files."""
 
-    def __init__(self, database: sqlite3.Connection, job: Job) -> None:
-        self._database, self._job = database, job
+    def __init__(self, database: sqlite3.Connection, setup: ScoringSetup) -> None:
+        self._database = database
+        rules = [astuple(each) for each in setup.bout_rules or ()]
+        self._setup_key = json.dumps([_VERSION, setup.network_ids, setup.backend, setup.channel, rules])
+        self._was_empty = database.execute("SELECT 1 FROM pieces").fetchone() is None
 
-    def _key(self, piece: Piece) -> str:
-        job, audio = self._job, [piece.path, piece.version, piece.first_s, piece.stop_s]
-        return json.dumps([_VERSION, job.network_ids, job.backend, job.channel, audio])
-
-    def get(self, piece: Piece) -> Scores | None:
-        found = self._database.execute(
-            "SELECT facts, probabilities FROM pieces WHERE key = ?", [self._key(piece)]
-        ).fetchone()
+    def get(self, piece: Piece) -> ScoredPiece | None:
+        if self._was_empty:
+            return None
+        query = "SELECT facts, probabilities FROM pieces WHERE key = ?"
+        found = self._database.execute(query, [self._key(piece)]).fetchone()
         if found is None:
             return None
-        rate_hz, frames, dead_s, lengths = json.loads(found[0])
-        probabilities = np.split(np.frombuffer(found[1], "<f4"), np.cumsum(lengths)[:-1])
-        return Scores(rate_hz, frames, probabilities, dead_s, [])
+        frames, file_frames, dead_seconds, window_counts = json.loads(found[0])
+        windows = np.split(np.frombuffer(found[1], "<f4"), np.cumsum(window_counts)[:-1])
+        scores = Scores(
+            rate_hz=piece.audio_format.rate_hz,
+            frames=frames,
+            probabilities=[np.nan_to_num(part) for part in windows],
+            dead=[np.isnan(part) for part in windows],
+            dead_seconds=dead_seconds,
+        )
+        return ScoredPiece(scores, [DecodingOutcome(frames=each) for each in file_frames])
 
-    def put(self, finished: Iterable[tuple[Piece, Scores | str]]) -> None:
-        """Failures are left out, so that they are tried again."""
+    def put(self, finished: Iterable[tuple[Piece, ScoredPiece]]) -> None:
+        """Pieces with a failure are left out, so that they are tried again."""
         with self._database:
-            for piece, scores in finished:
-                if isinstance(scores, Scores) and not scores.damage:
-                    facts = [
-                        scores.rate_hz,
-                        scores.frames,
-                        scores.dead_s,
-                        list(map(len, scores.probabilities)),
-                    ]
-                    content = np.concatenate(scores.probabilities).astype("<f4").tobytes()
-                    self._database.execute(
-                        "REPLACE INTO pieces VALUES (?, ?, ?)", [self._key(piece), json.dumps(facts), content]
-                    )
+            for piece, scored in finished:
+                if not any(outcome.error or outcome.damage for outcome in scored.outcomes):
+                    self._put(piece, scored)
+
+    def _put(self, piece: Piece, scored: ScoredPiece) -> None:
+        scores = scored.scores
+        file_frames = [outcome.frames for outcome in scored.outcomes]
+        window_counts = [len(part) for part in scores.probabilities]
+        facts = json.dumps([scores.frames, file_frames, scores.dead_seconds, window_counts])
+        # A dead window is stored as NaN.
+        windows = np.concatenate(scores.probabilities, dtype="<f4")
+        windows[np.concatenate(scores.dead)] = np.nan
+        self._database.execute(
+            "REPLACE INTO pieces VALUES (?, ?, ?)", [self._key(piece), facts, windows.tobytes()]
+        )
+
+    def _key(self, piece: Piece) -> str:
+        files = [(file.path, file.offset_frames) for file in piece.files]
+        return self._setup_key + json.dumps([files, piece.versions, piece.first_s, piece.stop_s])
 
 
 @contextmanager
-def open_checkpoint(path: Path, job: Job) -> Iterator[Checkpoint]:
+def open_checkpoint(path: Path, setup: ScoringSetup) -> Iterator[Checkpoint]:
     """The file is deleted if the block succeeds. While it is open, another run is refused."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(sqlite3.connect(path, timeout=2)) as database:
+        with closing(sqlite3.connect(path, timeout=_LOCK_TIMEOUT_S)) as database:
             database.executescript(_SETUP)
-            yield Checkpoint(database, job)
+            yield Checkpoint(database, setup)
     except sqlite3.Error as error:
         if "locked" in str(error):
             raise EsoEdgeError(f"{path}: another replay is writing the same output") from error

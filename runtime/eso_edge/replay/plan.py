@@ -1,106 +1,117 @@
-"""Cut an archive into tasks. The cuts never depend on the number of workers, so no result does."""
+"""Cut an archive into tasks. The cuts never depend on the number of workers, so no result does.
+
+    files    |  a.wav   |  b.wav   |  c.wav   |   pause   |  d.wav  |
+    series   |--------------------------------|           |---------|
+    pieces   |---------------|----------------|           |---------|
+
+Windows start at the whole seconds of a series, wherever its files start. A piece holds the windows
+that start in it, and lists every file that those need, also a little before and after it.
+"""
 
 import math
-import os
+from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from datetime import tzinfo
-from pathlib import Path
+from dataclasses import dataclass
 
-from eso_edge.audio.origin import Origin, read_origin
-from eso_edge.audio.reader import STANDARD_INPUT, AudioFile
-from eso_edge.errors import EsoEdgeError
-from eso_edge.formats.rows import scored_channel
+from eso_edge.audio.joined import AudioFormat, JoinedFile
+from eso_edge.replay.headers import RecordingHeader
+from eso_edge.scorer import ReadMargins
 
 PIECE_S = 600
-_MOST_PIECES_IN_A_TASK = 100
+
+_MAX_PIECES_PER_TASK = 100
 # Each piece of an MP3 must read through all before it, so their number cannot grow with its length.
-_MOST_PIECES_OF_AN_MP3 = 4
-MAX_RECORDING_S = 10_000_000
-
-
-@dataclass
-class Recording:
-    """What a recording's header says, or why it cannot be read."""
-
-    name: str
-    origin: Origin
-    rate_hz: int = 0
-    frames: int | None = None
-    channel: int | None = 1
-    """The channel that is scored. None is the mean of several."""
-    notices: list[str] = field(default_factory=list)
-    error: str = ""
-    version: tuple[int, int] = (0, 0)
-    piece_s: int = field(default_factory=lambda: PIECE_S)
-    stream: AudioFile | None = None
-    """A pipe stays open, as it can be read only once."""
+_MAX_PIECES_PER_MP3 = 4
+# The last piece of a series takes in a remainder of up to half a piece.
+_LONGEST_LAST_PIECE = 1.5
 
 
 @dataclass(frozen=True, slots=True)
 class Piece:
-    """The windows of a file that start from `first_s` up to `stop_s`."""
+    """What a worker is told: to score the windows of a series that start from `first_s` up to `stop_s`."""
 
-    name: str
-    path: str
-    version: tuple[int, int]
-    """The file's size and modification time."""
+    files: tuple[JoinedFile, ...]
+    versions: tuple[tuple[int, int], ...]
+    """Each file's size and modification time."""
+    audio_format: AudioFormat
     first_s: int
     stop_s: int | None
+    """None for the last piece of a series."""
 
 
-Task = list[tuple[Recording, Piece]]
+@dataclass(frozen=True, slots=True)
+class PlannedPiece:
+    """A piece with the headers of its files. An unreadable file or a pipe has a header, but no piece."""
+
+    headers: tuple[RecordingHeader, ...]
+    piece: Piece | None
+    duration_s: float
 
 
-def open_recording(name: str, channel: int | None, zone: tzinfo | None, pipes: bool = True) -> Recording:
-    is_file = name != STANDARD_INPUT and os.path.isfile(name)  # noqa: PTH113, as it never raises
-    try:
-        if not (is_file or pipes):
-            raise EsoEdgeError(f"{name}: is not a file")
-        audio = AudioFile(name, channel)
-    except EsoEdgeError as error:
-        return Recording(name, read_origin(name, {}, zone), error=str(error))
-    origin = read_origin(name, audio.tags, zone)
-    notices = [*audio.notices, origin.notice] if origin.notice else audio.notices
-    recording = Recording(
-        name,
-        origin,
-        audio.rate_hz,
-        audio.frames,
-        scored_channel(channel, audio.channels),
-        notices,
-        version=audio.version,
-    )
-    if audio.seeks_slowly:
-        recording.piece_s = max(
-            PIECE_S, math.ceil((audio.frames or 0) / audio.rate_hz / _MOST_PIECES_OF_AN_MP3)
-        )
-    if is_file:
-        audio.close()
-    else:
-        recording.stream = audio
-    if (audio.frames or 0) > MAX_RECORDING_S * audio.rate_hz:
-        recording.error = f"{name}: its header gives a length past the limit of {MAX_RECORDING_S:,} s"
-    return recording
+Task = list[PlannedPiece]
 
 
-def plan_tasks(recordings: Iterable[Recording]) -> Iterator[Task]:
-    """Group short recordings and split long ones, into tasks of about `PIECE_S` seconds each."""
+def plan_tasks(headers: Iterable[RecordingHeader], margins: ReadMargins, piece_s: int) -> Iterator[Task]:
+    """Group short series and split long ones, into tasks of about `piece_s` seconds each."""
     task: Task = []
     task_s = 0.0
-    for recording in recordings:
-        known = recording.frames is not None and not (recording.error or recording.stream)
-        duration_s = (recording.frames or 0) / recording.rate_hz if known else 0
-        starts = range(
-            0, max(1, round(duration_s / recording.piece_s)) * recording.piece_s, recording.piece_s
-        )
-        path = str(Path(recording.name).absolute())
-        for first_s in starts:
-            stop_s = None if first_s == starts[-1] else first_s + recording.piece_s
-            task.append((recording, Piece(recording.name, path, recording.version, first_s, stop_s)))
-            task_s += (stop_s or duration_s) - first_s if known or recording.error else math.inf
-            if task_s >= PIECE_S or len(task) == _MOST_PIECES_IN_A_TASK:
-                yield task
-                task, task_s = [], 0.0
+    for planned in _plan_pieces(headers, margins, piece_s):
+        task.append(planned)
+        task_s += planned.duration_s
+        if task_s >= piece_s or len(task) == _MAX_PIECES_PER_TASK:
+            yield task
+            task = []
+            task_s = 0.0
     if task:
         yield task
+
+
+def _plan_pieces(
+    headers: Iterable[RecordingHeader], margins: ReadMargins, usual_piece_s: int
+) -> Iterator[PlannedPiece]:
+    needed: deque[RecordingHeader] = deque()
+    first_s = 0
+    for header in headers:
+        if header.error or header.stream:
+            yield PlannedPiece((header,), piece=None, duration_s=math.inf if header.stream else 0.0)
+            continue
+        needed.append(header)
+        known_s = header.end_frames / header.rate_hz
+        piece_s = _piece_s(header, usual_piece_s)
+        while known_s >= first_s + _LONGEST_LAST_PIECE * piece_s:
+            stop_s = first_s + piece_s
+            seconds = margins.seconds_read(first_s, stop_s)
+            if known_s < seconds.stop:
+                break
+            files = [each for each in needed if each.offset_frames < seconds.stop * each.rate_hz]
+            yield _planned(files, first_s, stop_s, duration_s=piece_s)
+            first_s = stop_s
+            next_start_s = first_s - margins.before_s
+            while needed[0].end_frames <= next_start_s * header.rate_hz:
+                needed.popleft()
+        if header.ends_series:
+            duration_s = math.inf if header.frames is None else known_s - first_s
+            yield _planned(needed, first_s, stop_s=None, duration_s=duration_s)
+            needed.clear()
+            first_s = 0
+
+
+def _piece_s(header: RecordingHeader, usual_piece_s: int) -> int:
+    if not header.seeks_slowly:
+        return usual_piece_s
+    duration_s = (header.frames or 0) / header.rate_hz
+    return max(usual_piece_s, math.ceil(duration_s / _MAX_PIECES_PER_MP3))
+
+
+def _planned(
+    files: Iterable[RecordingHeader], first_s: int, stop_s: int | None, duration_s: float
+) -> PlannedPiece:
+    headers = tuple(files)
+    piece = Piece(
+        files=tuple([header.as_joined_file() for header in headers]),
+        versions=tuple([header.version for header in headers]),
+        audio_format=headers[0].audio_format,
+        first_s=first_s,
+        stop_s=stop_s,
+    )
+    return PlannedPiece(headers, piece, duration_s)

@@ -1,4 +1,4 @@
-"""What a replay is asked to do, and the checks that it can do so without harm."""
+"""What a replay is asked to do, and the checks that its options fit together."""
 
 import os
 from collections.abc import Sequence
@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
 
+from eso_edge.audio.origin import ClockOptions
 from eso_edge.audio.search import AUDIO_SUFFIXES
 from eso_edge.errors import UsageError
-from eso_edge.files.guard import OutputGuard
+from eso_edge.replay.plan import PIECE_S
+
+# File systems allow 255 bytes in a name.
+_MAX_NAME_IN_CHECKPOINT = 200
 
 
 @dataclass(frozen=True)
-class Request:
-    """The options of `eso-edge replay`, under the same names."""
+class ReplayRequest:
+    """The options of `eso-edge replay`."""
 
     models: Sequence[Path]
     paths: Sequence[str]
@@ -32,34 +36,49 @@ class Request:
     min_windows: int | None
     merge_gap_s: float | None
     channel: int | None
-    zone: tzinfo | None
+    separate_files: bool
+    clock: ClockOptions
+    shown_zone: tzinfo | None
     backend: str | None
     jobs: int | None
     scheduler: str | None
+    piece_s: int = PIECE_S
 
     @property
     def plot(self) -> Path | None:
-        return self.summary and self.summary.parent / f"{self.summary.stem}.png"
+        if self.summary is None:
+            return None
+        return self.summary.parent / f"{self.summary.stem}.png"
 
     @property
     def clip_index(self) -> Path | None:
-        return self.clips and self.clips / "clips.csv"
+        if self.clips is None:
+            return None
+        return self.clips / "clips.csv"
+
+    @property
+    def table_folder(self) -> Path | None:
+        """Where each recording's own table goes, if each has one."""
+        return self.output if self.per_file else None
 
     @property
     def output_files(self) -> list[Path]:
-        """The outputs whose names are known before the run."""
+        """The outputs that are about all recordings."""
         table = None if self.per_file else self.output
         return [path for path in (table, self.scores, self.summary, self.plot, self.clip_index) if path]
 
     @property
     def checkpoint(self) -> Path | None:
         """Beside the first output. A run that only prints has nowhere to keep one."""
-        if self.per_file and self.output:
-            return self.output / f".{self.format}.resume"
-        files = [path for path in self.output_files if path.is_file() or not path.exists()]
-        return files[0].with_name(f".{files[0].name[:200]}.resume") if files else None
+        if self.table_folder:
+            return self.table_folder / f".{self.format}.resume"
+        for path in self.output_files:
+            if not _is_device(path):
+                return path.with_name(f".{path.name[:_MAX_NAME_IN_CHECKPOINT]}.resume")
+        return None
 
-    def check(self, bundles: Sequence[Path], guard: OutputGuard) -> None:
+    def check(self, bundles: Sequence[Path]) -> None:
+        """Raises `UsageError` for options that cannot work together."""
         if not self.paths and not self.from_scores:
             raise UsageError("name the recordings to replay, or saved scores with --from-scores")
         if self.per_file and not self.output:
@@ -68,22 +87,32 @@ class Request:
             raise UsageError("--clip-sample needs a folder: give --clips DIR")
         if self.from_scores and self.channel:
             raise UsageError("--channel cannot change saved scores; leave it out, or replay the audio")
-        if self.clips and any(_real(Path(path)).is_relative_to(_real(self.clips)) for path in self.paths):
+        if self.clips and any(_real(path).is_relative_to(_real(self.clips)) for path in self.paths):
             raise UsageError(f"{self.clips}: holds recordings to replay, so clips need another folder")
-        taken = {_real(path) for path in (*map(Path, self.paths), self.from_scores) if path}
+        self._check_output_names(bundles)
+
+    def _check_output_names(self, bundles: Sequence[Path]) -> None:
+        bundle_folders = {_real(bundle) for bundle in bundles}
+        taken = {_real(path) for path in self.paths}
+        if self.from_scores:
+            taken.add(_real(self.from_scores))
         for path in self.output_files:
-            real = _real(path)
-            if path.exists() and not path.is_file() and not path.is_dir():
-                continue  # Such as /dev/null.
+            if _is_device(path):
+                continue
+            real_path = _real(path)
             if path.is_dir():
                 raise UsageError(f"{path}: is a folder, but a file name is needed")
-            if real in taken or real.parent in map(_real, bundles):
+            if real_path in taken or real_path.parent in bundle_folders:
                 raise UsageError(f"{path}: is an input, in a bundle or another output; choose another name")
-            if real.suffix.lower() in AUDIO_SUFFIXES:
+            if real_path.suffix.lower() in AUDIO_SUFFIXES:
                 raise UsageError(f"{path}: is the name of a recording; choose another name")
-            taken.add(real)
-            guard.check(path)
+            taken.add(real_path)
 
 
-def _real(path: Path) -> Path:
+def _is_device(path: Path) -> bool:
+    """Such as /dev/null, or a pipe."""
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def _real(path: str | Path) -> Path:
     return Path(os.path.realpath(path))

@@ -1,118 +1,143 @@
-"""Write every window's probability, and read it back to find bouts under other rules."""
+"""Take files' scores from a saved table, so that other rules can be tried without decoding."""
 
-import math
-from array import array
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import tzinfo
+import os
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
+from eso_edge.audio.joined import AudioFormat
+from eso_edge.audio.origin import ClockOptions, Origin, with_users_zone
+from eso_edge.audio.reader import STANDARD_INPUT
 from eso_edge.bundle.manifest import Manifest
-from eso_edge.console import some_of
-from eso_edge.errors import EsoEdgeError
-from eso_edge.files.tables import Row, read_table, table_writer
-from eso_edge.formats.rows import channel_name
-from eso_edge.replay.archive import Scored
-from eso_edge.replay.findings import Finding
-from eso_edge.replay.plan import MAX_RECORDING_S, open_recording
-from eso_edge.scorer import Scores
-
-
-class ScoresWriter:
-    def __init__(self, file: TextIO, manifests: Sequence[Manifest]) -> None:
-        self._write_row = table_writer(file, ["file", "start_s", "probability", "channel", "model"])
-        self._network_ids = [manifest.network_id for manifest in manifests]
-
-    def add(self, finding: Finding) -> None:
-        if finding.scores is None:
-            return
-        name, channel = finding.source.file, channel_name(finding.source.channel)
-        for network_id, probabilities in zip(self._network_ids, finding.scores.probabilities, strict=True):
-            for start_s, probability in enumerate(probabilities.tolist()):
-                if not math.isnan(probability):
-                    # Nine digits bring a float32 back exactly, so no decision changes.
-                    self._write_row((name, start_s, f"{probability:.9g}", channel, network_id))
-
-
-@dataclass
-class _Saved:
-    channel: int | None
-    """0 where the table does not say."""
-    probabilities: "list[array[float]]"
-
-
-def _read(path: Path, manifests: Sequence[Manifest]) -> dict[str, _Saved]:
-    places = {manifest.network_id: index for index, manifest in enumerate(manifests)}
-    first_model = manifests[0].network_id
-    saved: dict[str, _Saved] = {}
-    models_seen: set[str] = set()
-    for row in read_table(path, {"file": (), "start_s": (), "probability": ()}, {"channel": (), "model": ()}):
-        if "model" not in row.cells and len(manifests) > 1:
-            raise row.error("has no model column, so give just the one model that made it")
-        model = row.cells.get("model", first_model).casefold()
-        models_seen.add(model)
-        if model in places:
-            name = row.cells["file"]
-            if name not in saved:
-                saved[name] = _Saved(_channel(row), [array("f") for _ in manifests])
-            _store(row, saved[name].probabilities[places[model]])
-    if models_seen and (missing := [model for model in places if model not in models_seen]):
-        raise EsoEdgeError(f"{path}: has scores of {some_of(sorted(models_seen))}, not of {some_of(missing)}")
-    return saved
-
-
-def _channel(row: Row) -> int | None:
-    text = row.cells.get("channel", "")
-    return None if text.casefold() == channel_name(None) else int(row.number("channel")) if text else 0
-
-
-def _store(row: Row, probabilities: "array[float]") -> None:
-    """Rows may come in any order, and some may be missing, as after sorting or filtering."""
-    start_s, probability = row.number("start_s"), row.number("probability")
-    if not (start_s.is_integer() and 0 <= start_s <= MAX_RECORDING_S):
-        raise row.error(f"start_s must be a whole number from 0 to {MAX_RECORDING_S:,}")
-    if not 0 <= probability <= 1:
-        raise row.error("probability must be from 0 to 1")
-    probabilities += array("f", [math.nan]) * (int(start_s) + 1 - len(probabilities))
-    if not math.isnan(probabilities[int(start_s)]):
-        raise row.error(f"the window at {start_s:g} s of {row.cells['file']} is listed twice")
-    probabilities[int(start_s)] = probability
+from eso_edge.replay.headers import RecordingHeader, read_header, unreadable_header
+from eso_edge.replay.saved_details import SavedDetails
+from eso_edge.replay.scored import ScoredRecording
+from eso_edge.replay.scores_table import SavedFile, read_scores
 
 
 class SavedScores:
-    def __init__(self, path: Path, manifests: Sequence[Manifest]) -> None:
-        self._path, self._manifests = path, manifests
-        self._saved = _read(path, manifests)
-        self.names = list(self._saved)
+    """The table of `--from-scores`, held in memory."""
 
-    def recall(self, names: Sequence[str], zone: tzinfo | None) -> Iterator[Scored]:
-        """Read the recordings' headers, for their times and lengths, but decode nothing."""
-        shortest_s = min(manifest.features.window_s for manifest in self._manifests)
+    def __init__(self, path: Path, manifests: Sequence[Manifest], clock: ClockOptions) -> None:
+        self._path = path
+        self._manifests = manifests
+        self._clock = clock
+        self._files = read_scores(path, [manifest.network_id for manifest in manifests])
+        self.names = list(self._files)
+
+    @property
+    def has_joined_files(self) -> bool:
+        return any(file.details and file.details.offset_frames for file in self._files.values())
+
+    @property
+    def run_fingerprint(self) -> int | None:
+        """The output guard's number for the recordings that were scored, if the table says."""
+        fingerprints = {file.details.run_fingerprint for file in self._files.values() if file.details}
+        return sum(fingerprints) if fingerprints else None
+
+    def fingerprint_of(self, name: str) -> int | None:
+        details = self._details(name)
+        return details.fingerprint if details else None
+
+    def recall(self, names: Sequence[str]) -> Iterator[ScoredRecording]:
+        """Give these files' scores, with those of each series together and in the order of time."""
+        names_by_series: dict[Hashable, list[str]] = {}
         for name in names:
-            # A pipe was consumed by the first run, and opening one now could block.
-            recording = open_recording(name, None, zone, pipes=False)
-            saved = self._saved.get(name)
-            if (
-                saved is None
-                and not recording.error
-                and (recording.frames or 0) >= shortest_s * recording.rate_hz
-            ):
-                recording.error = f"{name}: has no scores under that name in {self._path}"
-            if saved is None and recording.error:
-                yield Scored(recording, None)
-                continue
-            saved = saved or _Saved(0, [array("f") for _ in self._manifests])
-            if recording.error:
-                recording.notices.append(
-                    "its audio cannot be read, so its length and time come from its scores and name"
-                )
-            if saved.channel != 0:
-                recording.channel = saved.channel
-            rate_hz = recording.rate_hz or max(manifest.features.rate_hz for manifest in self._manifests)
-            scored_s = len(saved.probabilities[0]) + self._manifests[0].features.window_s - 1
-            frames = scored_s * rate_hz if recording.frames is None else recording.frames
-            probabilities = [np.array(part, np.float32) for part in saved.probabilities]
-            yield Scored(recording, Scores(rate_hz, frames, probabilities, None, []))
+            details = self._details(name)
+            series = (details.run_fingerprint, details.series) if details else name
+            names_by_series.setdefault(series, []).append(name)
+        for series_names in names_by_series.values():
+            in_series = {name: details for name in series_names if (details := self._details(name))}
+            if in_series:
+                yield from self._recall_series(in_series)
+            else:
+                yield self._recall_without_details(series_names[0])
+
+    def _details(self, name: str) -> SavedDetails | None:
+        file = self._files.get(name)
+        return file.details if file else None
+
+    def _recall_series(self, series: dict[str, SavedDetails]) -> Iterator[ScoredRecording]:
+        names = sorted(series, key=lambda name: series[name].offset_frames)
+        last = series[names[-1]]
+        for name in names:
+            details = series[name]
+            header = self._saved_header(name, details)
+            header.ends_series = details is last
+            yield replace(
+                self._scored(header, self._files[name], details.frames),
+                dead_s=details.dead_s,
+                damage=f"{name}: {details.damage}" if details.damage else "",
+                series_frames=last.offset_frames + last.frames,
+            )
+
+    def _saved_header(self, name: str, details: SavedDetails) -> RecordingHeader:
+        """What the table says stands. The file adds its format, for clips, and a time if none was saved."""
+        header = self._header_on_disk(name)
+        if header.rate_hz != details.rate_hz:
+            header.audio_format = AudioFormat(details.rate_hz, channels=1, bits=None)
+        origin = replace(header.origin, recorder=details.recorder)
+        if details.start_time:
+            origin = with_users_zone(Origin(details.start_time, details.recorder), self._clock)
+        return replace(
+            header,
+            origin=origin,
+            frames=details.frames,
+            error="",
+            fingerprint=details.fingerprint,
+            offset_frames=details.offset_frames,
+        )
+
+    def _recall_without_details(self, name: str) -> ScoredRecording:
+        header = self._header_on_disk(name)
+        file = self._files.get(name)
+        if file is None:
+            return self._recall_without_rows(header)
+        if header.error:
+            header.error = ""
+            header.notices = (
+                "its audio cannot be read, so its length and time come from its scores and name",
+            )
+            rate_hz = max(manifest.features.rate_hz for manifest in self._manifests)
+            header.audio_format = AudioFormat(rate_hz, channels=1, bits=None)
+        scored_s = max(
+            len(probabilities) + manifest.features.window_s - 1
+            for probabilities, manifest in zip(file.probabilities, self._manifests, strict=True)
+            if probabilities
+        )
+        return self._scored(header, file, frames=max(header.frames or 0, scored_s * header.rate_hz))
+
+    def _recall_without_rows(self, header: RecordingHeader) -> ScoredRecording:
+        """That is right only for a file that is shorter than a window."""
+        frames = header.frames or 0
+        shortest_window_s = min(manifest.features.window_s for manifest in self._manifests)
+        if not header.error and frames >= shortest_window_s * header.rate_hz:
+            header.error = f"{header.name}: has no scores under that name in {self._path}"
+        if header.error:
+            return ScoredRecording(header)
+        return ScoredRecording(
+            header=header,
+            frames=frames,
+            probabilities=[np.empty(0, np.float32) for _ in self._manifests],
+            dead=[np.empty(0, np.bool_) for _ in self._manifests],
+            series_frames=frames,
+        )
+
+    def _header_on_disk(self, name: str) -> RecordingHeader:
+        # A pipe was consumed by the first run, and opening one now could block.
+        if name == STANDARD_INPUT or not os.path.isfile(name):  # noqa: PTH113 (it never raises)
+            return unreadable_header(name, f"{name}: is not a file", self._clock)
+        return read_header(name, None, self._clock)
+
+    def _scored(self, header: RecordingHeader, file: SavedFile, frames: int) -> ScoredRecording:
+        if file.has_channel:
+            header.channel = file.channel
+        return ScoredRecording(
+            header=header,
+            frames=frames,
+            probabilities=[np.frombuffer(part, np.float32) for part in file.probabilities],
+            dead=[np.frombuffer(part, np.bool_) for part in file.dead],
+            series_frames=frames,
+        )

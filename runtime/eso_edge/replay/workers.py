@@ -1,7 +1,12 @@
-"""Where tasks run: in this process, on this machine's cores, or on a Dask cluster."""
+"""Where tasks run: in this process, on this machine's cores, or on a Dask cluster.
+
+Each way imports its libraries itself, so that a small run does not wait for them.
+"""
 
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,64 +14,76 @@ from functools import partial
 from typing import Any
 
 from eso_edge.errors import EsoEdgeError, needs_extra
+from eso_edge.replay.piece_scoring import ScoredPiece, ScoringSetup, score_pieces
 from eso_edge.replay.plan import Piece
-from eso_edge.replay.worker import Job, score_pieces
-from eso_edge.scorer import Scores
 
-Pending = Callable[[], list[Scores | str]]
-"""Waits for a task, and gives its outcomes."""
+WaitForScores = Callable[[], list[ScoredPiece]]
+
 _TASKS_AHEAD_PER_WORKER = 4
+# More than can start, so that a cluster that scales with its load sees some.
+_TASKS_AHEAD_OF_A_CLUSTER = 16
 _CONNECT_TIMEOUT_S = 15
-_RESUME = "run the command again to go on"
+# Windows lets a process wait for 63 things at once, and the pool needs two of them for itself.
+_MAX_WORKERS_ON_WINDOWS = 61
+_HOW_TO_RESUME = "run the command again to go on"
 
 
 @dataclass(frozen=True)
 class Workers:
-    submit: Callable[[Sequence[Piece]], Pending]
+    """Whatever scores the pieces."""
+
+    submit: Callable[[Sequence[Piece]], WaitForScores]
     tasks_ahead: Callable[[], int]
     """How many tasks to hand out before waiting for the first. It bounds the memory."""
 
 
-@contextmanager
-def this_process(job: Job) -> Iterator[Workers]:
-    yield Workers(lambda pieces: partial(score_pieces, job, pieces), lambda: 0)
-
-
-def _follow_parent() -> None:
-    import multiprocessing
-    import signal
-    import threading
-
-    def exit_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C for all.
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+def pool_size(jobs: int, tasks: int, platform: str = sys.platform) -> int:
+    """How many processes to score with. With 1, no other is started."""
+    size = min(jobs, tasks)
+    if platform == "win32":
+        size = min(size, _MAX_WORKERS_ON_WINDOWS)
+    return max(1, size)
 
 
 @contextmanager
-def process_pool(job: Job, count: int) -> Iterator[Workers]:
+def this_process(setup: ScoringSetup) -> Iterator[Workers]:
+    yield Workers(submit=lambda pieces: partial(score_pieces, setup, pieces), tasks_ahead=lambda: 0)
+
+
+@contextmanager
+def process_pool(setup: ScoringSetup, size: int) -> Iterator[Workers]:
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     # A forked worker has the libraries and models loaded already, and shares their memory.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    pool = ProcessPoolExecutor(count, context, initializer=_follow_parent)
+    pool = ProcessPoolExecutor(size, context, initializer=_start_worker)
     try:
         yield Workers(
-            lambda pieces: pool.submit(score_pieces, job, pieces).result,
-            lambda: _TASKS_AHEAD_PER_WORKER * count,
+            submit=lambda pieces: pool.submit(score_pieces, setup, pieces).result,
+            tasks_ahead=lambda: _TASKS_AHEAD_PER_WORKER * size,
         )
     except BrokenProcessPool as error:
-        raise EsoEdgeError(f"a worker was killed, perhaps for lack of memory; {_RESUME}") from error
+        raise EsoEdgeError(f"a worker was killed, perhaps for lack of memory; {_HOW_TO_RESUME}") from error
     finally:
         pool.shutdown(cancel_futures=True)
 
 
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C for all.
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
 @contextmanager
-def dask_cluster(job: Job, address: str) -> Iterator[Workers]:
+def dask_cluster(setup: ScoringSetup, address: str) -> Iterator[Workers]:
     """The scheduler hands the tasks of a worker that dies to another."""
     with needs_extra("cluster"):
         import distributed
@@ -77,13 +94,18 @@ def dask_cluster(job: Job, address: str) -> Iterator[Workers]:
         client = dask.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise EsoEdgeError(f"{address}: no Dask scheduler answers there ({error})") from error
+
+    def tasks_ahead() -> int:
+        threads: int = sum(client.nthreads().values())
+        return _TASKS_AHEAD_OF_A_CLUSTER + _TASKS_AHEAD_PER_WORKER * threads
+
     try:
         yield Workers(
-            lambda pieces: client.submit(score_pieces, job, pieces, pure=False).result,
-            # More than can start, so that a cluster that scales with its load sees some.
-            lambda: 16 + _TASKS_AHEAD_PER_WORKER * sum(client.nthreads().values()),
+            submit=lambda pieces: client.submit(score_pieces, setup, pieces, pure=False).result,
+            tasks_ahead=tasks_ahead,
         )
     except (dask.KilledWorker, dask.comm.CommClosedError, CancelledError) as error:
-        raise EsoEdgeError(f"{address}: the cluster failed ({type(error).__name__}); {_RESUME}") from error
+        cause = type(error).__name__
+        raise EsoEdgeError(f"{address}: the cluster failed ({cause}); {_HOW_TO_RESUME}") from error
     finally:
         client.close()

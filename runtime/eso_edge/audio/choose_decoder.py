@@ -1,0 +1,23 @@
+"""Choose the decoder for a file that is not plain WAV."""
+
+import re
+from io import BufferedReader
+
+from eso_edge.audio.compressed import CompressedDecoder
+from eso_edge.audio.flac import FLAC_SIGNATURE, FlacDecoder
+from eso_edge.audio.mp3 import Mp3Decoder
+from eso_edge.audio.ogg import OGG_SIGNATURE, OggDecoder
+
+# An ID3 tag, or the eleven set bits that start every packet.
+_MP3_START = re.compile(rb"ID3|\xff[\xe0-\xff]")
+
+
+def open_compressed(file: BufferedReader, start: bytes) -> CompressedDecoder:
+    """Go by the file's first bytes, whatever its name. Raises `ValueError` if it is no audio."""
+    if start.startswith(FLAC_SIGNATURE):
+        return FlacDecoder(file)
+    if start.startswith(OGG_SIGNATURE):
+        return OggDecoder(file)
+    if _MP3_START.match(start):
+        return Mp3Decoder(file)
+    return CompressedDecoder(file)

@@ -1,0 +1,59 @@
+"""Recognise audio that cannot be decoded here, and say how to convert it."""
+
+import re
+from pathlib import PurePath
+from typing import NamedTuple
+
+_WITH_KALEIDOSCOPE = "convert it to WAV with Wildlife Acoustics' Kaleidoscope"
+_WITH_FFMPEG = "convert it with: ffmpeg -i FILE NEW.flac"
+
+
+class _UnsupportedFormat(NamedTuple):
+    name: str
+    suffixes: tuple[str, ...]
+    advice: str
+    signature: bytes | None = None
+    """A pattern for the file's first bytes."""
+
+
+_FORMATS = (
+    _UnsupportedFormat("W4V", (".w4v",), _WITH_KALEIDOSCOPE, rb"RIFF....WAVEfmt ....AW"),
+    _UnsupportedFormat("WAC", (".wac",), _WITH_KALEIDOSCOPE, rb"WAac"),
+    _UnsupportedFormat("SUD", (".sud",), "convert it to WAV with SoundTrap Host"),
+    _UnsupportedFormat("WavPack", (".wv",), _WITH_FFMPEG, rb"wvpk"),
+    _UnsupportedFormat("M4A", (".m4a", ".m4b"), _WITH_FFMPEG, rb"....ftypM4[AB]"),
+    _UnsupportedFormat("AAC", (".aac",), _WITH_FFMPEG),
+    _UnsupportedFormat("WMA", (".wma",), _WITH_FFMPEG),
+    _UnsupportedFormat("AMR", (".amr", ".3ga"), _WITH_FFMPEG, rb"#!AMR"),
+    _UnsupportedFormat("APE", (".ape",), _WITH_FFMPEG),
+    _UnsupportedFormat("Matroska", (".mka", ".weba"), _WITH_FFMPEG),
+    _UnsupportedFormat("MP2", (".mp2",), _WITH_FFMPEG),
+    _UnsupportedFormat("CAF", (".caf",), _WITH_FFMPEG),
+    _UnsupportedFormat("AU", (".au",), _WITH_FFMPEG),
+)
+# The first bytes of the formats that can be decoded, and the suffix that a search looks for.
+_SUFFIXES_BY_SIGNATURE = {
+    rb"(?:RIFF|RF64|BW64)....WAVE": ".wav",
+    rb"fLaC": ".flac",
+    rb"OggS": ".ogg",
+    rb"ID3[\x02-\x04]|\xff[\xe3\xf3\xfb]": ".mp3",
+    rb"FORM....AIF[FC]": ".aiff",
+}
+SIGNATURE_BYTES = 32
+
+
+def conversion_advice(name: str, start: bytes) -> str | None:
+    """What to do with a file of this name and these first bytes, if it is audio of another format."""
+    suffix = PurePath(name).suffix.lower()
+    for kind in _FORMATS:
+        if suffix in kind.suffixes or (kind.signature and re.match(kind.signature, start, re.DOTALL)):
+            return f"it is {kind.name} audio, which cannot be read; {kind.advice}"
+    return None
+
+
+def renaming_advice(start: bytes) -> str | None:
+    """What to do with a file that is not named like a recording, if its first bytes are those of one."""
+    for signature, suffix in _SUFFIXES_BY_SIGNATURE.items():
+        if re.match(signature, start, re.DOTALL):
+            return f"it holds audio, but is not named like a recording; rename it to end in {suffix}"
+    return None

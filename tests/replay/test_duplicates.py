@@ -1,0 +1,67 @@
+"""Nothing counts twice."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.replay.conftest import table
+from tests.signals import RATE_HZ, calls, noise
+
+
+def files_with_bouts(outcome):
+    return sorted({Path(row["file"]).as_posix() for row in table(outcome.out)})
+
+
+@pytest.mark.parametrize(
+    ("original", "duplicate", "make"),
+    [
+        ("z/a.wav", "backup/z/a.wav", shutil.copy),
+        ("a.wav", "a - Copy.wav", shutil.copy),
+        ("a.wav", "a (1).wav", shutil.copy),
+        ("20230101_060000.wav", "0_pond_20230101_060000.wav", shutil.copy),
+        ("z.wav", "a.wav", os.symlink),
+        ("z_20230101_060000.wav", "latest.wav", os.link),
+    ],
+)
+def test_a_copy_or_a_link_counts_once(replay, save, original, duplicate, make):
+    path = save(f"card/{original}")
+    save(path.with_name("other.wav"), noise(5, RATE_HZ))
+    Path("card", duplicate).parent.mkdir(parents=True, exist_ok=True)
+    make(path, Path("card", duplicate))
+
+    outcome = replay("card")
+
+    assert (outcome.status, files_with_bouts(outcome)) == (0, [f"card/{original}"])
+    assert f"{Path('card', duplicate)} (the same as {Path('card', original)})" in outcome.err
+    assert "2 recordings scored, 1 skipped" in outcome.err
+
+
+def test_files_of_one_name_that_differ_in_one_sample_both_count(replay, save):
+    other = calls()
+    other[-1] += 1
+    save("card/east/20230101_060000.wav")
+    save("card/west/20230101_060000.wav", other)
+
+    assert len(files_with_bouts(replay("card"))) == 2
+
+
+def test_the_same_bytes_at_another_time_are_another_recording(replay, save):
+    os.link(save("card/20230101_060000.wav"), "card/20230101_070000.wav")
+
+    assert len(files_with_bouts(replay("card"))) == 2
+
+
+def test_our_own_clips_are_left_out_unless_they_are_all_there_is(replay, save):
+    save("card/a.wav")
+    replay("card", "--clips", "card/clips", "--merge-gap", "0.5")
+    save("card/data/clips/000000/000000001_20260301_053000Z_whistler_785a1527cd8eb898.flac")
+    background = "card/data/background/000000/000000001_20260301_053000Z_pond.flac"
+    save(background, calls(seed=301))
+
+    outcome = replay("card")
+
+    assert files_with_bouts(outcome) == ["card/a.wav", background]
+    assert "skipped 4 clips" in outcome.err
+    assert "3 recordings scored" in replay("card/clips").err

@@ -1,0 +1,87 @@
+"""A run loses no results of an earlier one."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.signals import RATE_HZ, calls, noise
+
+ALL_OUTPUTS = ["-o", "out/b.csv", "--scores", "out/s.csv", "--summary", "out/f.csv", "--clips", "out/clips"]
+PER_FILE = ["--per-file", "-o", "out/tables"]
+
+
+def results():
+    return {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("words", [[], ["--overwrite"]])
+@pytest.mark.parametrize("mishap", ["unplugged", "unreadable"])
+def test_a_run_that_read_nothing_replaces_nothing(replay, save, mishap, words):
+    path = save("card/a.wav")
+    replay("card", *ALL_OUTPUTS)
+    before = results()
+    if mishap == "unplugged":
+        shutil.rmtree("card")
+    else:
+        path.write_bytes(b"")
+
+    outcome = replay("card", *ALL_OUTPUTS, *words)
+
+    assert outcome.status == 1
+    assert results() == before
+
+
+def test_a_run_that_lacks_some_inputs_keeps_the_fuller_results(replay, save):
+    save("one/a.wav")
+    save("two/b.wav", calls(seed=301))
+    replay("one", "two", *ALL_OUTPUTS)
+    before = results()
+    shutil.rmtree("two")
+
+    outcome = replay("one", "two", *ALL_OUTPUTS)
+
+    assert outcome.status == 1
+    assert "two: no such file or folder" in outcome.err
+    assert results() == before
+
+
+def test_the_results_of_a_run_that_read_nothing_stand_in_no_ones_way(replay, save):
+    assert replay("card", *ALL_OUTPUTS).status == 1
+    save("card/a.wav")
+
+    assert replay("card", *ALL_OUTPUTS).status == 0
+
+
+@pytest.mark.parametrize("outputs", [ALL_OUTPUTS, PER_FILE, ["--clips", "out/clips"]])
+@pytest.mark.parametrize("second_card", ["B", "A"])
+def test_results_of_other_recordings_need_overwrite(replay, save, outputs, second_card):
+    save("A/b.wav")
+    replay("A", *outputs)
+    before = results()
+    shutil.rmtree("A")
+    save(f"{second_card}/a.wav", calls(seed=301))
+    save(f"{second_card}/b.wav", calls(seed=302))
+
+    outcome = replay(second_card, *outputs)
+
+    assert outcome.status == 1
+    assert "results of other recordings" in outcome.err
+    assert results() == before
+    assert replay(second_card, *outputs, "--overwrite").status == 0
+
+
+@pytest.mark.parametrize("outputs", [["-o", "out/b.csv", "--summary", "out/f.csv"], PER_FILE])
+def test_the_same_recordings_can_be_replayed_in_any_way(replay, save, outputs):
+    save("card/b.wav")
+    save("card/short.wav", noise(1, RATE_HZ))
+    assert replay("card", *outputs).status == 0
+    assert replay("card", *outputs, "--threshold", "0.5").status == 0
+    save("card/a.wav", calls(seed=301))
+    assert replay("card", *outputs, "--scores", "s.csv").status == 0
+    assert replay("card", *outputs, "--from-scores", "s.csv", "--threshold", "0.6").status == 0
+    assert replay(*outputs, "--from-scores", "s.csv", "--threshold", "0.7").status == 0
+    Path("card").rename("unplugged")
+    assert replay(*outputs, "--from-scores", "s.csv", "--threshold", "0.9").status == 0
+    Path("unplugged").rename("card")
+    assert replay("card", *outputs).status == 0
