@@ -60,6 +60,10 @@ class MergedFolders:
         for span, _folder in self._merge(Span, FolderReader.effort):
             yield _cut(span, self._selection)
 
+    def whole_spans(self) -> Iterator[tuple[Span, Path]]:
+        """The spans that reach into the selected range, each with its data folder."""
+        return self._merge(Span, FolderReader.effort)
+
     def footprints(self) -> Iterator[Footprint]:
         for footprint, _folder in self._merge(Footprint, FolderReader.footprints):
             yield footprint

@@ -1,9 +1,11 @@
 """Read a data folder, while its daemon runs or after it died, without changing it."""
 
 import json
+import math
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 from eso_edge.core.settings import FeatureSettings
@@ -94,10 +96,45 @@ class FolderReader:
 
     def labels(self) -> list[str]:
         """Every label that was listened for. Schema 1 knows only those that have bouts."""
-        labels = set(self.totals())
-        if self._version >= 2:
-            labels.update(label for (label,) in self._connection.execute("SELECT label FROM labels"))
-        return sorted(labels)
+        return sorted({*self.totals(), *self.stored_labels()})
+
+    def stored_labels(self) -> list[str]:
+        if self._version < 2:
+            return []
+        return [label for (label,) in self._connection.execute("SELECT label FROM labels")]
+
+    def labels_by_span(self) -> dict[str, list[str]]:
+        """The labels of those spans of the recorder, by ID, in which it did not listen for all `labels`."""
+        if self._version < 2:
+            return {}
+        changes = self._connection.execute("SELECT * FROM label_changes ORDER BY 1").fetchall()
+        all_labels = self.labels()
+        labels_by_span = {}
+        for (first_row, labels_json), (stop_row, _next) in pairwise([*changes, (math.inf, "")]):
+            labels = json.loads(labels_json)
+            if labels != all_labels:
+                query = "SELECT id FROM main.effort WHERE rowid >= ? AND rowid < ?"
+                for (span_id,) in self._connection.execute(query, [first_row, stop_row]):
+                    labels_by_span[span_id] = labels
+        return labels_by_span
+
+    def recorders(self) -> set[str]:
+        """The names under which a daemon has written here."""
+        query = "SELECT DISTINCT recorder FROM all_effort"
+        names = {name for (name,) in self._connection.execute(query)}
+        names.update(name for (name,) in self._connection.execute("SELECT recorder FROM all_bouts LIMIT 1"))
+        return names
+
+    def has_recordings(self) -> bool:
+        """Whether an archive has been replayed into this folder."""
+        return self._version >= 2 and bool(self._connection.execute("SELECT 1 FROM recordings").fetchone())
+
+    def model_ids(self) -> list[str]:
+        return [model_id for (model_id,) in self._connection.execute("SELECT DISTINCT id FROM all_models")]
+
+    def query(self, statement: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
+        """For the other readers of this package."""
+        return self._connection.execute(statement, values)
 
     def quarter_hour_counts(self, selection: Selection) -> Iterator[tuple[float, int]]:
         """The start of a quarter hour and a number of bouts in it. A quarter hour can come several times."""

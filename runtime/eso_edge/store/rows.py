@@ -28,6 +28,7 @@ class Cause(str, Enum):
     BEHIND = "fell behind"
     CLOCK = "clock set forward"
     UNWRITABLE = "cannot write"
+    TOO_SHORT = "too short for a bout"
 
 
 PLANNED = (Cause.LISTENING, Cause.STARTING, Cause.SCHEDULE)

@@ -8,6 +8,7 @@ import sqlite3
 from pathlib import Path
 
 from eso_edge.errors import EsoEdgeError
+from eso_edge.store.archive_schema import ARCHIVE_TABLES
 
 QUARTER_HOUR_S = 900
 
@@ -114,6 +115,10 @@ CREATE TABLE labels (label TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- What a reader needs to know of the recorder's config, which is not in the folder.
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
+
+-- The labels that a recorder listened for, as a JSON list, from this row of its effort on.
+CREATE TABLE label_changes (first_effort_row INTEGER PRIMARY KEY, labels TEXT NOT NULL);
+{ARCHIVE_TABLES}
 """
 
 _MIGRATIONS = (_TO_VERSION_1, _TO_VERSION_2)

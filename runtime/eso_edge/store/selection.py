@@ -15,6 +15,11 @@ class Selection:
     until_utc: float = FAR_FUTURE_UTC
     label: str | None = None
 
+    @property
+    def has_dates(self) -> bool:
+        """If so, what has no time is left out."""
+        return self.since_utc > FAR_PAST_UTC or self.until_utc < FAR_FUTURE_UTC
+
     def has_label(self, label: str) -> bool:
         """Whether this label is wanted, whatever its letter case and the spaces around it."""
         return self.label is None or _comparable(label) == _comparable(self.label)

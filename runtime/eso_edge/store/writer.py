@@ -1,5 +1,6 @@
 """The daemon's writes: gathered in memory, committed together, and kept while the card refuses them."""
 
+import json
 import sqlite3
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -210,6 +211,11 @@ class Store:
             transaction.execute("INSERT OR IGNORE INTO models VALUES (?, ?)", [model.id, model.features_json])
             transaction.execute("INSERT OR IGNORE INTO labels VALUES (?)", [model.label])
         transaction.execute("INSERT OR REPLACE INTO settings VALUES ('timezone', ?)", [self._timezone])
+        labels = json.dumps(sorted({model.label for model in self._models}))
+        query = "SELECT labels FROM label_changes ORDER BY first_effort_row DESC LIMIT 1"
+        if self._models and transaction.execute(query).fetchone() != (labels,):
+            statement = "REPLACE INTO label_changes SELECT coalesce(max(rowid), 0) + 1, ? FROM effort"
+            transaction.execute(statement, [labels])
 
     def _queue_bout(self, transaction: sqlite3.Connection, bout: BoutRow) -> None:
         for destination in self._destinations:

@@ -1,0 +1,131 @@
+"""Read the replayed archives of one data folder."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from eso_edge.store.archive_paths import locate_archive
+from eso_edge.store.reader import FolderReader
+from eso_edge.store.records import REPLACED, Place, StudyBout, StudyEffort, archive_place
+from eso_edge.store.selection import Selection
+
+_FILES_TO_LOOK_FOR = 20
+
+
+@dataclass(frozen=True, slots=True)
+class RecordingFile:
+    """A recording's file, as it was when it was replayed."""
+
+    number: int
+    path: Path
+    rate_hz: int
+    frames: int
+    content: str
+    opening: str
+
+    @property
+    def duration_s(self) -> float:
+        return self.frames / self.rate_hz
+
+
+class ArchiveReader:
+    """Answers questions about the recordings of a folder that has some. `moved_to` is where to look first."""
+
+    def __init__(self, reader: FolderReader, moved_to: Sequence[Path] = ()) -> None:
+        self._reader = reader
+        self._moved_to = moved_to
+
+    @cached_property
+    def places(self) -> dict[int, Place]:
+        archives = self._reader.query("SELECT number, path, relative_path FROM archives").fetchall()
+        locations = {number: self._locate(number, path, relative) for number, path, relative in archives}
+        query = """
+            SELECT number, archive, subfolder, recorder FROM places
+            WHERE EXISTS (SELECT 1 FROM recordings WHERE place = places.number)"""
+        return {
+            number: archive_place(self._reader.folder, recorder, locations[archive], os.fsdecode(subfolder))
+            for number, archive, subfolder, recorder in self._reader.query(query)
+        }
+
+    def _locate(self, number: int, path: str, relative: str | None) -> Path:
+        query = """
+            SELECT subfolder, name FROM places JOIN recordings ON place = places.number
+            WHERE archive = ? LIMIT ?"""
+        rows = self._reader.query(query, [number, _FILES_TO_LOOK_FOR])
+        files = [str(Path(os.fsdecode(subfolder), os.fsdecode(name))) for subfolder, name in rows]
+        relative = None if relative is None else os.fsdecode(relative)
+        return locate_archive(os.fsdecode(path), relative, self._reader.folder, self._moved_to, files)
+
+    def bouts(self, selection: Selection, with_replaced: bool) -> Iterator[StudyBout]:
+        condition, values = self._condition(selection, duration="0")
+        query = f"""
+            SELECT
+                place, found.id, label, model, timestamp + start_s, has_zone, duration_s, max_probability,
+                mean_probability, windows, channel, name, start_s, recording, state
+            FROM recording_bouts AS found CROSS JOIN recordings ON number = recording
+            WHERE {condition} AND (state != '{REPLACED}' OR ?)"""
+        places = self.places
+        for cells in self._reader.query(query, [*values, with_replaced]):
+            bout = StudyBout(places[cells[0]], *cells[1:])
+            if isinstance(bout.file, bytes):
+                bout = bout._replace(file=os.fsdecode(bout.file))
+            yield bout
+
+    def effort(self, selection: Selection) -> Iterator[StudyEffort]:
+        condition, values = self._condition(selection, duration="duration_s")
+        query = f"""
+            SELECT place, label, timestamp + start_s, has_zone, duration_s, cause, recording, start_s
+            FROM recording_effort CROSS JOIN recordings ON number = recording WHERE {condition}"""
+        places = self.places
+        for cells in self._reader.query(query, values):
+            yield StudyEffort(places[cells[0]], *cells[1:])
+
+    def _condition(self, selection: Selection, duration: str) -> tuple[str, list[Any]]:
+        """An SQL condition for the selection, and the values of its placeholders."""
+        conditions = ["1"]
+        values: list[Any] = []
+        if selection.label is not None:
+            values += filter(selection.has_label, self._reader.labels())
+            conditions.append(f"label IN ({', '.join('?' for _ in values)})")
+        if selection.has_dates:
+            conditions.append(f"timestamp + start_s + {duration} >= ? AND timestamp + start_s < ?")
+            values += [selection.since_utc, selection.until_utc]
+        return " AND ".join(conditions), values
+
+    def replays(self) -> Iterator[tuple[str, int, str, float]]:
+        """The recording's ID and number, the label and the moment of each replay that counts."""
+        query = """
+            SELECT id, number, label, replayed_utc FROM replays CROSS JOIN recordings ON number = recording"""
+        return self._reader.query(query)
+
+    def recording(self, number: int) -> RecordingFile | None:
+        return self._recording_where("number = ?", number)
+
+    def before(self, recording: RecordingFile) -> RecordingFile | None:
+        """The recording that this one continues."""
+        condition = "number = (SELECT previous FROM recordings WHERE number = ?)"
+        return self._recording_where(condition, recording.number)
+
+    def after(self, recording: RecordingFile) -> RecordingFile | None:
+        """The recording that continues this one."""
+        return self._recording_where("previous = ?", recording.number)
+
+    def _recording_where(self, condition: str, number: int) -> RecordingFile | None:
+        query = (
+            f"SELECT number, place, name, rate_hz, frames, content, opening FROM recordings WHERE {condition}"
+        )
+        cells = self._reader.query(query, [number]).fetchone()
+        if cells is None:
+            return None
+        number, place, name, rate_hz, frames, content, opening = cells
+        return RecordingFile(
+            number=number,
+            path=self.places[place].audio_folder / os.fsdecode(name),
+            rate_hz=rate_hz,
+            frames=frames,
+            content=content,
+            opening=opening,
+        )

@@ -1,0 +1,151 @@
+"""Bouts, effort and models in one form, whether they come from a recorder's card or a replayed archive.
+
+Bouts and effort are named tuples, since a study has millions of them.
+"""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+from typing import NamedTuple
+
+from eso_edge.core.settings import BoutRules, FeatureSettings
+from eso_edge.store.folders import CLIPS_FOLDER
+from eso_edge.store.rows import Cause
+
+REPLACED = "replaced"
+"""The state of a bout that a later replay of its recording did not find."""
+
+_START_OF_1970 = datetime(1970, 1, 1)
+_RULES_IN_MODEL_ID = re.compile(
+    r"-[0-9a-f]{8}-(?P<threshold>\d[\d.e-]*)x(?P<min_windows>\d+)(?:-gap(?P<merge_gap_s>[\d.e+-]+))?$"
+)
+
+
+class Place(NamedTuple):
+    """Where rows come from: one recorder on a card, or in one folder of an archive."""
+
+    data_folder: Path
+    recorder: str
+    """Its name or serial number. Empty if the recordings do not say."""
+    site: str
+    """The site to use where the user names none."""
+    archive: Path | None = None
+    """Where the archive is now, or was last seen. None for a card."""
+    subfolder: str = ""
+    """The recordings' folder below the archive, with forward slashes."""
+
+    @property
+    def top_folder(self) -> str:
+        return self.subfolder.partition("/")[0]
+
+    @property
+    def audio_folder(self) -> Path:
+        if self.archive is None:
+            return self.data_folder / CLIPS_FOLDER
+        return self.archive / self.subfolder
+
+
+def card_place(data_folder: Path, recorder: str) -> Place:
+    return Place(data_folder=data_folder, recorder=recorder, site=recorder)
+
+
+def archive_place(data_folder: Path, recorder: str, archive: Path, subfolder: str) -> Place:
+    """Its site is the archive's top folder, or else the recorder's name, or else the archive's own name."""
+    place = Place(data_folder=data_folder, recorder=recorder, site="", archive=archive, subfolder=subfolder)
+    return place._replace(site=place.top_folder or recorder or archive.name or str(archive))
+
+
+class StudyBout(NamedTuple):
+    """One bout, and where its audio is."""
+
+    place: Place
+    id: str
+    label: str
+    model: str
+    timestamp: float | None
+    """Seconds since 1970. None if its recording has no time."""
+    has_zone: bool
+    """If not, `timestamp` is the reading of the recorder's clock, taken as UTC."""
+    duration_s: float
+    score: float
+    """The highest probability of its windows."""
+    mean_probability: float
+    windows: int
+    channel: int | None
+    """None is the mean of several."""
+    file: str | None
+    """Its clip or recording, in the place's `audio_folder`. None if it never had a clip."""
+    start_s: float
+    """From the start of that file."""
+    recording: int | None
+    """The recording's number in its data folder. None on a card."""
+    state: str
+    """closed, open, interrupted or replaced."""
+    clock_synced: bool | None = None
+    """Known only on a card, like the next two."""
+    stream_s: float | None = None
+    clock_corrected_s: float = 0.0
+
+    @property
+    def path(self) -> Path | None:
+        """The file in which it starts. That may have been deleted or moved."""
+        return None if self.file is None else self.place.audio_folder / self.file
+
+    @property
+    def start_time(self) -> datetime | None:
+        return moment_of(self.timestamp, self.has_zone)
+
+
+class StudyEffort(NamedTuple):
+    """A stretch of time in which one label was listened for, or was not for one cause."""
+
+    place: Place
+    label: str
+    timestamp: float | None
+    """As for a bout."""
+    has_zone: bool
+    duration_s: float
+    cause: str
+    recording: int | None = None
+    start_s: float = 0.0
+    """From the start of that recording."""
+
+    @property
+    def is_listening(self) -> bool:
+        return self.cause == Cause.LISTENING
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    """What a data folder knows of a model."""
+
+    id: str
+    features: FeatureSettings | None
+    rules: BoutRules | None
+    merge_gap_s: float | None
+
+
+def model_record(model_id: str, features: FeatureSettings | None) -> ModelRecord:
+    """A model's ID spells out its rules."""
+    match = _RULES_IN_MODEL_ID.search(model_id)
+    if match is None:
+        return ModelRecord(id=model_id, features=features, rules=None, merge_gap_s=None)
+    rules = BoutRules(threshold=float(match["threshold"]), min_windows=int(match["min_windows"]))
+    merge_gap_s = float(match["merge_gap_s"]) if match["merge_gap_s"] else None
+    return ModelRecord(id=model_id, features=features, rules=rules, merge_gap_s=merge_gap_s)
+
+
+def moment_of(timestamp: float | None, has_zone: bool) -> datetime | None:
+    """In UTC, or without a zone where none is known."""
+    if timestamp is None:
+        return None
+    moment = _START_OF_1970 + timedelta(seconds=timestamp)
+    return moment.replace(tzinfo=timezone.utc) if has_zone else moment
+
+
+def timestamp_of(moment: datetime | None) -> float | None:
+    """The reverse of `moment_of`."""
+    if moment is None:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
