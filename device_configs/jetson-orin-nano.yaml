@@ -1,8 +1,7 @@
 # Jetson Orin Nano with JetPack 6.
 board: Orin Nano
-backend: onnx
-# For the GPU, install NVIDIA's onnxruntime-gpu and put CUDAExecutionProvider first, in a copy of this file.
-providers: [CPUExecutionProvider]
+# No back end is named, so that TFLite can stand in where ONNX Runtime cannot start, as with cores offline.
+# For the GPU, install NVIDIA's onnxruntime-gpu and name CUDAExecutionProvider under `providers` in a copy of this file.
 threads: 1
 cores: 6
 meter: ina3221

@@ -42,7 +42,6 @@ def render_report(results: RunResults) -> str:
         autoescape=True,
         undefined=StrictUndefined,
         lstrip_blocks=True,
-        trim_blocks=True,
     )
     environment.filters["number"] = number
     environment.filters["percent"] = _percent

@@ -47,11 +47,15 @@ def about_the_ranking(name: str, accuracy: Accuracy, auc_interval: Interval | No
                 "add audio without the species"
             )
         return
-    could_be_luck = auc_interval is not None and auc_interval[0] <= 0.5
-    if accuracy.auc < _MINIMUM_USEFUL_AUC or could_be_luck:
+    if accuracy.auc < _MINIMUM_USEFUL_AUC:
         yield (
             f"{name} ranks windows little or no better than chance: "
             f"its AUC is {accuracy.auc:.2f}, and a coin's is 0.50"
+        )
+    elif auc_interval is not None and auc_interval[0] <= 0.5:
+        yield (
+            f"{name} may rank windows no better than chance: the interval of its AUC, "
+            f"{auc_interval[0]:.2f} to {auc_interval[1]:.2f}, does not lie above a coin's 0.50"
         )
 
 
