@@ -17,24 +17,29 @@ from eso import ESO
 
 SETTINGS = {
     "data": {"species_folder": "dataset", "positive_class": "whistler", "negative_class": "no-whistler"},
+    # The paper's settings for the Hainan gibbon.
     "preprocessing": {
-        "sample_rate": 16_000,
-        "segment_duration": 2,
+        "sample_rate": 9600,
+        "segment_duration": 4,
         "lowpass_cutoff": 2000,
         "nyquist_rate": 2400,
         "downsample_rate": 4800,
         "f_min": 0,
         "f_max": 2400,
+        # Not the paper's. With more negatives than calls to validate on, training stops before it learns.
+        "nb_negative_class": 2,
     },
+    # The paper's gibbon chromosome has five genes, of 29 rows in all.
+    "chromosome": {"num_genes": 5, "lambda_1": 0.9, "lambda_2": 0.1},
+    # The search is far shorter than the paper's, so it is kept to the rows around the whistle.
+    "gene": {"min_height": 4, "max_height": 8, "min_position": 45, "max_position": 80},
     "algorithm": {"max_generations": 2},
     "population": {"pop_size": 6},
     "selection_operator": {"tournament_size": 2},
-    "gene": {"min_height": 4, "max_height": 12, "min_position": 30, "max_position": 80},
-    "chromosome": {"min_num_genes": 2, "max_num_genes": 3, "lambda_1": 0.9, "lambda_2": 0.1},
-    "model": {"num_epochs": 5, "batch_size": 16},
+    "model": {"num_epochs": 8, "batch_size": 16},
     "cnn_architecture": {"dropout_rate": 0.1},
 }
-KEPT = ("settings.json", "baseline_cnn_state.pth", "eso_chromosome_cnn_state.pth", "eso_chromosome.pkl")
+KEPT_FILES = ("settings.json", "baseline_cnn_state.pth", "eso_chromosome_cnn_state.pth", "eso_chromosome.pkl")
 
 
 def train(dataset: Path, run: Path) -> None:
@@ -48,7 +53,7 @@ def train(dataset: Path, run: Path) -> None:
         Path("run").mkdir()
         ESO(SETTINGS, results_path="run", log_path="logs").run()
         run.mkdir(exist_ok=True)
-        for name in KEPT:
+        for name in KEPT_FILES:
             shutil.copy(Path("run", name), run)
 
 

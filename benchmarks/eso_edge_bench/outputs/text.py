@@ -29,11 +29,18 @@ def describe_test(results: RunResults) -> str:
     reference = results.cases[0]
     minutes = results.evaluation.audio_s / 60
     length = f"{minutes:.1f} min" if minutes < 120 else f"{minutes / 60:,.1f} h"
+    files = _count_of(reference.accuracy.files, "file")
+    calls = _count_of(reference.accuracy.counts.calls, "call")
     return (
-        f"{results.dataset_name}: {reference.accuracy.files:,} files, {length}, "
-        f"{reference.accuracy.counts.calls:,} calls of {reference.manifest.label}; "
+        f"{results.dataset_name}: {files}, {length}, {calls} of {reference.manifest.label}; "
         f"{reference.model.rules.counting} counting"
     )
+
+
+def _count_of(count: int, noun: str) -> str:
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"
 
 
 def conclusions(results: RunResults) -> Iterator[str]:

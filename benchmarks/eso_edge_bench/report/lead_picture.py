@@ -22,6 +22,8 @@ class LeadPicture:
 
 @dataclass(frozen=True, kw_only=True)
 class _WindowOnCall:
+    """The window that shows a call best."""
+
     file: FileResult
     call: Box
     start_s: int

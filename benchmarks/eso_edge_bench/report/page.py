@@ -117,6 +117,8 @@ def _sweep_grid(case: CaseResult) -> _SweepGrid:
 
 @dataclass(frozen=True)
 class _FileRow:
+    """One recording's counts, for each model."""
+
     name: str
     counts_by_model: list[Counts]
 

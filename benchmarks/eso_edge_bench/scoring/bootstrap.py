@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 RESAMPLES = 10_000
-# Keeps the table of draws to 8 MB.
-_DRAWS_AT_ONCE = 1 << 20
+# Keeps the table of draws to 2 MB.
+_DRAWS_AT_ONCE = 1 << 18
 
 
 def resampled_sums(totals: ArrayLike, resamples: int = RESAMPLES) -> NDArray[np.float64]:
@@ -17,12 +17,12 @@ def resampled_sums(totals: ArrayLike, resamples: int = RESAMPLES) -> NDArray[np.
     distinct_rows, counts = np.unique(np.asarray(totals, np.float64), axis=0, return_counts=True)
     random = np.random.default_rng(0)
     batch_size = max(1, _DRAWS_AT_ONCE // len(distinct_rows))
-    sums = []
+    sums = np.empty((resamples, distinct_rows.shape[1]))
     for done in range(0, resamples, batch_size):
-        size = min(batch_size, resamples - done)
-        times_drawn = random.multinomial(counts.sum(), counts / counts.sum(), size)
-        sums.append(times_drawn @ distinct_rows)
-    return np.concatenate(sums)
+        batch = sums[done : done + batch_size]
+        times_drawn = random.multinomial(counts.sum(), counts / counts.sum(), len(batch))
+        batch[:] = times_drawn @ distinct_rows
+    return sums
 
 
 def interval(values: NDArray[np.float64]) -> tuple[float, float] | None:

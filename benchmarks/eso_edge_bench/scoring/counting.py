@@ -169,6 +169,8 @@ def bouts_that_qualify(bouts: Doubles, calls: Doubles, minimum_overlap_s: float)
 
 @dataclass(frozen=True)
 class _Matches:
+    """What one way of counting makes of the bouts and calls."""
+
     true_positives: int
     true_negatives: int
     false_alarm: Flags

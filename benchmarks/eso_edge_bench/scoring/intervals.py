@@ -55,7 +55,10 @@ def resampled_ranking(models: Sequence[Sequence[LabelledScores]]) -> ResampledRa
     file_count = len(histograms)
     sums = resampled_sums(histograms.reshape(file_count, -1), RANKING_RESAMPLES)
     sums = sums.reshape(-1, *histograms.shape[1:])
-    resampled = _ranking_of(sums)
+    # In pieces, since ranking takes several arrays of this size.
+    pieces = [_ranking_of(piece) for piece in np.array_split(sums, 10)]
+    precisions = np.concatenate([piece.average_precision for piece in pieces])
+    aucs = np.concatenate([piece.auc for piece in pieces])
 
     # The bins move a figure a little, so move it back by as much as they move that of the whole test.
     binned = _ranking_of(histograms.sum(axis=0, keepdims=True))
@@ -63,10 +66,10 @@ def resampled_ranking(models: Sequence[Sequence[LabelledScores]]) -> ResampledRa
     exact_precision = np.array([average_precision(scores) for scores in whole], np.float64)
     exact_auc = np.array([auc(scores) for scores in whole], np.float64)
     return ResampledRanking(
-        average_precision=(resampled.average_precision + exact_precision - binned.average_precision).clip(
+        average_precision=(precisions + exact_precision - binned.average_precision).clip(
             0, 1
         ),
-        auc=(resampled.auc + exact_auc - binned.auc).clip(0, 1),
+        auc=(aucs + exact_auc - binned.auc).clip(0, 1),
     )
 
 

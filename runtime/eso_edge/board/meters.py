@@ -14,6 +14,8 @@ MeterKind = Literal["auto", "none", "ina2xx", "ina219", "ina226", "ina3221", "pm
 
 @dataclass(frozen=True)
 class _SensorKind:
+    """A kind of sensor: how to find those that a board has, and what they measure."""
+
     name: str
     find: Callable[[Path], Iterator[sensors.Sensor]]
     covers: str
