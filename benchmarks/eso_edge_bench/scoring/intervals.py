@@ -66,9 +66,7 @@ def resampled_ranking(models: Sequence[Sequence[LabelledScores]]) -> ResampledRa
     exact_precision = np.array([average_precision(scores) for scores in whole], np.float64)
     exact_auc = np.array([auc(scores) for scores in whole], np.float64)
     return ResampledRanking(
-        average_precision=(precisions + exact_precision - binned.average_precision).clip(
-            0, 1
-        ),
+        average_precision=(precisions + exact_precision - binned.average_precision).clip(0, 1),
         auc=(aucs + exact_auc - binned.auc).clip(0, 1),
     )
 
