@@ -7,7 +7,8 @@ from pathlib import PurePosixPath
 import soundfile
 
 from eso_edge.core.bouts import Bout
-from eso_edge.store.archive_writer import ArchivedRecording, ArchiveWriter, LabelReplay, RecordingSpan
+from eso_edge.store.archive_rows import ArchivedRecording, LabelReplay, RecordingSpan
+from eso_edge.store.archive_writer import ArchiveWriter
 from eso_edge.store.bout_ids import short_hash
 from eso_edge.store.database import open_for_writing
 from eso_edge.store.folders import DATABASE_NAME

@@ -8,6 +8,7 @@ import soundfile
 
 from eso_edge.core.settings import BoutRules
 from eso_edge.store.bout_audio import MissingAudioError, read_bout_audio
+from eso_edge.store.reader import read_folder
 from eso_edge.store.rows import StoredModel
 from eso_edge.store.selection import Selection
 from eso_edge.store.study import Study
@@ -101,3 +102,19 @@ def test_a_card_has_effort_for_a_label_only_while_it_listened_for_it(tmp_path):
     write_folder(tmp_path, span("2", NOON_UTC + 100, 7), models=[whistler, owl])
     write_folder(tmp_path, span("3", NOON_UTC + 200, 1), models=[owl])
     assert listened_s(Study([tmp_path])) == {("ridge", "whistler"): 67, ("ridge", "owl"): 8}
+
+
+def test_the_status_pages_queries_can_include_an_archive(tmp_path):
+    write_archive(
+        tmp_path,
+        recording("east/x.wav", bouts=[(10, 5, 0.9)], dead=[(40, 20)]),
+        recording("east/x.wav", label="owl", dead=[(40, 20)]),
+        recording("undated.wav", None, bouts=[(2, 5, 0.9)]),
+    )
+    with read_folder(tmp_path, with_archives=True) as reader:
+        (row,) = reader.latest_bouts(Selection(), limit=5)
+        assert (row.start_utc, row.recorder) == (NOON_UTC + 10, "east")
+        assert reader.totals() == {"whistler": 1}
+        assert [each.duration_s for each in reader.effort(Selection())] == [40, 20]
+        assert reader.last_span().end_utc == NOON_UTC + 60
+    assert Study([tmp_path]).find_bout(row.id).file == "x.wav"

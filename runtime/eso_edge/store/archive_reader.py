@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from eso_edge.store.archive_paths import locate_archive
 from eso_edge.store.reader import FolderReader
-from eso_edge.store.records import REPLACED, Place, StudyBout, StudyEffort, archive_place
+from eso_edge.store.records import REPLACED, Place, StudyBout, StudyEffort, default_site
 from eso_edge.store.selection import Selection
 
 _FILES_TO_LOOK_FOR = 20
@@ -40,15 +40,27 @@ class ArchiveReader:
 
     @cached_property
     def places(self) -> dict[int, Place]:
-        archives = self._reader.query("SELECT number, path, relative_path FROM archives").fetchall()
-        locations = {number: self._locate(number, path, relative) for number, path, relative in archives}
         query = """
-            SELECT number, archive, subfolder, recorder FROM places
+            SELECT number, archive, subfolder, recorder, timezone FROM places
             WHERE EXISTS (SELECT 1 FROM recordings WHERE place = places.number)"""
-        return {
-            number: archive_place(self._reader.folder, recorder, locations[archive], os.fsdecode(subfolder))
-            for number, archive, subfolder, recorder in self._reader.query(query)
+        archives = {
+            number: (self._locate(number, path, relative), PureWindowsPath(os.fsdecode(path)))
+            for number, path, relative in self._reader.query(
+                "SELECT number, path, relative_path FROM archives"
+            )
         }
+        places = {}
+        for number, archive, subfolder, recorder, timezone_name in self._reader.query(query):
+            location, replayed_as = archives[archive]
+            places[number] = Place(
+                data_folder=self._reader.folder,
+                recorder=recorder,
+                site=default_site(os.fsdecode(subfolder), recorder, replayed_as),
+                archive=location,
+                subfolder=os.fsdecode(subfolder),
+                timezone_name=timezone_name,
+            )
+        return places
 
     def _locate(self, number: int, path: str, relative: str | None) -> Path:
         query = """
@@ -59,8 +71,13 @@ class ArchiveReader:
         relative = None if relative is None else os.fsdecode(relative)
         return locate_archive(os.fsdecode(path), relative, self._reader.folder, self._moved_to, files)
 
-    def bouts(self, selection: Selection, with_replaced: bool) -> Iterator[StudyBout]:
+    def bouts(
+        self, selection: Selection, with_replaced: bool, bout_id: str | None = None
+    ) -> Iterator[StudyBout]:
         condition, values = self._condition(selection, duration="0")
+        if bout_id is not None:
+            condition += " AND found.id = ?"
+            values.append(bout_id)
         query = f"""
             SELECT
                 place, found.id, label, model, timestamp + start_s, has_zone, duration_s, max_probability,

@@ -2,7 +2,7 @@
 
 ARCHIVE_TABLES = """
 -- A folder of recordings. The relative path counts from the data folder, and serves when both have moved.
-CREATE TABLE archives (number INTEGER PRIMARY KEY, path TEXT NOT NULL, relative_path TEXT);
+CREATE TABLE archives (number INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, relative_path TEXT);
 
 -- One recorder's files in one folder of an archive.
 CREATE TABLE places (
@@ -10,6 +10,7 @@ CREATE TABLE places (
     archive INTEGER NOT NULL,
     subfolder TEXT NOT NULL,
     recorder TEXT NOT NULL,
+    timezone TEXT,
     UNIQUE (archive, subfolder, recorder)
 );
 
@@ -36,6 +37,8 @@ CREATE TABLE replays (
     recording INTEGER NOT NULL,
     label TEXT NOT NULL,
     model TEXT NOT NULL,
+    channel INTEGER,
+    frames INTEGER NOT NULL,
     replayed_utc REAL NOT NULL,
     PRIMARY KEY (recording, label)
 ) WITHOUT ROWID;

@@ -11,6 +11,7 @@ from pathlib import Path
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.schema import build
+from eso_edge.store.archive_views import ARCHIVE_SELECTS, prepare_archive_selects
 from eso_edge.store.database import open_for_reading, read_only_uri
 from eso_edge.store.folders import DATABASE_NAME
 from eso_edge.store.rows import TIMED_ROW_CLASSES, BoutRow, Footprint, OutboxCounts, RowType, Span
@@ -28,7 +29,12 @@ class FolderReader:
     """
 
     def __init__(
-        self, folder: Path, connection: sqlite3.Connection, version: int, salvaged: Salvage | None
+        self,
+        folder: Path,
+        connection: sqlite3.Connection,
+        version: int,
+        salvaged: Salvage | None,
+        with_archives: bool = False,
     ) -> None:
         self.folder = folder
         self.has_database = version != NO_TABLES_YET
@@ -36,10 +42,13 @@ class FolderReader:
         self._connection = connection
         self._version = version or SCHEMA_VERSION
         self._salvaged = salvaged
+        self._with_archives = with_archives and self.has_recordings()
         self._create_views()
 
     def _create_views(self) -> None:
         self._connection.execute("PRAGMA temp_store = MEMORY")
+        if self._with_archives:
+            prepare_archive_selects(self._connection)
         versions = {"main": self._version}
         if self._salvaged:
             self._connection.execute("ATTACH ? AS salvaged", [read_only_uri(self._salvaged.path)])
@@ -55,6 +64,8 @@ class FolderReader:
             self._create_view(table, [f"SELECT * FROM {database}.{table}" for database in versions])
 
     def _create_view(self, table: str, selects: list[str]) -> None:
+        if self._with_archives and table in ARCHIVE_SELECTS:
+            selects.append(ARCHIVE_SELECTS[table])
         self._connection.execute(f"CREATE TEMP VIEW all_{table} AS {' UNION ALL '.join(selects)}")
 
     @property
@@ -160,6 +171,8 @@ class FolderReader:
         columns = ", ".join(stored_columns(Span, self._version))
         query = f"SELECT {columns} FROM main.effort ORDER BY rowid DESC LIMIT 1"
         cells = self._connection.execute(query).fetchone()
+        if cells is None and self._with_archives:
+            cells = self.query("SELECT * FROM all_effort ORDER BY start_utc DESC LIMIT 1").fetchone()
         return Span(*cells) if cells else None
 
     def last_start_before(self, utc: float) -> float | None:
@@ -203,11 +216,18 @@ class FolderReader:
         return build(FeatureSettings, json.loads(cells[0]), self.folder / DATABASE_NAME)
 
     def timezone_name(self) -> str | None:
-        """The `timezone` of the recorder's config, if it had one."""
+        """The `timezone` of the recorder's config, or else the one that all replayed recordings have."""
         if self._version < 2:
             return None
         cells = self._connection.execute("SELECT value FROM settings WHERE name = 'timezone'").fetchone()
-        return cells[0] if cells else None
+        if cells:
+            name: str | None = cells[0]
+            return name
+        query = """
+            SELECT DISTINCT timezone FROM places
+            WHERE EXISTS (SELECT 1 FROM recordings WHERE place = places.number)"""
+        names = [name for (name,) in self._connection.execute(query)]
+        return names[0] if len(names) == 1 else None
 
     def outbox(self, destination: str) -> OutboxCounts:
         query = """
@@ -219,9 +239,10 @@ class FolderReader:
 
 
 @contextmanager
-def read_folder(folder: Path) -> Iterator[FolderReader]:
+def read_folder(folder: Path, with_archives: bool = False) -> Iterator[FolderReader]:
     """Give a reader of this data folder. A database that the daemon has yet to make reads as empty.
 
+    `with_archives` counts the dated rows of replayed archives among the recorder's own.
     A fault of the database, in the block too, raises `EsoEdgeError`.
     """
     path = folder / DATABASE_NAME
@@ -231,7 +252,7 @@ def read_folder(folder: Path) -> Iterator[FolderReader]:
             with closing(open_for_reading(path)) as connection:
                 version = schema_version(connection, path)
                 if version != NO_TABLES_YET:
-                    yield FolderReader(folder, connection, version, salvaged)
+                    yield FolderReader(folder, connection, version, salvaged, with_archives)
                     return
         with closing(sqlite3.connect("file::memory:", uri=True)) as connection:
             migrate(connection, NO_TABLES_YET)

@@ -6,10 +6,11 @@ Bouts and effort are named tuples, since a study has millions of them.
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from eso_edge.core.settings import BoutRules, FeatureSettings
+from eso_edge.files.tables import replace_bad_bytes
 from eso_edge.store.folders import CLIPS_FOLDER
 from eso_edge.store.rows import Cause
 
@@ -34,6 +35,8 @@ class Place(NamedTuple):
     """Where the archive is now, or was last seen. None for a card."""
     subfolder: str = ""
     """The recordings' folder below the archive, with forward slashes."""
+    timezone_name: str | None = None
+    """The zone that an archive's recordings state, or that `replay` was given for them."""
 
     @property
     def top_folder(self) -> str:
@@ -50,10 +53,10 @@ def card_place(data_folder: Path, recorder: str) -> Place:
     return Place(data_folder=data_folder, recorder=recorder, site=recorder)
 
 
-def archive_place(data_folder: Path, recorder: str, archive: Path, subfolder: str) -> Place:
-    """Its site is the archive's top folder, or else the recorder's name, or else the archive's own name."""
-    place = Place(data_folder=data_folder, recorder=recorder, site="", archive=archive, subfolder=subfolder)
-    return place._replace(site=place.top_folder or recorder or archive.name or str(archive))
+def default_site(subfolder: str, recorder: str, archive: PurePath) -> str:
+    """The archive's top folder, or else the recorder's name, or else the archive's own name."""
+    site = subfolder.partition("/")[0] or recorder or archive.name or str(archive)
+    return replace_bad_bytes(site)
 
 
 class StudyBout(NamedTuple):

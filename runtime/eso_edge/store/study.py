@@ -57,7 +57,7 @@ class Study:
         return {model.id: model for each in self._contents.values() for model in each.models.values()}
 
     def timezone_name(self, folder: Path) -> str | None:
-        """The zone of the recorder's config, or the one that `replay` was told to show."""
+        """The zone of the recorder's config, or the one that all the places of its archives have."""
         return self._contents[folder].timezone_name
 
     def bouts(self, selection: Selection = _EVERYTHING, with_replaced: bool = False) -> Iterator[StudyBout]:
@@ -71,6 +71,13 @@ class Study:
                     yield bout
         if with_replaced and self._outdated_replays:
             yield from self._bouts_of_outdated_replays(selection)
+
+    def find_bout(self, bout_id: str) -> StudyBout | None:
+        """The bout of a replayed archive that has this ID."""
+        for _folder, archive in self._archive_readers():
+            for bout in archive.bouts(_EVERYTHING, with_replaced=True, bout_id=bout_id):
+                return bout
+        return None
 
     def effort(self, selection: Selection = _EVERYTHING) -> Iterator[StudyEffort]:
         """The spans that reach into the selected range, once for each label."""
