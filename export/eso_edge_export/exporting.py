@@ -25,7 +25,7 @@ def export_run(arguments: argparse.Namespace) -> int:
     if arguments.bands_only:
         # Learn of a missing extra, or of a bundle in the way, before anything is written.
         with needs_extra("tune"):
-            from eso_edge_export.bands_only.survey import survey
+            from eso_edge_export.bands_only.decisions import decide_all
             from eso_edge_export.bands_only.tuning import tune_bands_only
         guard.check(*bundle_files(arguments.output / "bands-only"))
 
@@ -44,7 +44,7 @@ def export_run(arguments: argparse.Namespace) -> int:
     if not arguments.bands_only:
         return 0
     exact = Detector(arguments.output / "eso")
-    recordings, failures = survey(find_audio(arguments.bands_only), exact)
+    recordings, failures = decide_all(find_audio(arguments.bands_only), exact)
     write([tune_bands_only(models[-1], exact, recordings)])
     return 1 if failures else 0
 

@@ -9,44 +9,51 @@ from eso_edge.bundle.manifest import Agreement
 from eso_edge.bundle.summary import describe_agreement
 from eso_edge.console import progress
 from eso_edge.scorer import Scorer
-from eso_edge_export.bands_only.survey import Surveyed, decide
+from eso_edge_export.bands_only.decisions import Decisions, decide
 
-LEAST_WINDOWS_OF_EACH_KIND = 20
-LEAST_POSITIVE_SHARE, LEAST_NEGATIVE_SHARE = 0.85, 0.95
+_MINIMUM_WINDOWS_OF_EACH_KIND = 20
+_MINIMUM_POSITIVE_AGREEMENT = 0.85
+_MINIMUM_NEGATIVE_AGREEMENT = 0.95
 _NOT_WRITTEN = "no bands-only bundle was written"
 
 
-def require_enough_to_tell(held_out: Sequence[Surveyed]) -> None:
+def require_enough_to_tell(held_out: Sequence[Decisions]) -> None:
     positives = sum(int(recording.positive.sum()) for recording in held_out)
     negatives = sum(int(recording.live.sum()) for recording in held_out) - positives
-    if min(positives, negatives) < LEAST_WINDOWS_OF_EACH_KIND:
+    if min(positives, negatives) < _MINIMUM_WINDOWS_OF_EACH_KIND:
         raise EsoEdgeError(
             f"{_NOT_WRITTEN}: the {len(held_out)} held-out recordings (one in four) have {positives} "
             f"positive and {negatives} negative windows, too few to tell whether the models agree; "
-            f"give more recordings, until there are {LEAST_WINDOWS_OF_EACH_KIND} of each"
+            f"give more recordings, until there are {_MINIMUM_WINDOWS_OF_EACH_KIND} of each"
         )
 
 
-def measure_agreement(held_out: Sequence[Surveyed], tuned: Detector) -> Agreement:
-    expected, found = [], []
-    scorer, threshold = Scorer([tuned]), tuned.manifest.rules.threshold
+def measure_agreement(held_out: Sequence[Decisions], tuned: Detector) -> Agreement:
+    scorer = Scorer([tuned])
+    threshold = tuned.manifest.rules.threshold
+    tuned_parts = []
     with progress(len(held_out), " files", "checking") as advance:
         for recording in held_out:
-            expected.append(recording.positive[recording.live])
-            found.append(decide(recording.path, scorer, threshold)[0].positive[recording.live])
+            tuned_parts.append(decide(recording.path, scorer, threshold).positive[recording.live])
             advance(1)
-    exact, lean = np.concatenate(expected), np.concatenate(found)
-    counts = (int(flags.sum()) for flags in (exact, exact & lean, ~exact, ~exact & ~lean))
-    return Agreement(threshold, len(held_out), *counts)
+    by_tuned = np.concatenate(tuned_parts)
+    by_exact = np.concatenate([recording.positive[recording.live] for recording in held_out])
+    return Agreement(
+        threshold=threshold,
+        recordings=len(held_out),
+        positive_windows=int(by_exact.sum()),
+        positive_agreed=int((by_exact & by_tuned).sum()),
+        negative_windows=int((~by_exact).sum()),
+        negative_agreed=int((~by_exact & ~by_tuned).sum()),
+    )
 
 
 def require_good(agreement: Agreement) -> None:
-    if (
-        agreement.positive_agreed < LEAST_POSITIVE_SHARE * agreement.positive_windows
-        or agreement.negative_agreed < LEAST_NEGATIVE_SHARE * agreement.negative_windows
-    ):
+    misses_too_many = agreement.positive_agreed < _MINIMUM_POSITIVE_AGREEMENT * agreement.positive_windows
+    adds_too_many = agreement.negative_agreed < _MINIMUM_NEGATIVE_AGREEMENT * agreement.negative_windows
+    if misses_too_many or adds_too_many:
         raise EsoEdgeError(
             f"{_NOT_WRITTEN}: it agrees with the exact model on only {describe_agreement(agreement)}, where "
-            f"{LEAST_POSITIVE_SHARE:.0%} and {LEAST_NEGATIVE_SHARE:.0%} are needed; "
+            f"{_MINIMUM_POSITIVE_AGREEMENT:.0%} and {_MINIMUM_NEGATIVE_AGREEMENT:.0%} are needed; "
             "give more recordings, or use the exact model"
         )

@@ -5,27 +5,56 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from eso_edge import Detector
+from eso_edge.console import progress
 from eso_edge_export.bands_only.agreement import measure_agreement, require_enough_to_tell, require_good
+from eso_edge_export.bands_only.decisions import Decisions, hold_out
+from eso_edge_export.bands_only.examples import make_examples
 from eso_edge_export.bands_only.lean_settings import lean_model
-from eso_edge_export.bands_only.lessons import make_lessons
-from eso_edge_export.bands_only.survey import Surveyed, hold_out
-from eso_edge_export.bands_only.training import fine_tune
 from eso_edge_export.bundles import write_bundles
+from eso_edge_export.network import Network
 from eso_edge_export.run_folder import TrainedModel
+from eso_edge_train.fitting import Batch, Schedule, fit
+from eso_edge_train.network import TorchNetwork
 
 _SEED = 0
+_EPOCHS = 6
+_WINDOWS_PER_BATCH = 64
+_PEAK_LEARNING_RATE = 1e-3
 
 
-def tune_bands_only(model: TrainedModel, exact: Detector, recordings: Sequence[Surveyed]) -> TrainedModel:
+def tune_bands_only(
+    model: TrainedModel, exact: Detector, recordings: Sequence[Decisions], maximum_windows: int = 24_000
+) -> TrainedModel:
     """Raises `EsoEdgeError` unless the result is shown to agree with `exact`."""
     for_tuning, held_out = hold_out(recordings)
     require_enough_to_tell(held_out)
     features, network = lean_model(model.features, model.network)
-    network = fine_tune(network, *make_lessons(for_tuning, exact, features, _SEED), _SEED)
+    examples = make_examples(for_tuning, exact, features, maximum_windows, np.random.default_rng(_SEED))
+    network = _fine_tune(network, examples, np.random.default_rng(_SEED))
+
     tuned = replace(model, kind="bands-only", features=features, network=network)
     with TemporaryDirectory() as scratch:
-        (trial,) = write_bundles([tuned], exact.manifest.rules, Path(scratch))
-        agreement = measure_agreement(held_out, Detector(trial))
+        (bundle,) = write_bundles([tuned], exact.manifest.rules, Path(scratch))
+        agreement = measure_agreement(held_out, Detector(bundle))
     require_good(agreement)
     return replace(tuned, agreement=agreement)
+
+
+def _fine_tune(network: Network, examples: Batch, random: np.random.Generator) -> Network:
+    """Go through all the examples several times, each time in another order."""
+    count = len(examples.images)
+    batches = []
+    for _ in range(_EPOCHS):
+        batches += np.array_split(random.permutation(count), max(1, count // _WINDOWS_PER_BATCH))
+
+    def batch_for_step(step: int) -> Batch:
+        return Batch(images=examples.images[batches[step]], targets=examples.targets[batches[step]])
+
+    model = TorchNetwork(network, batch_norm=False)
+    schedule = Schedule(steps=len(batches), peak_learning_rate=_PEAK_LEARNING_RATE)
+    with progress(schedule.steps, " batches", "tuning") as advance:
+        fit(model, batch_for_step, schedule, advance)
+    return model.to_network()
