@@ -13,6 +13,8 @@ from eso_edge_export.network import Dense, Network
 _SLOPE_PRIOR_SD = 0.35
 _OFFSET_PRIOR_SD = 1.5
 _MINIMUM_SLOPE = 0.2
+# 0.8 is odds of 4 to 1. With no more weight than that, a window there is still as likely a call as not.
+_MAXIMUM_CALL_WEIGHT = 4
 _NEWTON_STEPS = 50
 _LARGEST_NEWTON_STEP = 0.5
 # About the nearest to 0 and to 1 that a float32 probability can be told from them.
@@ -53,19 +55,25 @@ class Calibration:
         return replace(network, dense=(*network.dense[:-1], calibrated))
 
 
+def call_weight(scores: LabelledScores) -> float:
+    """How many windows without a call one with a call counts for: enough to balance them, up to a limit."""
+    return float(np.clip(len(scores.negatives) / max(1, len(scores.positives)), 1, _MAXIMUM_CALL_WEIGHT))
+
+
 def calibrate(scores: LabelledScores) -> Calibration:
-    """Platt's method: logistic regression on the log odds, by Newton's steps."""
+    """Platt's method, which is logistic regression on the log odds, with the calls weighted up."""
     logits = logit(np.concatenate([scores.positives, scores.negatives]))
     targets = np.concatenate([np.ones(len(scores.positives)), np.zeros(len(scores.negatives))])
     inputs = np.column_stack([logits, np.ones(len(logits))])
+    weights = np.where(targets == 1, call_weight(scores), 1)
     prior = np.array([1.0, 0.0])
     prior_precision = np.diag([_SLOPE_PRIOR_SD**-2, _OFFSET_PRIOR_SD**-2])
 
     line = prior.copy()
     for _ in range(_NEWTON_STEPS):
         predicted = sigmoid(inputs @ line)
-        gradient = inputs.T @ (predicted - targets) + prior_precision @ (line - prior)
-        curvature = (inputs.T * (predicted * (1 - predicted))) @ inputs + prior_precision
+        gradient = inputs.T @ (weights * (predicted - targets)) + prior_precision @ (line - prior)
+        curvature = (inputs.T * (weights * predicted * (1 - predicted))) @ inputs + prior_precision
         step = np.linalg.solve(curvature, gradient)
         line -= step / max(1, np.abs(step).max() / _LARGEST_NEWTON_STEP)
     return Calibration(slope=max(float(line[0]), _MINIMUM_SLOPE), offset=float(line[1]))

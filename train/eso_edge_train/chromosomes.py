@@ -6,13 +6,14 @@ from itertools import pairwise
 import numpy as np
 
 from eso_edge.core.settings import Doubles, Flags, Gene
-from eso_edge_train.network import ROWS_POOLED
 
 Chromosome = tuple[Gene, ...]
-"""Genes from low to high. None touches another, and each one's height is a multiple of `ROWS_POOLED`."""
+"""Genes from low to high. None touches another."""
 
+# The CNN halves the rows twice, so a gene whose height is a multiple of this wastes none.
+_HEIGHT_STEP = 4
 _MAXIMUM_GENES = 3
-_MINIMUM_ROWS = 2 * ROWS_POOLED
+_MINIMUM_ROWS = 2 * _HEIGHT_STEP
 _MAXIMUM_SHARE_OF_ROWS = 1 / 3
 # Genes may reach a little past the annotated band, since other individuals sing higher or lower.
 _MARGIN_ROWS = 3
@@ -46,7 +47,7 @@ class ChromosomeSpace:
     @property
     def maximum_rows(self) -> int:
         rows = min(int(self.mel_rows * _MAXIMUM_SHARE_OF_ROWS), len(self.allowed))
-        return max(rows // ROWS_POOLED * ROWS_POOLED, _MINIMUM_ROWS)
+        return max(rows // _HEIGHT_STEP * _HEIGHT_STEP, _MINIMUM_ROWS)
 
     def widest_band(self, contrast: Doubles) -> Chromosome:
         """The one gene of the greatest height that holds most of `contrast`, which has a value a row."""
@@ -83,7 +84,7 @@ class ChromosomeSpace:
         others = list(genes)
         gene = others.pop(random.integers(len(others)))
         shift = int(random.choice([-2, -1, 1, 2]))
-        growth = int(random.choice([-ROWS_POOLED, ROWS_POOLED]))
+        growth = int(random.choice([-_HEIGHT_STEP, _HEIGHT_STEP]))
         growth_below = round(growth * random.random())
         replacements = [
             [Gene(gene.position + shift, gene.height)],
@@ -94,7 +95,7 @@ class ChromosomeSpace:
         return others + replacements[random.choice(len(replacements), p=[0.35, 0.45, 0.1, 0.1])]
 
     def _random_gene(self, random: np.random.Generator) -> Gene:
-        height = ROWS_POOLED * int(random.integers(1, self.maximum_rows // ROWS_POOLED + 1))
+        height = _HEIGHT_STEP * int(random.integers(1, self.maximum_rows // _HEIGHT_STEP + 1))
         return Gene(int(random.integers(self.allowed.start, self.allowed.stop - height + 1)), height)
 
     def _as_chromosome(self, genes: list[Gene]) -> Chromosome | None:

@@ -5,15 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eso_edge.console import progress
 from eso_edge.core.settings import FeatureSettings
-from eso_edge_train.deadline import Deadline
-from eso_edge_train.network import TorchNetwork
-from eso_edge_train.spectrograms import SpectrogramReader, frames_per_s
+from eso_edge_train.spectrograms import frames_per_s
 from eso_edge_train.stretches import Stretch, joined, sample, total_s
-from eso_edge_train.validation import score
 
-_PIECE_S = 8
+PIECE_S = 8
 _VALIDATION_PIECE_S = 60
 _SCANNED_AT_ONCE_S = 300
 
@@ -44,7 +40,7 @@ def choose_excerpts(
     random: np.random.Generator,
 ) -> Excerpts:
     scale = float(np.clip(minutes / 5, 0.1, 1)) * min(1, 40 / frames_per_s(features))
-    with_calls, background = _pieces_by_kind(training, _PIECE_S, features.window_s)
+    with_calls, background = _pieces_by_kind(training, PIECE_S, features.window_s)
     chosen_background = sample(background, scale * _BACKGROUND_S, random)
     is_chosen = set(chosen_background)
     unread = joined(piece for piece in background if piece not in is_chosen)
@@ -55,30 +51,6 @@ def choose_excerpts(
         to_scan=sample(scanned, scale * _SCANNED_S, random),
         hard_background_s=scale * _HARD_BACKGROUND_S,
     )
-
-
-def find_hard_background(
-    excerpts: Excerpts,
-    model: TorchNetwork,
-    features: FeatureSettings,
-    reader: SpectrogramReader,
-    deadline: Deadline,
-) -> list[Stretch]:
-    """The pieces of `excerpts.to_scan` that the model most takes for calls."""
-    peaks: list[tuple[float, Stretch]] = []
-    with progress(total_s(excerpts.to_scan), " s", "scanning") as advance:
-        for stretch in excerpts.to_scan:
-            if deadline.has_passed():
-                break
-            (spectrogram,) = reader.read([stretch], features)
-            probabilities = score(model, spectrogram).probabilities
-            for piece in stretch.pieces(_PIECE_S, features.window_s):
-                first = piece.start_s - stretch.start_s
-                peaks.append((float(probabilities[first : first + _PIECE_S + 1].max()), piece))
-            advance(stretch.duration_s)
-    peaks.sort(key=lambda peak: -peak[0])
-    count = int(excerpts.hard_background_s / (_PIECE_S + features.window_s))
-    return [piece for _, piece in peaks[:count]]
 
 
 def _pieces_by_kind(

@@ -12,9 +12,6 @@ from torch.nn import functional
 from eso_edge.core.settings import Floats
 from eso_edge_export.network import Convolution, Dense, Network, Shape
 
-ROWS_POOLED = 4
-"""Two pools halve the rows twice, so an image whose height is a multiple of this wastes none."""
-
 _EARLY_FILTERS = (8, 16)
 _LAST_FILTERS = 32
 # In pooled frames. With the layers before it, the last one sees 38 frames: about a second of a song.

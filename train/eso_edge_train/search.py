@@ -19,12 +19,17 @@ _TOURNAMENT = 3
 _POSITIVES_PER_PART = 64
 _NEGATIVES_PER_PART = 96
 
+# Roughly where a baseline's time goes. The spectra get cheaper with the rate, and the CNN with the rows.
+_INTAKE_SHARE = 0.2
+_SPECTRA_SHARE = 0.5
+_CNN_SHARE = 0.3
+
 
 def relative_size(whole: FeatureSettings, chromosome: Chromosome) -> float:
-    """A model's work as a share of the baseline's. The CNN's grows with the rows, the FFT's with the rate."""
+    """An estimate of a model's CPU time, as a share of the baseline's."""
     share_of_rows = count_rows(chromosome) / whole.n_mels
     share_of_rate = only_bands(whole, chromosome).rate_hz / whole.rate_hz
-    return (share_of_rows + share_of_rate) / 2
+    return _INTAKE_SHARE + _SPECTRA_SHARE * share_of_rate + _CNN_SHARE * share_of_rows
 
 
 def fitness(loss: float, size: float, size_weight: float) -> float:

@@ -13,7 +13,8 @@ from eso_edge.errors import EsoEdgeError
 from eso_edge_train.chromosomes import Chromosome, ChromosomeSpace
 from eso_edge_train.deadline import TimeBudget
 from eso_edge_train.examples import Examples
-from eso_edge_train.excerpts import choose_excerpts, find_hard_background
+from eso_edge_train.excerpts import choose_excerpts
+from eso_edge_train.hard_background import find_hard_background
 from eso_edge_train.learning import default_steps, learn
 from eso_edge_train.network import TorchNetwork
 from eso_edge_train.options import TrainingOptions
@@ -29,6 +30,8 @@ AUC_TOLERANCE = 0.01
 """How far a model's AUC may lie below the baseline's, for it to count as being as good."""
 
 _EVOLVED_FINALISTS = 2
+_F1_TOLERANCE = 0.05
+_WANTED_SIZE = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,9 +170,7 @@ class _Training:
 
     def _train_finalists(self, trials: Sequence[Trial], first_band: Chromosome) -> list[ValidatedModel]:
         """Blanking only estimates a chromosome's worth, so the fittest get networks of their own."""
-        fittest = [trial.chromosome for trial in trials if trial.chromosome != first_band][
-            :_EVOLVED_FINALISTS
-        ]
+        fittest = _finalists([trial for trial in trials if trial.chromosome != first_band])
         if not fittest or self._budget.deadline().has_passed():
             return []
         say("training a model on each of the fittest chromosomes")
@@ -180,14 +181,26 @@ class _Training:
         return list(map(self._validate, networks, features))
 
     def _best(self, finalists: Sequence[ValidatedModel], baseline: ValidatedModel) -> ValidatedModel:
-        """The fittest on validation, among those that are as good as the baseline if any is."""
+        """The fittest on validation. First come those as good as the baseline, at half its cost if any is."""
+        f1_needed = baseline.figures.f1 - _F1_TOLERANCE
 
-        def merit(model: ValidatedModel) -> tuple[bool, bool, float]:
+        def merit(model: ValidatedModel) -> tuple[bool, bool, bool, float]:
             size = relative_size(self._plan.features, model.features.genes)
-            matches_baseline = model.auc >= baseline.auc - AUC_TOLERANCE
-            return model.beats_chance, matches_baseline, fitness(model.loss, size, self._options.size_weight)
+            is_as_good = model.auc >= baseline.auc - AUC_TOLERANCE and model.figures.f1 >= f1_needed
+            saves_half = baseline.beats_chance and is_as_good and size <= _WANTED_SIZE
+            own_fitness = fitness(model.loss, size, self._options.size_weight)
+            return model.beats_chance, is_as_good, saves_half, own_fitness
 
         return max(finalists, key=merit)
+
+
+def _finalists(ranked: Sequence[Trial]) -> list[Chromosome]:
+    """The fittest chromosomes, of which one at least would halve the baseline's cost if any would."""
+    chosen = list(ranked[:_EVOLVED_FINALISTS])
+    small = [trial for trial in ranked if trial.size <= _WANTED_SIZE]
+    if small and small[0] not in chosen:
+        chosen[-1] = small[0]
+    return [trial.chromosome for trial in chosen]
 
 
 def _no_better_than_chance(models: Sequence[ValidatedModel]) -> str:

@@ -1,0 +1,206 @@
+"""`eso-edge train`, briefly, on synthetic audio."""
+
+import json
+import re
+import shutil
+from base64 import b64decode
+from io import BytesIO
+
+import numpy as np
+import pytest
+import soundfile
+
+from eso_edge import Detector
+from eso_edge.bundle.folder import read_manifest
+from eso_edge.cli.main import main
+from eso_edge.core.mel import heard_range_hz
+from tests.optional import needs_torch
+from tests.train.datasets import (
+    CALL_BAND_HZ,
+    DECOY_HZ,
+    LABEL,
+    RATE_HZ,
+    audio_with,
+    write_clips,
+    write_recording,
+    write_recordings,
+)
+
+pytestmark = needs_torch
+
+BRIEFLY = ["--steps", "100", "--generations", "3", "--mel-rows", "32", "--frames-per-second", "20"]
+BUNDLE_LABEL = "<b>Peeper</b> & co"
+
+
+def assert_finds_new_calls(bundle, backend="onnx", offset=0.0):
+    calls_s = np.arange(4.3, 115, 11)
+    samples = audio_with(calls_s, 120, np.random.default_rng(99)) + offset
+    bouts = Detector(bundle, backend=backend).detect(samples, RATE_HZ).bouts
+    holds = np.array([[bout.start_s < call_s + 0.3 < bout.end_s for call_s in calls_s] for bout in bouts])
+    assert holds.any(axis=0).sum() >= len(calls_s) - 1
+    assert holds.any(axis=1).all()
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    """Its validation part has a call without a box, and a box without a call. Its test part is not audio."""
+    folder = tmp_path_factory.mktemp("dataset")
+    write_recordings(folder / "train", 4)
+    write_recording(folder / "validation" / "dawn.wav", seed=10, calls=14)
+    table = folder / "validation" / "dawn.Table.1.selections.txt"
+    rows = table.read_text().splitlines()
+    table.write_text("\n".join([rows[0], *rows[2:], f"55.2\t55.8\t{LABEL}\t1200\t1600"]))
+    write_recordings(folder / "test", 1)
+    (folder / "test" / "night0.wav").write_text("never opened")
+    return folder
+
+
+def words_for(dataset, models):
+    return [
+        "train",
+        str(dataset),
+        "--label",
+        LABEL,
+        "--bundle-label",
+        BUNDLE_LABEL,
+        "-o",
+        str(models),
+        *BRIEFLY,
+    ]
+
+
+@pytest.fixture(scope="module")
+def models(dataset, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    assert main([*words_for(dataset, folder), "--jobs", "2"]) == 0
+    return folder
+
+
+@pytest.mark.parametrize("kind", ["baseline", "eso"])
+@pytest.mark.parametrize("backend", ["onnx", "tflite"])
+def test_both_bundles_find_new_calls_on_both_back_ends(models, kind, backend):
+    assert_finds_new_calls(models / kind, backend)
+
+
+def test_a_dc_offset_changes_nothing(models):
+    assert_finds_new_calls(models / "eso", offset=0.05)
+
+
+def test_the_eso_model_computes_few_bands_at_a_lower_rate(models):
+    eso = read_manifest(models / "eso")
+    baseline = read_manifest(models / "baseline")
+
+    assert eso.label == baseline.label == BUNDLE_LABEL
+    assert len(eso.features.rows) <= len(baseline.features.rows) / 3
+    assert eso.features.rate_hz < baseline.features.rate_hz == RATE_HZ
+    assert eso.flops < baseline.flops / 2
+
+
+@pytest.mark.parametrize("kind", ["baseline", "eso"])
+def test_the_stored_figures_are_those_of_the_deployed_bundle(cli, models, dataset, tmp_path, kind):
+    record = read_manifest(models / kind).training
+    assert (record.held_out_by, record.trained_on.calls, record.validated_on.calls) == ("list", 24, 14)
+    assert (record.trained_on.duration_s, record.validated_on.duration_s) == (4 * 48, 112)
+
+    outcome = cli(
+        "evaluate", models / kind, dataset, "--split", "validation", "--label", LABEL, "-o", tmp_path
+    )
+
+    assert outcome.status == 0
+    measured = json.loads((tmp_path / "metrics.json").read_text())[kind]
+    assert record.validation.f1 == pytest.approx(measured["f1"], abs=1e-4)
+    assert record.validation.auc == pytest.approx(measured["auc"], abs=2e-3)
+    assert record.validation.false_alarms == measured["fp"] == 1
+
+
+def test_the_report_plays_the_mistakes_and_keeps_text_as_text(models):
+    page = (models / "report.html").read_text(encoding="utf-8")
+
+    assert BUNDLE_LABEL not in page
+    assert "&lt;b&gt;Peeper&lt;/b&gt; &amp; co" in page
+    assert "What these figures cannot show" in page
+    assert "at 55.2 s" in page
+    assert not re.search(r'(src|href)="(?!data:)', page)
+    sounds = re.findall(r'src="data:audio/wav;base64,([^"]+)"', page)
+    assert len(sounds) >= 2
+    for sound in sounds:
+        samples, rate_hz = soundfile.read(BytesIO(b64decode(sound)))
+        assert rate_hz == RATE_HZ
+        assert len(samples) > 2 * RATE_HZ
+        assert np.abs(samples).max() > 0.5
+
+
+def test_a_seed_gives_the_same_models_on_any_number_of_threads(cli, models, dataset, tmp_path):
+    assert cli(*words_for(dataset, tmp_path), "--jobs", 1).status == 0
+
+    for kind in ("baseline", "eso"):
+        assert read_manifest(tmp_path / kind) == read_manifest(models / kind)
+
+
+def test_an_edited_bundle_is_refused_before_any_training(cli, models, dataset, tmp_path):
+    shutil.copytree(models, tmp_path, dirs_exist_ok=True)
+    manifest = tmp_path / "eso" / "model.yaml"
+    edited = manifest.read_text().replace("threshold: 0.8", "threshold: 0.95")
+    manifest.write_text(edited)
+
+    outcome = cli(*words_for(dataset, tmp_path))
+
+    assert outcome.status == 1
+    assert re.search(r"eso.model\.yaml.*--overwrite", outcome.err)
+    assert "learning from" not in outcome.err
+    assert manifest.read_text() == edited
+
+
+def test_one_file_with_boxes_that_have_no_frequencies(cli, tmp_path):
+    write_recording(tmp_path / "data" / "night.wav", seed=0, calls=30, frequencies=False)
+
+    assert cli("train", tmp_path / "data", "--label", LABEL, "-o", tmp_path / "m", *BRIEFLY).status == 0
+
+    manifest = read_manifest(tmp_path / "m" / "eso")
+    assert manifest.training.held_out_by == "time"
+    low_hz, high_hz = heard_range_hz(manifest.features)
+    assert low_hz < np.mean(CALL_BAND_HZ) < high_hz < DECOY_HZ
+    assert_finds_new_calls(tmp_path / "m" / "eso")
+
+
+@pytest.mark.parametrize(("clip_s", "window_s"), [(2, 2), (8, 3)])
+def test_clips_sorted_into_folders_among_which_one_is_broken(cli, tmp_path, clip_s, window_s):
+    clips = write_clips(tmp_path / "clips", 32, clip_s)
+    (clips / "no" / "broken.wav").write_text("not audio")
+
+    outcome = cli("train", clips, "--label", "yes", "-o", tmp_path / "m", *BRIEFLY)
+
+    assert outcome.status == 1
+    assert outcome.err.count("broken.wav") == 1
+    assert read_manifest(tmp_path / "m" / "eso").features.window_s == window_s
+    assert_finds_new_calls(tmp_path / "m" / "eso")
+
+
+def test_boxes_that_mark_nothing_give_no_model(cli, tmp_path):
+    first = write_recordings(tmp_path / "first", 3, boxes_on_calls=False)
+    second = write_recordings(tmp_path / "second", 3, first_seed=3, boxes_on_calls=False)
+
+    outcome = cli("train", first, second, "--label", LABEL, "-o", tmp_path / "m", *BRIEFLY)
+
+    assert outcome.status == 1
+    assert re.search("better than chance.*annotate more calls", outcome.err)
+    assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "cause"),
+    [
+        (["--label", "owl"], 1, "occurs nowhere"),
+        (["--label", LABEL, "--split", "test"], 2, "test"),
+        (["--label", LABEL, "--band", 900, 300], 2, "lower frequency first"),
+        (["--label", LABEL, "--rate", 8001], 2, "no multiple"),
+        (["--label", LABEL, "--rate", 2000], 2, "cannot hold"),
+        (["--label", LABEL, "--mel-rows", 256, "--frames-per-second", 400], 2, "empty"),
+    ],
+)
+def test_what_cannot_work_gets_one_message(cli, dataset, tmp_path, words, status, cause):
+    outcome = cli("train", dataset, "-o", tmp_path / "m", *words)
+
+    assert outcome.status == status
+    assert cause in outcome.err.splitlines()[-1]
+    assert not (tmp_path / "m").exists()
