@@ -1,0 +1,43 @@
+"""Train on real recordings with the defaults, and print the tables of docs/accuracy.md.
+
+`make accuracy` runs this, with `benchmarks/speed` on the path. The table `training` trains afresh and
+keeps its models in `build/accuracy`. The others use those models, and train only what is missing.
+"""
+
+import argparse
+from pathlib import Path
+
+from accuracy_table import print_accuracy
+from cpu_tables import print_cpu_times, print_replay_speed
+from ten_hours import print_ten_hours
+from trained import print_training
+
+TABLES = ("training", "accuracy", "cpu", "replay", "ten-hours")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--eso-python", type=Path, required=True, help="a Python that has the eso package")
+    parser.add_argument("--birdnet-python", type=Path, required=True, help="a Python that has birdnetlib")
+    parser.add_argument(
+        "tables", nargs="*", metavar="TABLE", help=f"any of {', '.join(TABLES)} (default: all)"
+    )
+    arguments = parser.parse_args()
+    tables = arguments.tables or TABLES
+    if unknown := set(tables) - set(TABLES):
+        parser.error(f"there is no table called {', '.join(sorted(unknown))}")
+
+    if "training" in tables:
+        print_training()
+    if "accuracy" in tables:
+        print_accuracy(arguments.birdnet_python)
+    if "cpu" in tables:
+        print_cpu_times(arguments.birdnet_python)
+    if "replay" in tables:
+        print_replay_speed(arguments.eso_python)
+    if "ten-hours" in tables:
+        print_ten_hours()
+
+
+if __name__ == "__main__":
+    main()
