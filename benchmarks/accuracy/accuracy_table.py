@@ -51,11 +51,12 @@ def _rows(birdnet_python: Path) -> Iterator[list[object]]:
 
 
 def _cells(by_seed: Sequence[Figures]) -> list[str]:
+    calls_found = with_range([figures.counts.calls_found for figures in by_seed], "d")
     return [
         with_range([figures.auc for figures in by_seed], ".3f"),
         with_range([figures.average_precision for figures in by_seed], ".2f"),
         with_range([100 * (figures.counts.f1 or 0) for figures in by_seed], ".0f"),
-        f"{with_range([figures.counts.calls_found for figures in by_seed], 'd')} of {by_seed[0].counts.calls}",
+        f"{calls_found} of {by_seed[0].counts.calls}",
         with_range([figures.counts.fp for figures in by_seed], "d"),
     ]
 

@@ -1,11 +1,12 @@
-"""Turn a network's log odds into probabilities that hold on the validation audio."""
+"""Turn a network's log odds into scores whose meaning is known from the validation audio."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eso_edge.core.settings import Doubles
+from eso_edge.core.settings import DEFAULT_THRESHOLD, Doubles
 from eso_edge_bench.scoring.windows import LabelledScores
 from eso_edge_export.network import Dense, Network
 
@@ -13,8 +14,6 @@ from eso_edge_export.network import Dense, Network
 _SLOPE_PRIOR_SD = 0.35
 _OFFSET_PRIOR_SD = 1.5
 _MINIMUM_SLOPE = 0.2
-# 0.8 is odds of 4 to 1. With no more weight than that, a window there is still as likely a call as not.
-_MAXIMUM_CALL_WEIGHT = 4
 _NEWTON_STEPS = 50
 _LARGEST_NEWTON_STEP = 0.5
 # About the nearest to 0 and to 1 that a float32 probability can be told from them.
@@ -55,25 +54,25 @@ class Calibration:
         return replace(network, dense=(*network.dense[:-1], calibrated))
 
 
-def call_weight(scores: LabelledScores) -> float:
-    """How many windows without a call one with a call counts for: enough to balance them, up to a limit."""
-    return float(np.clip(len(scores.negatives) / max(1, len(scores.positives)), 1, _MAXIMUM_CALL_WEIGHT))
-
-
 def calibrate(scores: LabelledScores) -> Calibration:
-    """Platt's method, which is logistic regression on the log odds, with the calls weighted up."""
+    """Make the default threshold the score at which a window is as likely to hold a call as not.
+
+    Platt's method, which is logistic regression on the log odds, gives true odds. They are then raised
+    by the threshold's own, since a threshold at 4 to 1 would throw away calls that are probably real.
+    """
     logits = logit(np.concatenate([scores.positives, scores.negatives]))
     targets = np.concatenate([np.ones(len(scores.positives)), np.zeros(len(scores.negatives))])
     inputs = np.column_stack([logits, np.ones(len(logits))])
-    weights = np.where(targets == 1, call_weight(scores), 1)
     prior = np.array([1.0, 0.0])
     prior_precision = np.diag([_SLOPE_PRIOR_SD**-2, _OFFSET_PRIOR_SD**-2])
 
     line = prior.copy()
     for _ in range(_NEWTON_STEPS):
         predicted = sigmoid(inputs @ line)
-        gradient = inputs.T @ (weights * (predicted - targets)) + prior_precision @ (line - prior)
-        curvature = (inputs.T * (weights * predicted * (1 - predicted))) @ inputs + prior_precision
+        gradient = inputs.T @ (predicted - targets) + prior_precision @ (line - prior)
+        curvature = (inputs.T * (predicted * (1 - predicted))) @ inputs + prior_precision
         step = np.linalg.solve(curvature, gradient)
         line -= step / max(1, np.abs(step).max() / _LARGEST_NEWTON_STEP)
-    return Calibration(slope=max(float(line[0]), _MINIMUM_SLOPE), offset=float(line[1]))
+    slope, offset = line.tolist()
+    threshold_odds = DEFAULT_THRESHOLD / (1 - DEFAULT_THRESHOLD)
+    return Calibration(slope=max(slope, _MINIMUM_SLOPE), offset=offset + math.log(threshold_odds))

@@ -14,6 +14,8 @@ _MAXIMUM_SHIFT_ROWS = 1
 _SHARE_MIXED = 0.8
 _MIXED_LEVEL_DB = (-10, 6)
 _MIXED_TILT_DB = 6
+_MAXIMUM_NOISE_SD = 0.8
+"""In the natural logarithm of power, so 3.5 dB."""
 _WINDOWS_FOR_CONTRAST = 300
 
 
@@ -57,7 +59,11 @@ class Examples:
         power = self._shifted(self._at_another_tempo(starts, random), random)
         mixed = np.flatnonzero(random.random(len(starts)) < _SHARE_MIXED)
         power[mixed] += self._background_for(power[mixed], random)
-        return to_images(power)
+        images = to_images(power)
+        # Fresh noise on every draw keeps the network from knowing a window by its background.
+        noise_sd = random.uniform(0, _MAXIMUM_NOISE_SD, (len(images), 1, 1, 1)).astype(np.float32)
+        images += noise_sd * random.standard_normal(images.shape, np.float32)
+        return images
 
     def contrast(self, random: np.random.Generator) -> Doubles:
         """For each row, how much further its peaks stand out in windows with a call than in those without."""
