@@ -52,7 +52,9 @@ def test_a_loud_tone_outside_the_genes_changes_only_the_exact_features(shared, r
     one_row = replace(lean, genes=(replace(lean.genes[0], position=unheard_row, height=1),))
     tone_hz = np.mean(heard_range_hz(one_row))
     background = noise(9, 48_000) / 32768
-    with_tone = background + 0.02 * np.sin(2 * np.pi * tone_hz * np.arange(len(background)) / 48_000)
+    times_s = np.arange(len(background)) / 48_000
+    # It fades out at whole seconds, where a window's end would cut it off and splash it into every band.
+    with_tone = background + 0.04 * np.sin(2 * np.pi * tone_hz * times_s) * np.sin(np.pi * times_s) ** 2
 
     def change(settings):
         difference = images_of(settings, with_tone, 48_000) - images_of(settings, background, 48_000)

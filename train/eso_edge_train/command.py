@@ -1,4 +1,4 @@
-"""`eso-edge train`: its options. The work is in `outputs`, so that help needs no torch."""
+"""`eso-edge train`: its options. The work is in `outputs`, so that help is instant and needs no torch."""
 
 import argparse
 from pathlib import Path

@@ -20,10 +20,10 @@ def find_hard_background(
     """The pieces of `excerpts.to_scan` that the model most takes for calls."""
     peaks: list[tuple[float, Stretch]] = []
     with progress(total_s(excerpts.to_scan), " s", "scanning") as advance:
-        for stretch in excerpts.to_scan:
+        for spectrogram in reader.read(excerpts.to_scan, features):
             if deadline.has_passed():
                 break
-            (spectrogram,) = reader.read([stretch], features)
+            stretch = spectrogram.stretch
             probabilities = score(model, spectrogram).probabilities
             for piece in stretch.pieces(PIECE_S, features.window_s):
                 first = piece.start_s - stretch.start_s

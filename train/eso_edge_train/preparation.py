@@ -1,5 +1,6 @@
 """From a loaded dataset to a plan: which recordings serve, with what spectrogram, and which are held out."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -54,7 +55,7 @@ def make_plan(
     recordings: list[AnnotatedAudio], listed_for_validation: set[str], options: TrainingOptions
 ) -> Plan:
     """Raises `EsoEdgeError`, with what to annotate, if the data cannot train and check a model."""
-    notices: list[str] = []
+    notices = _notices_of(recordings)
     _require_enough_calls(recordings, notices)
     calls = [call for audio in recordings for call in audio.calls]
     band_hz = options.band_hz or call_band(calls)
@@ -84,6 +85,15 @@ def make_plan(
     if not holdout.is_usable(window_s):
         raise EsoEdgeError(_why_unusable(stretches, window_s))
     return Plan(features=features, band_hz=band_hz, holdout=holdout, notices=notices)
+
+
+def _notices_of(recordings: Sequence[AnnotatedAudio]) -> list[str]:
+    """Each notice once, with the recordings that it is about."""
+    by_notice = defaultdict(list)
+    for audio in recordings:
+        for notice in audio.notices:
+            by_notice[notice].append(audio)
+    return [f"{_names(about)}: {notice}" for notice, about in by_notice.items()]
 
 
 def _names(recordings: Sequence[AnnotatedAudio]) -> str:

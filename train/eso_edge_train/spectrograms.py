@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from eso_edge.audio.reader import AudioFile, DamagedAudioError
+from eso_edge.audio.reader import AudioFile
 from eso_edge.core.intake import Intake
 from eso_edge.core.row_mean_features import MelPower, subtract_row_means, take_logarithm
 from eso_edge.core.settings import FeatureSettings, Flags, Floats
+from eso_edge.errors import EsoEdgeError
 from eso_edge_train.stretches import Stretch, by_recording
 
 # Read around a stretch, so that decoders and filters have settled where it starts and ends.
@@ -65,7 +66,7 @@ class SpectrogramReader:
         """By the recording's name."""
 
     def read(self, stretches: Sequence[Stretch], features: FeatureSettings) -> Iterator[Spectrogram]:
-        """Stretches that meet or overlap come as one."""
+        """One for each stretch, by recording and time."""
         mel_power = MelPower(features, max_frames=_BATCH_S * frames_per_s(features))
         for group in by_recording(stretches):
             with group[0].audio.open() as file:
@@ -114,9 +115,11 @@ class SpectrogramReader:
         self, file: AudioFile, stretch: Stretch, intake: Intake, seconds: range
     ) -> Iterator[int]:
         intake.restart(seconds.start)
+        for start_s, end_s in file.padding_s():
+            intake.mark_padding(range(round(start_s * file.rate_hz), round(end_s * file.rate_hz)))
         try:
             for block in file.blocks(file.rate_hz, seconds.start * file.rate_hz, seconds.stop * file.rate_hz):
                 yield from intake.push(block)
-        except DamagedAudioError as error:
+        except EsoEdgeError as error:
             self.damage.setdefault(stretch.audio.recording.name, str(error))
         yield from intake.flush()

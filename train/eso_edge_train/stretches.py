@@ -24,6 +24,7 @@ class AnnotatedAudio:
     rate_hz: int
     duration_s: float
     calls: list[Box]
+    notices: Sequence[str] = ()
 
     @property
     def is_sorted_clip(self) -> bool:
@@ -87,21 +88,23 @@ def count_calls(stretches: Iterable[Stretch]) -> int:
 
 
 def by_recording(stretches: Iterable[Stretch]) -> Iterator[list[Stretch]]:
-    """Each recording's stretches in order of time, with those that meet or overlap made one."""
+    """Each recording's stretches, in order of time."""
     ordered = sorted(stretches, key=lambda stretch: (stretch.audio.recording.name, stretch.start_s))
     for _, group in groupby(ordered, key=lambda stretch: stretch.audio):
-        merged: list[Stretch] = []
-        for stretch in group:
-            if merged and stretch.start_s <= merged[-1].stop_s:
-                merged[-1] = replace(merged[-1], stop_s=max(merged[-1].stop_s, stretch.stop_s))
-            else:
-                merged.append(stretch)
-        yield merged
+        yield list(group)
 
 
 def joined(stretches: Iterable[Stretch]) -> list[Stretch]:
-    """The same audio, each second of it once."""
-    return [stretch for group in by_recording(stretches) for stretch in group]
+    """The same audio, each second of it once: stretches that meet or overlap become one."""
+    merged: list[Stretch] = []
+    for first, *others in by_recording(stretches):
+        merged.append(first)
+        for stretch in others:
+            if stretch.start_s <= merged[-1].stop_s:
+                merged[-1] = replace(merged[-1], stop_s=max(merged[-1].stop_s, stretch.stop_s))
+            else:
+                merged.append(stretch)
+    return merged
 
 
 def sample(stretches: Sequence[Stretch], maximum_s: float, random: np.random.Generator) -> list[Stretch]:
@@ -119,8 +122,8 @@ def sample(stretches: Sequence[Stretch], maximum_s: float, random: np.random.Gen
 def open_recording(recording: Recording, calls: list[Box], channel: int | None) -> AnnotatedAudio:
     """Raises `EsoEdgeError` if it is not audio, or if its annotations cannot be its own."""
     with AudioFile(recording.audio, channel) as file:
-        frames = file.frames
-        if frames is None or file.seeks_slowly:  # An MP3's header may give only an estimate.
+        frames = file.true_frames()
+        if frames is None:
             frames = sum(len(block) for block in file.blocks(file.rate_hz))
     duration_s = frames / file.rate_hz
     latest_s = max((box.start_s for box in recording.boxes), default=0)
@@ -130,5 +133,10 @@ def open_recording(recording: Recording, calls: list[Box], channel: int | None) 
             f"{duration_s:g} s (times must be seconds from its start)"
         )
     return AnnotatedAudio(
-        recording=recording, channel=channel, rate_hz=file.rate_hz, duration_s=duration_s, calls=calls
+        recording=recording,
+        channel=channel,
+        rate_hz=file.rate_hz,
+        duration_s=duration_s,
+        calls=calls,
+        notices=file.notices,
     )

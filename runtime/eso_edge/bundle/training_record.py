@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from eso_edge.console import counted
+
 HeldOutBy = Literal["list", "site", "file", "time"]
 """How validation was set aside: by the dataset's own list, or as whole sites, files or stretches of time."""
 
@@ -17,7 +19,9 @@ class DataAmount:
     calls: int
 
     def describe(self) -> str:
-        return f"{self.calls:,} calls in {self.duration_s / 60:,.1f} min of {self.recordings:,} recordings"
+        minutes = self.duration_s / 60
+        recordings = counted(self.recordings, "recording")
+        return f"{counted(self.calls, 'call')} in {minutes:,.1f} min of {recordings}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,11 +50,10 @@ class TrainingRecord:
     def describe(self) -> dict[str, str]:
         """Lines for a bundle's summary, by their headings."""
         figures = self.validation
+        found = counted(figures.calls_found, "call")
+        false_alarms = counted(figures.false_alarms, "false alarm")
         return {
             "trained on": f"{self.trained_on.describe()}, with seed {self.seed}",
             "checked on": f"{self.validated_on.describe()}, held out by {self.held_out_by}",
-            "validation": (
-                f"AUC {figures.auc:.3f}, F1 {100 * figures.f1:.0f}; calls found: {figures.calls_found}, "
-                f"false alarms: {figures.false_alarms}"
-            ),
+            "validation": f"AUC {figures.auc:.3f}, F1 {100 * figures.f1:.0f}, {found} found, {false_alarms}",
         }

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eso_edge.audio.reader import DamagedAudioError
 from eso_edge.audio.wav_header import wav_header
 from eso_edge.core.intake import mix_to_mono
 from eso_edge.core.settings import Floats
+from eso_edge.errors import EsoEdgeError
 from eso_edge_train.stretches import AnnotatedAudio
 from eso_edge_train.validation import ValidatedModel
 
@@ -110,7 +110,7 @@ def read_sound(event: Event) -> Sound:
     samples = np.zeros(int(stop_s * rate_hz) - first, np.float32)
     filled = 0
     # Damage has been reported already, and is left silent here.
-    with event.audio.open() as file, suppress(DamagedAudioError):
+    with event.audio.open() as file, suppress(EsoEdgeError):
         for block in file.blocks(rate_hz, first, first + len(samples)):
             mix_to_mono(block, samples[filled : filled + len(block)])
             filled += len(block)
