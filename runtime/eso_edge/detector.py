@@ -5,20 +5,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from eso_edge.audio.reader import AudioFile
 from eso_edge.backends import MODEL_FILES, default_backend
 from eso_edge.backends.onnx import OnnxBackend
 from eso_edge.backends.tflite import TfliteBackend
 from eso_edge.bundle.folder import damaged, read_manifest, read_model
-from eso_edge.bundle.manifest import Manifest
-from eso_edge.bundle.summary import unheard_bands_notice
+from eso_edge.core.bouts import find_bouts
 from eso_edge.core.stream import Result, Stream
 from eso_edge.errors import EsoEdgeError
-
-__all__ = ["Detector", "unheard_bands_notice", "with_overrides"]
-with_overrides = Manifest.overridden
+from eso_edge.scorer import Scorer
 
 
 class Detector:
@@ -91,7 +88,9 @@ class Detector:
         stream = self.stream(rate_hz, bits=bits, bouts_only=bouts_only)
         return Result.join([stream.push(samples), stream.end()])
 
-    def detect_file(self, path: str | PathLike[str], *, channel: int | None = None) -> Result:
+    def detect_file(
+        self, path: str | PathLike[str], *, channel: int | None = None, bouts_only: bool = False
+    ) -> Result:
         """Score a recording as `replay` does, without holding its audio in memory.
 
         `channel` counts from 1; by default the channels are averaged. Raises `EsoEdgeError` unless
@@ -101,7 +100,14 @@ class Detector:
         >>> [(bout.start_s, bout.end_s) for bout in result.bouts]
         [(26.0, 33.0), (40.0, 45.0), (49.0, 55.0)]
         """
-        with AudioFile(Path(path), channel) as audio:
-            stream = self.stream(audio.rate_hz, bits=audio.bits)
-            results = [stream.push(block) for block in audio.blocks(stream.block_frames)]
-        return Result.join([*results, stream.end()])
+        scores = Scorer([self], bouts_only).score_file(Path(path), channel)
+        (probabilities,) = scores.probabilities
+        (dead,) = scores.dead
+        bouts = find_bouts(probabilities.tolist(), self.manifest.rules, self.manifest.features.window_s)
+        return Result(
+            start_s=np.arange(len(probabilities), dtype=np.float64),
+            probabilities=probabilities,
+            dead=dead,
+            bouts=tuple(bouts),
+            dead_seconds=tuple(map(float, scores.dead_seconds)),
+        )
