@@ -1,0 +1,71 @@
+"""The share of true bouts in several strata, with a 95 % interval, from a random sample of each."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Z = 1.96
+
+Counts = NDArray[np.float64]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interval:
+    """A share, and the ends of its 95 % interval."""
+
+    estimate: float | None
+    """None while no stratum has a sample."""
+    low: float
+    high: float
+
+
+def stratified_share(sizes: Counts, sampled: Counts, true: Counts, unsampled: float = 0.0) -> Interval:
+    """Weigh each stratum's share of `true` among `sampled` by its size.
+
+    A stratum that was sampled whole is known exactly. One without a sample, like the further `unsampled`
+    bouts, may be all true or all false, and widens the interval by its whole weight.
+    """
+    has_sample = sampled > 0
+    if not has_sample.any():
+        return Interval(estimate=None, low=0.0, high=1.0)
+    is_partial = has_sample & (sampled < sizes)
+    exactly_true = true[has_sample & ~is_partial].sum()
+    partial_size = sizes[is_partial].sum()
+    share = low = high = 0.0
+    if partial_size:
+        share, effective_sample = _weighted_share(sizes[is_partial], sampled[is_partial], true[is_partial])
+        low, high = _wilson_interval(share, effective_sample)
+    unknown = sizes[~has_sample].sum() + unsampled
+    total = sizes.sum() + unsampled
+    return Interval(
+        estimate=float((exactly_true + share * partial_size) / (total - unknown)),
+        low=float((exactly_true + low * partial_size) / total),
+        high=float((exactly_true + high * partial_size + unknown) / total),
+    )
+
+
+def _weighted_share(sizes: Counts, sampled: Counts, true: Counts) -> tuple[float, float]:
+    """The share, and the size of a simple random sample that would be as exact."""
+    weights = sizes / sizes.sum()
+    shares = true / sampled
+    share = min(1.0, float(weights @ shares))
+    variance_factors = weights**2 * (1 - sampled / sizes) / sampled
+    # Kish's effective size supposes that all strata vary alike. If the heavy ones vary more, that counts.
+    effective_sample = 1 / variance_factors.sum()
+    variance = variance_factors @ (shares * (1 - shares) * sampled / np.maximum(sampled - 1, 1))
+    if variance > 0:
+        effective_sample = min(effective_sample, share * (1 - share) / variance)
+    return share, float(effective_sample)
+
+
+def _wilson_interval(share: float, sample: float) -> tuple[float, float]:
+    """With the continuity correction, without which it covers too seldom near 0 and 1."""
+    return _wilson_low(share, sample), 1 - _wilson_low(1 - share, sample)
+
+
+def _wilson_low(share: float, sample: float) -> float:
+    corrected = max(0.0, share - 0.5 / sample)
+    spread = _Z * math.sqrt(corrected * (1 - corrected) / sample + (_Z / (2 * sample)) ** 2)
+    return max(0.0, (corrected + _Z**2 / (2 * sample) - spread) / (1 + _Z**2 / sample))

@@ -1,0 +1,126 @@
+"""Reading and appending to verdicts.csv."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import pytest
+
+from eso_edge.errors import EsoEdgeError
+from eso_edge.store.verdict_writer import append_verdict
+from eso_edge.store.verdicts import Chosen, Verdict, VerdictRow, read_verdicts, verdict_files
+
+NEW_ROW = VerdictRow(
+    id="cc",
+    verdict=Verdict.UNSURE,
+    reviewer="=Zoë; R, K",
+    reviewed_at="2026-03-01T05:30:00Z",
+    chosen=Chosen.BEST,
+)
+
+
+def read(path, bout_ids=()):
+    return {bout_id: row.verdict.value for bout_id, row in read_verdicts([path], bout_ids).by_id.items()}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "verdicts.csv"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"id,verdict\naa,yes\nbb,no\n",
+        b"id,verdict\naa,yes\nbb,no",
+        b"\xef\xbb\xbfID;Verdict\r\nAA;Yes\r\n;\r\nbb; NO \r\n",
+        b"Owls, 2026\n\nverdict\tnote\tid\ny\tloud\taa\nn\t\tbb\n\t\tdd\n",
+        b"id,verdict,reviewer\raa,TRUE,Ren\xe9\rbb,FALSE,\r",
+        b'"id","verdict",,\n"aa","yes",,\n"bb","no",,\n',
+        b"id,verdict\naa,yes,\nbb,no,\n",
+    ],
+)
+def test_a_file_as_people_save_it_is_read_and_appended_to(path, content):
+    path.write_bytes(content)
+    assert read(path) == {"aa": "yes", "bb": "no"}
+    append_verdict(path, NEW_ROW)
+    assert read(path) == {"aa": "yes", "bb": "no", "cc": "unsure"}
+    assert read_verdicts([path], []).by_id["cc"] == NEW_ROW
+    assert b"'=Zo" in path.read_bytes()
+
+
+@pytest.mark.parametrize("content", [None, b"", b"\xef\xbb\xbf\r\n", b"id,verdict"])
+def test_the_first_verdict(path, content):
+    if content is not None:
+        path.write_bytes(content)
+        assert read(path) == {}
+    append_verdict(path, NEW_ROW)
+    assert path.read_text(encoding="utf-8-sig").splitlines()[0] == "id,verdict,reviewer,reviewed_at,chosen"
+    assert read(path) == {"cc": "unsure"}
+
+
+def test_another_table_is_left_alone(path):
+    path.write_text("site,latitude\n")
+    with pytest.raises(EsoEdgeError, match="no column id"):
+        append_verdict(path, NEW_ROW)
+    assert path.read_text() == "site,latitude\n"
+
+
+def test_a_word_that_is_no_verdict_is_named(path):
+    path.write_text("id,verdict\naa,yes\nbb,owl\n")
+    with pytest.raises(EsoEdgeError, match="line 3: the verdict is 'owl'"):
+        read(path)
+
+
+def test_the_latest_verdict_counts_even_after_sorting(path):
+    path.write_text(
+        "id,verdict,reviewed_at,chosen\n"
+        "aa,no,2026-03-02T00:00:00Z,all\naa,yes,2026-03-01T00:00:00Z,sample\nbb,no,,\nbb,yes,,\n"
+    )
+    assert read(path) == {"aa": "no", "bb": "yes"}
+    assert read_verdicts([path], []).by_id["aa"].chosen is Chosen.SAMPLE
+
+
+@pytest.mark.parametrize(
+    ("bout_id", "saved"),
+    [
+        ("1234567890123456", "1234567890123456"),
+        ("1234567890123456", "1.23457E+15"),
+        ("1234567890123456", "1,23457E+15"),
+        ("1234567890123456", "1234567890123450"),
+        ("1234567890123456", "1234567890123460"),
+        ("0034567890123456", "34567890123456"),
+        ("12345678901234e5", "1.23E+18"),
+        ("123456789012e123", "1.23E+134"),
+        ("00000000000001e5", "100000"),
+        ("123e456789012345", "123e456789012345"),
+    ],
+)
+def test_an_id_that_became_a_number_is_recovered(path, bout_id, saved):
+    path.write_text(f"id;verdict\n{saved};yes\n")
+    assert read(path, ["9234567890123456", bout_id, "9f3c0a7be1d24c55"]) == {bout_id: "yes"}
+
+
+def test_a_number_that_fits_two_bouts_is_named_and_not_guessed(path):
+    path.write_text("id,verdict\n1.23457E+15,yes\naa,no\n")
+    verdicts = read_verdicts([path], ["1234567890123456", "1234571111111111"])
+    assert list(verdicts.by_id) == ["aa"]
+    assert "line 2 (1.23457E+15)" in verdicts.notices[0]
+
+
+def test_a_named_file_must_exist(tmp_path):
+    assert verdict_files([tmp_path]) == []
+    with pytest.raises(EsoEdgeError, match="no such file"):
+        verdict_files([tmp_path], tmp_path / "typo.csv")
+
+
+def test_threads_and_processes_lose_nothing(path):
+    path.write_text("id;verdict\naa;yes")
+    rows = [VerdictRow(id=f"b{number}", verdict=Verdict.NO) for number in range(120)]
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
+        processes.submit(int).result()
+        writes = [processes.submit(append_verdict, path, row) for row in rows[:60]]
+        with ThreadPoolExecutor(3) as threads:
+            writes += [threads.submit(append_verdict, path, row) for row in rows[60:]]
+        for write in writes:
+            write.result()
+    assert len(read(path)) == 121
