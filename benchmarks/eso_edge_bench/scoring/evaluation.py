@@ -122,7 +122,7 @@ def evaluate(detectors: Mapping[str, Detector], dataset: Dataset, options: Evalu
             )
             for index, model in enumerate(models.values()):
                 probabilities = scores.probabilities[index]
-                dead = probabilities == 0  # DEAD
+                dead = scores.dead[index]
                 calls = calls_by_label[model.detector.manifest.label].by_recording[recording.name]
                 call_spans = spans_of(calls)
                 if is_clips:
@@ -132,7 +132,7 @@ def evaluate(detectors: Mapping[str, Detector], dataset: Dataset, options: Evalu
                 result = FileResult(
                     recording=recording,
                     source=source,
-                    listened_s=duration_s - (scores.dead_s or 0),
+                    listened_s=duration_s - scores.dead_s,
                     calls=calls,
                     counted=np.ones(len(calls), np.bool_),
                     probabilities=probabilities,
