@@ -81,7 +81,16 @@ def test_a_meter_gives_days_on_a_battery_and_trouble_is_flagged(
     sysfs("class/hwmon/hwmon0/power1_input", "2500000")
     sysfs("devices/platform/soc/soc:firmware/get_throttled", "50005")
     (tmp_path / "hut.yaml").write_text("board: Raspberry Pi 4\nbackend: tflite\nram_budget_mb: 5\n")
-    options = ("--device", tmp_path / "hut.yaml", "--power-seconds", 1, "--battery-wh", 300)
+    options = (
+        "--device",
+        tmp_path / "hut.yaml",
+        "--power-seconds",
+        1,
+        "--min-windows",
+        1,
+        "--battery-wh",
+        300,
+    )
     outcome = evaluate(folder, *options, models=example_models / "eso", command=(*QUICK, 1))
     figures = outcome.metrics["eso"]
     assert (figures["backend"], figures["run"]["is_the_device"]) == ("tflite", True)
@@ -132,7 +141,16 @@ def test_readings_from_before_and_after_the_work_are_not_averaged_in():
 
 def test_watts_from_the_device_config_are_never_called_measured(evaluate, folder, tmp_path):
     (tmp_path / "hut.yaml").write_text("meter: none\nidle_watts: 2\nbusy_watts: 2.01\n")
-    outcome = evaluate(folder, "--device", tmp_path / "hut.yaml", "--power-seconds", 1, command=(*QUICK, 1))
+    outcome = evaluate(
+        folder,
+        "--device",
+        tmp_path / "hut.yaml",
+        "--power-seconds",
+        1,
+        "--min-windows",
+        1,
+        command=(*QUICK, 1),
+    )
     footprint = outcome.metrics["eso"]["footprint"]
     assert footprint["listening_w"]["median"] == pytest.approx(
         2 + 0.01 * footprint["listening_cpu_share"]["median"]

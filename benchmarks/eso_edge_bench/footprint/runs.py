@@ -21,7 +21,8 @@ from eso_edge_bench.footprint.worker import PassTimes, WorkerSettings
 T = TypeVar("T")
 
 _LATENCY_WINDOWS = 500
-_STAGES_AUDIO_S = 600
+_MAX_SAMPLED_AUDIO_S = 600
+_LISTENING_STEP_S = 53
 _MAX_MEMORY_SAMPLES_KEPT = 500
 # A meter needs this long to give a few readings.
 _MINIMUM_METERED_RUN_S = 1.0
@@ -129,7 +130,7 @@ class Bench:
         self, process: CaseProcess, run: Measurements, footprint: CaseFootprint
     ) -> None:
         watch = BoardWatch(None)
-        stages = StageTimes(**process.ask("stages", _STAGES_AUDIO_S))
+        stages = StageTimes(**process.ask("stages", _MAX_SAMPLED_AUDIO_S))
         run.decoding_ms = 1000 * stages.decoding_s / stages.audio_s
         run.resampling_ms = 1000 * stages.resampling_s / stages.audio_s
         run.features_ms = 1000 * stages.features_s / stages.audio_s
@@ -154,6 +155,9 @@ class Bench:
     def _listen(
         self, process: CaseProcess, run: Measurements, footprint: CaseFootprint, idle_w: float | None
     ) -> None:
+        # A bout costs more than quiet does, so each round listens to another place in the test set.
+        round_number = len(footprint.runs)
+        process.ask("start_listening", round_number * _LISTENING_STEP_S % _MAX_SAMPLED_AUDIO_S)
         watch = BoardWatch(self._meter)
         cpu_share = process.ask("listen", self._plan.listening_s, watch.tick)
         watts = watch.finish()

@@ -1,5 +1,6 @@
 """Find out where a detector's CPU time goes: decoding, resampling, features or the CNN."""
 
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from eso_edge.core.windows import WindowBatch, WindowCutter
 from eso_edge.detector import Detector
 
 T = TypeVar("T")
+
+# Windows counts CPU time in steps of 16 ms, which is longer than any stage. There the wall clock stands in.
+_read_clock_s = time.perf_counter if sys.platform == "win32" else time.process_time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,10 +38,10 @@ def time_stages(
     The core knows no clock, and its window cutter both resamples and computes features. So a second
     intake resamples the same audio alone, and the features took what is left of the cutter's time.
     """
-    decoding = _Stopwatch()
-    resampling = _Stopwatch()
-    cutting = _Stopwatch()
-    cnn = _Stopwatch()
+    decoding = Stopwatch()
+    resampling = Stopwatch()
+    cutting = Stopwatch()
+    cnn = Stopwatch()
     audio_s = 0.0
     parts: _CoreParts | None = None
     for file in files:
@@ -71,7 +75,7 @@ def time_stages(
     )
 
 
-class _Stopwatch:
+class Stopwatch:
     """Adds up the CPU time spent inside its `with` blocks."""
 
     def __init__(self) -> None:
@@ -79,13 +83,13 @@ class _Stopwatch:
         self._began_s = 0.0
 
     def __enter__(self) -> None:
-        self._began_s = time.process_time()
+        self._began_s = _read_clock_s()
 
     def __exit__(self, *_error: object) -> None:
-        self.total_s += time.process_time() - self._began_s
+        self.total_s += _read_clock_s() - self._began_s
 
 
-def _timed(items: Iterator[T], stopwatch: _Stopwatch) -> Iterator[T]:
+def _timed(items: Iterator[T], stopwatch: Stopwatch) -> Iterator[T]:
     """Count the time that it takes to make each item, and not the time that the caller spends on it."""
     while True:
         with stopwatch:
@@ -95,7 +99,7 @@ def _timed(items: Iterator[T], stopwatch: _Stopwatch) -> Iterator[T]:
         yield item
 
 
-def _score(detector: Detector, batch: WindowBatch, stopwatch: _Stopwatch) -> None:
+def _score(detector: Detector, batch: WindowBatch, stopwatch: Stopwatch) -> None:
     with stopwatch:
         detector.network(batch.images)
 

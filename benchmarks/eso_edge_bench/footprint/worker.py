@@ -5,6 +5,7 @@ a method of `MeasuredDetector` and its argument, and is answered with a line.
 """
 
 import json
+import math
 import os
 import sys
 import time
@@ -16,11 +17,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from eso_edge.audio.reader import AudioFile
+from eso_edge.core.skipping import stride_for
 from eso_edge.core.stream import Stream
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError, describe
 from eso_edge.scorer import Scorer
-from eso_edge_bench.footprint.stages import StageTimes, time_stages
+from eso_edge_bench.footprint.stages import StageTimes, Stopwatch, time_stages
 
 # Recordings whose formats alternate may never complete a window.
 _MAX_SECONDS_PER_LATENCY = 100
@@ -55,7 +57,7 @@ class MeasuredDetector:
         self._channel = settings.channel
         self._detector = Detector(settings.bundle, **settings.detector_options)
         self._scorer = Scorer([self._detector])
-        self._seconds_of_audio = self._endless_seconds()
+        self._heard_seconds: Iterator[tuple[Stream, NDArray[Any]]] = iter(())
 
     def score(self, minimum_s: float) -> PassTimes:
         """Go through the test set, again if need be until `minimum_s` have passed."""
@@ -78,7 +80,8 @@ class MeasuredDetector:
     def latencies(self, windows: int) -> list[float]:
         """Seconds from handing over the second of audio that completes a window to having its score."""
         latencies_s: list[float] = []
-        for stream, block in islice(self._seconds_of_audio, _MAX_SECONDS_PER_LATENCY * windows):
+        seconds = self._endless_seconds(bouts_only=False)
+        for stream, block in islice(seconds, _MAX_SECONDS_PER_LATENCY * windows):
             began_s = time.perf_counter()
             result = stream.push(block)
             took_s = time.perf_counter() - began_s
@@ -88,22 +91,30 @@ class MeasuredDetector:
                 break
         return latencies_s
 
-    def listen(self, seconds: int) -> float:
+    def start_listening(self, skip_s: int) -> None:
+        """Start a stream as the recorder does, and hurry through its first window and `skip_s` more."""
+        self._heard_seconds = self._endless_seconds(bouts_only=True)
+        window_s = self._detector.manifest.features.window_s
+        for stream, block in islice(self._heard_seconds, window_s + 1 + skip_s):
+            stream.push(block)
+
+    def listen(self, minimum_s: int) -> float:
         """Take audio at its true pace, as from a microphone, and give the share of one core that it took.
 
-        It goes on in the stream that `latencies` has filled, so every second completes a window.
         A microphone needs no decoding, so that is not counted.
         """
+        # Outside a bout only one window in each stride is scored, so listen for whole strides.
+        stride_s = stride_for(self._detector.manifest.rules)
+        seconds = stride_s * math.ceil(minimum_s / stride_s)
         began_s = time.monotonic()
-        cpu_s = 0.0
-        for second, (stream, block) in enumerate(islice(self._seconds_of_audio, seconds), 1):
-            began_cpu_s = time.process_time()
+        stopwatch = Stopwatch()
+        for second, (stream, block) in enumerate(islice(self._heard_seconds, seconds), 1):
             time.sleep(max(0.0, began_s + second - time.monotonic()))
-            stream.push(block)
-            cpu_s += time.process_time() - began_cpu_s
-        return cpu_s / seconds
+            with stopwatch:
+                stream.push(block)
+        return stopwatch.total_s / seconds
 
-    def _endless_seconds(self) -> Iterator[tuple[Stream, NDArray[Any]]]:
+    def _endless_seconds(self, *, bouts_only: bool) -> Iterator[tuple[Stream, NDArray[Any]]]:
         """The test set a second at a time, as one endless recording where the files' formats agree."""
         stream = None
         stream_format = None
@@ -111,7 +122,7 @@ class MeasuredDetector:
             with AudioFile(file, self._channel) as audio:
                 file_format = (audio.rate_hz, audio.bits, audio.channels)
                 if stream is None or file_format != stream_format:
-                    stream = self._detector.stream(audio.rate_hz, bits=audio.bits)
+                    stream = self._detector.stream(audio.rate_hz, bits=audio.bits, bouts_only=bouts_only)
                     stream_format = file_format
                 for block in audio.blocks(audio.rate_hz):
                     yield stream, block
