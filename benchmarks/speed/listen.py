@@ -120,6 +120,7 @@ class Contender:
         stop_s = time.monotonic() - asked_s
         with read_folder(self.folder / "data") as reader:
             bouts = list(reader.bouts(Selection()))
+            heard = [span for span in reader.effort(Selection()) if span.cause == "listening"]
         slowest_row_s = 0.0
         for bout in bouts:
             # The window that closes a bout ends a second after it.
@@ -129,6 +130,7 @@ class Contender:
                 slowest_row_s = max(slowest_row_s, logged_s - closed_s)
         clips_kb = sum(path.stat().st_size for path in self.folder.glob("data/clips/*/*")) / 1e3
         return (
+            f"{sum(span.duration_s for span in heard):.2f} s heard in {len(heard)} stretch(es), "
             f"{len(bouts)} bouts, clips {clips_kb:,.0f} kB; slowest row {slowest_row_s:.2f} s, "
             f"stall noticed {stalled_at_s - self._ended_s:.1f} s, stop {stop_s:.2f} s"
         )

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from shutil import rmtree
-from tempfile import mkdtemp
 from typing import Any
 from weakref import WeakValueDictionary, finalize
 
@@ -23,6 +22,8 @@ class Salvage:
     """
 
     def __init__(self, live: Path, damaged: Sequence[Path]) -> None:
+        from tempfile import mkdtemp  # The daemon reads its folder too, and has no memory to spare.
+
         folder = mkdtemp(prefix="eso-edge-")
         finalize(self, rmtree, folder, ignore_errors=True)
         self.path = Path(folder) / "salvage.sqlite3"

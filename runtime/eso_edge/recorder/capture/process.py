@@ -19,7 +19,8 @@ from eso_edge.recorder.capture.pcm import PcmFormat, Samples, SourceError, heade
 _WANTED_PIPE_S = 10
 _MAX_PIPE_BYTES = 1 << 20
 _DEFAULT_PIPE_BYTES = 1 << 16
-_MAX_BLOCK_S = 4
+# Longer blocks would use more of the core's buffers, and cost a megabyte.
+_MAX_BLOCK_S = 1
 _MAX_HEADER_BYTES = 4096
 _KEPT_MESSAGE_BYTES = 4096
 _EXIT_TIMEOUT_S = 0.2

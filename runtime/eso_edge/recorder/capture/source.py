@@ -60,6 +60,8 @@ _BEHIND_DETAIL = "audio came faster than it was scored; use fewer or smaller mod
 
 
 class SourceState(Enum):
+    """The states in the table above."""
+
     PAUSED = auto()
     CLOSED = auto()
     WAITING = auto()

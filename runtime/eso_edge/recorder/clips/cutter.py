@@ -30,6 +30,8 @@ class OpenClip:
 
 @dataclass(frozen=True, slots=True)
 class _HeldBlock:
+    """Samples that a clip may still need."""
+
     first_frame: int
     samples: Samples
 

@@ -76,7 +76,7 @@ class BoutRecorder:
             zone=config.zone,
             free_bytes=free_bytes,
         )
-        known_after_s = max(shortest_bout_s(detector) for detector in detectors) + 1
+        known_after_s = max(shortest_bout_s(detector) for detector in detectors)
         self.clips = ClipCutter(clip_folder, config.clips, delay_s=known_after_s)
         self.cutters = [self.clips]
         self._background = None

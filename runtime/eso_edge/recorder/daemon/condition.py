@@ -13,6 +13,8 @@ _RECURRING_WITHIN_S = 120
 
 @dataclass(frozen=True)
 class _Fault:
+    """An unplanned gap, and when it was noticed."""
+
     at_s: float
     description: str
 

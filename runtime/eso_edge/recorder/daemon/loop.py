@@ -23,7 +23,7 @@ from eso_edge.recorder.config.models import device_of, duty_cycle_faults, highes
 from eso_edge.recorder.daemon.bout_recorder import BoutRecorder
 from eso_edge.recorder.daemon.condition import Condition
 from eso_edge.recorder.daemon.footprint import FootprintLog
-from eso_edge.recorder.daemon.memory import release_freed_memory
+from eso_edge.recorder.daemon.memory import map_large_blocks_apart, release_freed_memory
 from eso_edge.recorder.daemon.notify import SystemdNotifier
 from eso_edge.recorder.daemon.utc_clock import UtcClock
 from eso_edge.recorder.daemon.wakeup import Wakeup
@@ -65,6 +65,7 @@ class Daemon:
         max_unwritten_rows: int = MAX_UNWRITTEN_ROWS,
         min_between_commits_s: float = _MIN_BETWEEN_COMMITS_S,
     ) -> None:
+        map_large_blocks_apart()
         self._config = config
         self._wakeup = wakeup
         self._clock = clock or SystemClock()

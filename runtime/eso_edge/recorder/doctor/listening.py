@@ -51,10 +51,11 @@ def check_listening(
     settings: SourceConfig, opener: Opener, detectors: Sequence[Detector], record_s: float
 ) -> Iterator[CheckResult]:
     trial, gaps = _record(opener, settings.stall_s, record_s)
-    for gap in gaps[:-1] if trial is None else gaps:
-        yield warning("recording", gap.detail)
+    for gap in gaps:
+        is_fatal = trial is None and gap is gaps[-1]
+        report = failed if is_fatal else warning
+        yield report("recording", gap.detail)
     if trial is None:
-        yield failed("recording", gaps[-1].detail)
         return
     pcm = trial.started.pcm
     yield passed("recording", f"{trial.duration_s:.1f} s from {trial.started.source_name}, {pcm}")

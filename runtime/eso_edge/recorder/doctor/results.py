@@ -5,6 +5,8 @@ from enum import Enum
 
 
 class CheckStatus(Enum):
+    """Only a failure changes the exit status."""
+
     OK = "ok"
     WARN = "warn"
     FAIL = "FAIL"
