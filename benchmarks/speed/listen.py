@@ -8,6 +8,7 @@ Linux only; needs alsa-utils and mosquitto.
 """
 
 import argparse
+import fcntl
 import os
 import re
 import shutil
@@ -75,6 +76,8 @@ class Contender:
         folder.mkdir()
         os.mkfifo(folder / "fifo")
         self._fifo = os.open(folder / "fifo", os.O_RDWR)
+        # If it filled, a period would arrive in parts, and the file plugin would pad the first one.
+        fcntl.fcntl(self._fifo, fcntl.F_SETPIPE_SZ, 1 << 20)
         (folder / "alsa.conf").write_text(ALSA_CONFIG.format(fifo=folder / "fifo"))
         if keys is None:
             words = ["-c", BARE_LOOP, model]

@@ -55,6 +55,8 @@ def test_the_example_loads_also_with_every_option_switched_on(tmp_path):
         ("clip: {}", "clip: no such key; did you mean clips?"),
         ("clips: {budget: 5}", "clips.budget: no such key; did you mean budget_mb?"),
         ("clips: {before_s: -1}", "clips.before_s: is -1, but must be from 0 to 60"),
+        ("clips:\n\tbefore_s: 1", "indented with a tab"),
+        ("clips:\xa0\n  before_s: 1", "no-break spaces"),
         ("backend: onx", "did you mean onnx?"),
         ("timezone: Asia/Shangai", "did you mean Asia/Shanghai?"),
         ("schedule: {windows: {start: sunrize, end: 9:00}}", "did you mean sunrise?"),

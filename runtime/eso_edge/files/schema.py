@@ -20,10 +20,11 @@ from eso_edge.files.tables import open_text
 MAX_YAML_CHARACTERS = 256 * 1024
 _EMPTY_VALUES = (None, "", "~", "null", "Null", "NULL")
 _TRUTH_VALUES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_NO_BREAK_SPACE = "\xa0"
 _PLAIN_KEY = re.compile(r"[\w-]+")
 _MAY_HOLD_A_SECRET = re.compile(r"://|password|token", re.IGNORECASE)
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
-_YAML_SYNTAX = re.compile(r"'(?:[,:\]}]|\\t|<[a-z ]+>)'")
+_YAML_SYNTAX = re.compile(r"'(?:[,:\]}]|<[a-z ]+>)'")
 T = TypeVar("T")
 
 
@@ -39,8 +40,11 @@ def read_yaml(path: Path) -> Any:
         place = str(path)
         if error.problem_mark:
             place += f", line {error.problem_mark.line + 1}"
-        # Without its cause, which quotes the line.
-        raise EsoEdgeError(f"{place}: is not valid YAML ({_without_users_text(error.problem)})") from None
+        cause = _without_users_text(error.problem)
+        if _NO_BREAK_SPACE in text:
+            cause += "; the file has no-break spaces, which YAML does not take for spaces"
+        # Not chained to the error, which quotes the line.
+        raise EsoEdgeError(f"{place}: is not valid YAML ({cause})") from None
     except yaml.YAMLError as error:
         raise EsoEdgeError(f"{path}: is not valid YAML (it holds control characters)") from error
     except RecursionError as error:
@@ -95,7 +99,9 @@ class _TextLoader(yaml.BaseLoader):
 def _without_users_text(problem: str | None) -> str:
     """PyYAML's description of a problem, with nothing quoted in it but YAML's own punctuation."""
     problem = problem or ""
-    if "alias" in problem or ("cannot start any token" in problem and "\\t" not in problem):
+    if "found character '\\t'" in problem:
+        return "a line is indented with a tab; use spaces"
+    if "alias" in problem or "cannot start any token" in problem:
         return "a value that starts with a sign such as *, @ or % needs quotes around it"
     return _QUOTED.sub(lambda quoted: quoted[0] if _YAML_SYNTAX.fullmatch(quoted[0]) else "...", problem)
 
