@@ -30,8 +30,8 @@ def through(stream, samples, cuts, gaps):
 
 @settings(max_examples=150)
 @given(
-    window_s=st.integers(1, 4),
-    hop=st.sampled_from([50, 64]),
+    window_s=st.integers(1, 6),
+    hop=st.sampled_from([50, 64, 160]),
     scaled_by=st.sampled_from(["spectrogram", "row_means"]),
     threshold=st.sampled_from([0, 0.05, 0.3, 0.6, 0.9, 1]),
     min_windows=st.integers(1, 8),

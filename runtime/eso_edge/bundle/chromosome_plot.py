@@ -72,6 +72,8 @@ def plot_chromosome(
         else:
             axes, input_axes = figure.subplots(1, 2, width_ratios=(3, 1))
         _draw_spectrogram(axes, excerpt, bands, features)
+        name = excerpt.name[: 30 if narrow else 70]
+        axes.set_xlabel(f"Seconds into {_drawable(name)}", parse_math=False)
         _draw_boxes(axes, boxes, (features.f_min_hz, top_hz))
         _draw_cnn_input(input_axes, excerpt)
 
@@ -102,7 +104,7 @@ def _levels_db(excerpt: Excerpt, top_hz: float) -> tuple[Doubles, float]:
 
 def _draw_spectrogram(axes: Axes, excerpt: Excerpt, bands: list[Band], features: FeatureSettings) -> None:
     """Grey, but in colour within the bands."""
-    levels_db, bin_hz = _levels_db(excerpt, features.f_max_hz)
+    levels_db, bin_hz = _levels_db(excerpt, min(features.f_max_hz, features.rate_hz / 2))
     end_s = excerpt.start_s + len(excerpt.samples) / excerpt.rate_hz
     extent = (excerpt.start_s, end_s, -bin_hz / 2, (len(levels_db) - 0.5) * bin_hz)
 
@@ -122,7 +124,6 @@ def _draw_spectrogram(axes: Axes, excerpt: Excerpt, bands: list[Band], features:
     for edge_s in (excerpt.window_start_s, excerpt.window_start_s + features.window_s):
         axes.axvline(edge_s, color=_BAND_COLOUR, linestyle="--", linewidth=1.1)
     axes.set_xlim(excerpt.start_s, end_s)
-    axes.set_xlabel(f"Seconds into {_drawable(excerpt.name[:70])}", parse_math=False)
 
 
 def _draw_boxes(axes: Axes, boxes: Iterable[BoxToDraw], whole_height: Band) -> None:

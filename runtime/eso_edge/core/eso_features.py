@@ -40,14 +40,14 @@ _HANN_MEAN_SQUARE = 3 / 8
 
 
 class EsoFeatures:
-    """Turns a stream's consecutive windows into images of the genes' rows.
+    """Turns evenly spaced windows into images of the genes' rows.
 
-    Windows `period_s` seconds apart have their frames at the same places. If they also overlap, the
-    later one copies the inner columns that they share, and computes only the new ones and its edges:
+    Windows that lie a whole number of hops apart have their frames at the same places. If they also
+    overlap, the later one copies the inner columns that they share, and computes only the rest:
 
-        window 0         [ edges | inner: a b c d e f | edges ]
-        window period_s            [ edges | inner: c d e f g h | edges ]
-                                                    copied  new
+        earlier   [ edges | inner: a b c d e f | edges ]
+        later               [ edges | inner: c d e f g h | edges ]
+                                             copied  new
     """
 
     def __init__(self, settings: FeatureSettings, max_windows: int) -> None:
@@ -66,13 +66,9 @@ class EsoFeatures:
         self._spectra = Spectra(settings, self._mel_product.bins, max_windows)
         self.margin = self._spectra.margin
 
-        inner_count = len(self._spectra.inner)
-        period_s = settings.hop // math.gcd(settings.hop, settings.rate_hz)
-        self._new_inner_count = min(inner_count, period_s * settings.rate_hz // settings.hop)
-        shares_frames = self._new_inner_count < inner_count
-        self._period_s = period_s if shares_frames else 0
+        # The fewest seconds that are a whole number of hops.
+        self._period_s = settings.hop // math.gcd(settings.hop, settings.rate_hz)
         self._windows_seen = 0
-        self.new_frames_per_window = self._new_inner_count + len(self._spectra.edges)
 
         max_frames = max_windows * settings.frames
         self._mel_row_count = len(mel_rows)
@@ -82,45 +78,50 @@ class EsoFeatures:
         self._mel = np.empty(max_frames * self._mel_row_count, np.float32)
         self._new_columns = np.empty(max_frames * self._column_height, np.float32)
         # The last windows of the batch before come first, to be copied from.
-        window_slots = self._period_s + max_windows
+        window_slots = self._windows_back(step_s=1) + max_windows
         self._columns = np.zeros((window_slots, self._column_height, settings.frames), np.float32)
         self._images = np.empty((max_windows, len(settings.rows), settings.frames), np.float32)
 
     def restart(self) -> None:
         self._windows_seen = 0
 
-    def compute(self, samples: Floats, start: int, count: int) -> tuple[Floats, Flags]:
-        """The images of `count` windows from `samples[start]` on, and which of them have no range.
+    def new_frames(self, step_s: int) -> int:
+        """The frames that are computed for each of a series of windows `step_s` apart."""
+        return self._new_inner_count(step_s) + len(self._spectra.edges)
 
-        The next call overwrites the images.
+    def compute(self, samples: Floats, start: int, count: int, step_s: int) -> tuple[Floats, Flags]:
+        """The images of `count` windows `step_s` apart from `samples[start]` on, and which have no range.
+
+        They continue the series of the call before, unless `restart` was called. The next call
+        overwrites the images.
         """
-        settings = self._settings
-        columns = self._columns[self._period_s : self._period_s + count]
-        # A stream's first windows have none to copy from.
-        first_sharing = min(count, max(0, self._period_s - self._windows_seen))
-        self._fill(samples, start, 1, columns[:first_sharing], len(self._spectra.inner))
-        sharing_start = start + first_sharing * settings.rate_hz
-        self._fill(samples, sharing_start, 1, columns[first_sharing:], self._new_inner_count)
-        if self._period_s:
-            self._copy_shared_columns(range(first_sharing, count))
+        step = step_s * self._settings.rate_hz
+        windows_back = self._windows_back(step_s)
+        columns = self._columns[windows_back : windows_back + count]
+        # The first windows of a series have none to copy from.
+        first_sharing = min(count, max(0, windows_back - self._windows_seen))
+        self._fill(samples, start, step_s, columns[:first_sharing], len(self._spectra.inner))
+        sharing_start = start + first_sharing * step
+        self._fill(samples, sharing_start, step_s, columns[first_sharing:], self._new_inner_count(step_s))
+        if windows_back:
+            self._copy_shared_columns(range(first_sharing, count), step_s)
         self._windows_seen += count
-        return self._finish(samples, start, 1, columns)
 
-    def compute_apart(self, samples: Floats, start: int, count: int) -> tuple[Floats, Flags]:
-        """The same for windows that lie end to end, and share nothing with any other."""
-        self.restart()
-        step_s = self._settings.window_s
-        columns = self._columns[:count]
-        self._fill(samples, start, step_s, columns, len(self._spectra.inner))
-        return self._finish(samples, start, step_s, columns)
-
-    def _finish(self, samples: Floats, start: int, step_s: int, columns: Floats) -> tuple[Floats, Flags]:
-        settings = self._settings
         for window in self._drowned_windows(samples, start, step_s, columns).tolist():
-            window_start = start + window * step_s * settings.rate_hz
-            window_samples = samples[window_start : window_start + settings.window_samples]
+            window_start = start + window * step
+            window_samples = samples[window_start : window_start + self._settings.window_samples]
             columns[window] = self._reduce_to_columns(self._spectra.of_window_in_float64(window_samples))
         return self._scale(columns)
+
+    def _new_inner_count(self, step_s: int) -> int:
+        hops_back = math.lcm(self._period_s, step_s) * self._settings.rate_hz // self._settings.hop
+        return min(len(self._spectra.inner), hops_back)
+
+    def _windows_back(self, step_s: int) -> int:
+        """How far back in the series the window lies that one copies from, or 0 if there is none."""
+        if self._new_inner_count(step_s) == len(self._spectra.inner):
+            return 0
+        return math.lcm(self._period_s, step_s) // step_s
 
     def _fill(self, samples: Floats, start: int, step_s: int, columns: Floats, inner_count: int) -> None:
         """Compute the columns of each window's edge frames, and of its last `inner_count` inner frames."""
@@ -145,15 +146,17 @@ class EsoFeatures:
         by_row[:, :, inner_frames] = new[:, :first_edge].reshape(len(new), window_count, inner_count)
         by_row[:, :, spectra.edges] = new[:, first_edge:].reshape(len(new), window_count, -1)
 
-    def _copy_shared_columns(self, windows: range) -> None:
+    def _copy_shared_columns(self, windows: range, step_s: int) -> None:
         inner = self._spectra.inner
-        in_later_window = slice(inner.start, inner.stop - self._new_inner_count)
-        in_earlier_window = slice(inner.start + self._new_inner_count, inner.stop)
+        new_count = self._new_inner_count(step_s)
+        windows_back = self._windows_back(step_s)
+        in_later_window = slice(inner.start, inner.stop - new_count)
+        in_earlier_window = slice(inner.start + new_count, inner.stop)
         for window in windows:
             earlier = self._columns[window]
-            later = self._columns[window + self._period_s]
+            later = self._columns[window + windows_back]
             later[:, in_later_window] = earlier[:, in_earlier_window]
-        self._columns[: self._period_s] = self._columns[windows.stop : windows.stop + self._period_s]
+        self._columns[:windows_back] = self._columns[windows.stop : windows.stop + windows_back]
 
     def _reduce_to_columns(self, power: Floats) -> Floats:
         """From power (frames, bins) to columns (rows, frames)."""

@@ -59,7 +59,7 @@ def subtract_row_means(log_power: Floats, out: Floats) -> None:
 
 
 class RowMeanFeatures:
-    """Turns a stream's consecutive windows into images, and computes each frame once."""
+    """Turns evenly spaced windows into images, and computes each frame once."""
 
     margin = 0
     """It reads no samples outside its windows."""
@@ -67,7 +67,6 @@ class RowMeanFeatures:
     def __init__(self, settings: FeatureSettings, max_windows: int) -> None:
         self._settings = settings
         self._frames_per_second = settings.rate_hz // settings.hop
-        self.new_frames_per_window = min(settings.frames, self._frames_per_second)
         max_frames = max_windows * settings.window_s * self._frames_per_second
         self._mel_power = MelPower(settings, max_frames)
         self._log_power = np.empty((len(settings.rows), max_frames), np.float32)
@@ -77,21 +76,15 @@ class RowMeanFeatures:
     def restart(self) -> None:
         self._kept_frames = 0
 
-    def compute(self, samples: Floats, start: int, count: int) -> tuple[Floats, Flags]:
-        """The images of `count` windows from `samples[start]` on, and which of them have no range: none.
+    def new_frames(self, step_s: int) -> int:
+        """The frames that are computed for each of a series of windows `step_s` apart."""
+        return min(self._settings.frames, step_s * self._frames_per_second)
 
-        The next call overwrites the images.
-        """
+    def compute(self, samples: Floats, start: int, count: int, step_s: int) -> tuple[Floats, Flags]:
+        """As `EsoFeatures.compute`. These images always have a range."""
         images = self._images[:count]
         if count:
-            self._fill(samples, start, images, step_s=1)
-        return images.reshape(count, *self._settings.input_shape), np.zeros(count, np.bool_)
-
-    def compute_apart(self, samples: Floats, start: int, count: int) -> tuple[Floats, Flags]:
-        """The same for windows that lie end to end, and share nothing with any other."""
-        self.restart()
-        images = self._images[:count]
-        self._fill(samples, start, images, self._settings.window_s)
+            self._fill(samples, start, images, step_s)
         return images.reshape(count, *self._settings.input_shape), np.zeros(count, np.bool_)
 
     def _fill(self, samples: Floats, start: int, images: Floats, step_s: int) -> None:

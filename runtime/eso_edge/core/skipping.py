@@ -27,10 +27,12 @@ Backend = Callable[[Floats], Floats]
 
 # Any stride up to `min_windows` is exact. A longer one than this saves little, and holds more audio.
 _MAX_STRIDE = 5
+# Running a CNN of the paper's size on a window takes about as long as computing this many frames.
+_FRAMES_PER_CNN_RUN = 20
 
 
 def stride_for(rules: BoutRules) -> int:
-    """The distance from one probe to the next, in windows."""
+    """The longest distance from one probe to the next, in windows."""
     return min(rules.min_windows, _MAX_STRIDE)
 
 
@@ -44,7 +46,7 @@ class ScoredWindows:
 
 
 class WindowScorer:
-    """Scores a cutter's complete windows, with a probe at every `stride`. A stride of 1 skips none."""
+    """Scores a cutter's complete windows, with probes at most `stride` apart. A stride of 1 skips none."""
 
     def __init__(
         self, cutter: WindowCutter, backend: Backend, settings: FeatureSettings, threshold: float, stride: int
@@ -53,32 +55,39 @@ class WindowScorer:
         self._backend = backend
         self._threshold = threshold
         self._stride = stride
-        self._share_of_frames_when_consecutive = cutter.new_frames_per_window / settings.frames
+        self._frames_per_window = settings.frames
+        # Closer probes can be cheaper, where they share frames.
+        self._cheapest_stride = min(
+            range(1, stride + 1),
+            key=lambda step_s: (cutter.new_frames(step_s) + _FRAMES_PER_CNN_RUN) / step_s,
+        )
         self.restart()
 
     def restart(self) -> None:
         # A run may have begun before the first window.
         self._follows_positive = True
-        self._share_scored = 1 / self._stride
+        self._all_images_are_cheaper = self._stride == 1
 
     @property
     def next_probe(self) -> int:
-        """The next window that must be scored, counted from the cutter's oldest."""
+        """The window by which another must be scored, counted from the cutter's oldest."""
         return 0 if self._follows_positive else self._stride - 1
 
     def score(self, has_ended: bool) -> ScoredWindows:
         """Decide the windows up to the last probe, and drop them from the cutter. The rest wait."""
         cutter = self._cutter
         count = cutter.complete_count
-        probes = list(range(self.next_probe, count, self._stride))
-        if count == 0 or not (probes or has_ended):
+        if count == 0 or (count <= self.next_probe and not has_ended):
             return ScoredWindows(cutter.first_second, np.empty(0, np.float32), np.empty(0, np.bool_))
-        # Consecutive windows share frames, so computing all images can be cheaper than computing some.
-        if self._share_scored >= self._share_of_frames_when_consecutive:
+        # Live audio comes a few windows at a time. Its cost is in waking up, so its probes stay far apart.
+        stride = self._stride if count <= self._stride else self._cheapest_stride
+        first_probe = 0 if self._follows_positive else stride - 1
+        probes = range(first_probe, count, stride)
+        if self._all_images_are_cheaper:
             return self._score_from_all_images(probes)
         return self._score_from_chosen_images(probes, has_ended)
 
-    def _score_from_all_images(self, probes: list[int]) -> ScoredWindows:
+    def _score_from_all_images(self, probes: range) -> ScoredWindows:
         batch = self._cutter.cut_all()
         if self._stride == 1:
             probabilities = self._backend(batch.images)
@@ -89,10 +98,10 @@ class WindowScorer:
             probabilities[windows] = self._backend(batch.images[windows])
 
         probabilities = _unscored(batch.dead)
-        self._probe(sorted({*probes, len(probabilities) - 1}), probabilities, score_windows)
+        self._probe(_with_last(probes), probabilities, score_windows)
         return ScoredWindows(batch.first_second, probabilities, batch.dead)
 
-    def _score_from_chosen_images(self, probes: list[int], has_ended: bool) -> ScoredWindows:
+    def _score_from_chosen_images(self, probes: range, has_ended: bool) -> ScoredWindows:
         cutter = self._cutter
         first_second = cutter.first_second
         dead = cutter.dead_windows()
@@ -103,20 +112,20 @@ class WindowScorer:
                 probabilities[some] = np.where(has_no_range, 0, self._backend(images))
                 dead[some] = has_no_range
 
-        if has_ended:
-            probes = sorted({*probes, len(probabilities) - 1})
-        decided_count = self._probe(probes, probabilities, score_windows)
+        decided_count = self._probe(_with_last(probes) if has_ended else probes, probabilities, score_windows)
         cutter.drop(decided_count)
         return ScoredWindows(first_second, probabilities[:decided_count], dead[:decided_count])
 
     def _probe(
-        self, probes: list[int], probabilities: Floats, score_windows: Callable[[Sequence[int]], None]
+        self, probes: Sequence[int], probabilities: Floats, score_windows: Callable[[Sequence[int]], None]
     ) -> int:
         """Score the probes, and then around the positive ones. Give the number of windows now decided."""
 
-        def score_unless_dead(windows: list[int]) -> None:
-            if live := [window for window in windows if probabilities[window] != 0]:
-                score_windows(live)
+        def score_unless_dead(windows: Sequence[int]) -> None:
+            live = [window for window in windows if probabilities[window] != 0]
+            if live:
+                # A range is passed on as it is, since evenly spaced windows are cheaper.
+                score_windows(windows if len(live) == len(windows) else live)
 
         def is_positive(window: int) -> bool:
             return float(probabilities[window]) > self._threshold
@@ -133,8 +142,16 @@ class WindowScorer:
         score_unless_dead(neighbours)
 
         self._follows_positive = is_positive(decided_count - 1)
-        self._share_scored = (len(probes) + len(neighbours)) / decided_count
+        # Calls come in spells, so these windows are the best guide to the next.
+        probe_frames = len(probes) * self._cutter.new_frames(self._cheapest_stride)
+        chosen_frames = probe_frames + len(neighbours) * self._frames_per_window
+        self._all_images_are_cheaper = chosen_frames >= decided_count * self._cutter.new_frames(step_s=1)
         return decided_count
+
+
+def _with_last(probes: range) -> list[int]:
+    """The probes, and the last of the windows that they run through."""
+    return sorted({*probes, probes.stop - 1})
 
 
 def _unscored(dead: Flags) -> Floats:

@@ -52,17 +52,17 @@ class WindowCutter:
         max_windows = self.batch_s + stride - 1
         features_class = RowMeanFeatures if settings.scaled_by == "row_means" else EsoFeatures
         self._features: EsoFeatures | RowMeanFeatures = features_class(settings, max_windows)
-        self.new_frames_per_window = self._features.new_frames_per_window
-        """The frames that a window does not share with those before it."""
+        self._series_goes_on_at: tuple[int, int] | None = None
+        """The start and the step of the windows that could share frames with those just computed."""
 
         self._margin = self._features.margin
         max_held_samples = (settings.window_s - 1 + max_windows) * settings.rate_hz
         ring_size = self._margin + max_held_samples + self._margin + self.intake.overrun
         self._ring = RingBuffer(ring_size, leading_zeros=self._margin)
         self._dead_by_held_second: list[bool] = []
-        self._max_apart = math.ceil(max_windows / stride)
-        self._apart: Floats = np.zeros(
-            self._max_apart * settings.window_samples + 2 * self._margin, np.float32
+        self._max_copied = math.ceil(max_windows / stride)
+        self._copies: Floats = np.zeros(
+            self._max_copied * settings.window_samples + 2 * self._margin, np.float32
         )
 
     @property
@@ -90,7 +90,7 @@ class WindowCutter:
     def restart(self, first_second: int = 0) -> None:
         self.intake.restart(first_second)
         self._ring.clear()
-        self._features.restart()
+        self._series_goes_on_at = None
         self._dead_by_held_second.clear()
 
     def take_in(self, ready_s: int) -> list[int]:
@@ -106,10 +106,9 @@ class WindowCutter:
         """Compute and drop all complete windows."""
         first_second = self.first_second
         count = self.complete_count
-        with rows_in_place():
-            images, has_no_range = self._features.compute(self._ring.samples, self._margin, count)
+        images, has_no_range = self._compute_in_ring(range(count))
         dead = has_no_range | self.dead_windows()
-        self._drop(count)
+        self.drop(count)
         return WindowBatch(first_second=first_second, images=images, dead=dead)
 
     def dead_windows(self) -> Flags:
@@ -118,26 +117,43 @@ class WindowCutter:
             return np.zeros(self.complete_count, np.bool_)
         return np.convolve(self._dead_by_held_second, np.ones(self._settings.window_s), "valid") > 0
 
+    def new_frames(self, step_s: int) -> int:
+        """The frames that are computed for each of a series of windows `step_s` apart."""
+        return self._features.new_frames(step_s)
+
     def images_of(self, windows: Sequence[int]) -> Iterator[tuple[Sequence[int], Floats, Flags]]:
         """Yield some complete windows, their images, and which have no range. The oldest window is 0."""
+        if isinstance(windows, range) and windows.step < self._settings.window_s:
+            yield windows, *self._compute_in_ring(windows)
+            return
+        for first in range(0, len(windows), self._max_copied):
+            some = windows[first : first + self._max_copied]
+            yield some, *self._compute_from_copies(some)
+
+    def _compute_in_ring(self, windows: range) -> tuple[Floats, Flags]:
+        """Evenly spaced windows that overlap are read in place, and share what frames they can."""
+        start_s = self.first_second + windows.start
+        if self._series_goes_on_at != (start_s, windows.step):
+            self._features.restart()
+        self._series_goes_on_at = (start_s + len(windows) * windows.step, windows.step)
+        start = self._margin + windows.start * self._settings.rate_hz
+        with rows_in_place():
+            return self._features.compute(self._ring.samples, start, len(windows), windows.step)
+
+    def _compute_from_copies(self, windows: Sequence[int]) -> tuple[Floats, Flags]:
+        """Copied end to end, any choice of windows goes through the features in one call."""
         length = self._settings.window_samples
-        for first in range(0, len(windows), self._max_apart):
-            some = windows[first : first + self._max_apart]
-            # Copied end to end, any choice of windows goes through the features in one call.
-            for place, window in enumerate(some):
-                source = self._margin + window * self._settings.rate_hz
-                destination = self._margin + place * length
-                self._apart[destination : destination + length] = self._ring.samples[source : source + length]
-            with rows_in_place():
-                images, has_no_range = self._features.compute_apart(self._apart, self._margin, len(some))
-            yield some, images, has_no_range
+        for place, window in enumerate(windows):
+            source = self._margin + window * self._settings.rate_hz
+            destination = self._margin + place * length
+            self._copies[destination : destination + length] = self._ring.samples[source : source + length]
+        self._series_goes_on_at = None
+        self._features.restart()
+        with rows_in_place():
+            return self._features.compute(self._copies, self._margin, len(windows), self._settings.window_s)
 
     def drop(self, count: int) -> None:
-        """Forget the oldest windows. They were not all computed, so later ones share no frames with them."""
-        self._features.restart()
-        self._drop(count)
-
-    def _drop(self, count: int) -> None:
+        """Forget the oldest windows."""
         self._ring.drop(count * self._settings.rate_hz)
         del self._dead_by_held_second[:count]
 
