@@ -33,6 +33,7 @@ COMMANDS = {
     "detections": Command("eso_edge.cli.detections", "export the bouts or effort of one or many recorders"),
     "serve": Command("eso_edge.cli.serve", "serve a recorder's status page, JSON and metrics"),
     "service": Command("eso_edge.cli.service", "print a systemd unit for a recorder"),
+    "survey": Command("eso_edge_survey.command", "turn data folders into tables by site, and a report"),
     "evaluate": Command("eso_edge_bench.evaluate_command", "score bundles against annotations"),
     "bench": Command("eso_edge_bench.bench_command", "compare bundles' accuracy, time, memory and energy"),
     "identify": Command("eso_edge_identify.identify_command", "rank known individuals for photographs"),

@@ -1,0 +1,20 @@
+"""Compare the names of sites, recorders, folders and labels as people mean them."""
+
+import unicodedata
+from functools import lru_cache
+
+# Every source is compared with every row of the sites table.
+_REMEMBERED_NAMES = 4096
+
+
+@lru_cache(_REMEMBERED_NAMES)
+def comparable(name: str) -> str:
+    """The same for spellings that differ in letter case, in spacing, or in how an accent is stored."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+@lru_cache(_REMEMBERED_NAMES)
+def folder_parts(path: str) -> tuple[str, ...]:
+    """The comparable names in a path, whichever way its slashes lean."""
+    parts = comparable(path).replace("\\", "/").split("/")
+    return tuple(part for part in parts if part not in ("", "."))

@@ -1,0 +1,1 @@
+"""The survey's self-contained report.html."""

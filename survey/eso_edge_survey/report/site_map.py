@@ -1,0 +1,121 @@
+"""A map of the sites, to scale and without tiles."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+from numpy.typing import NDArray
+
+from eso_edge_bench.report.embedding import data_uri
+from eso_edge_survey.report.figures import BLUE, GREY, NO_EFFORT, ORANGE, plain_name
+from eso_edge_survey.report.site_rows import Finding, SiteRow
+
+_KM_PER_DEGREE = 111.2
+_MIN_WIDTH_KM = 1.0
+_NAME_POINTS = 8
+_PLACES_FOR_A_NAME = [
+    ((0, 6), "center", "bottom"),
+    ((0, -7), "center", "top"),
+    ((7, 0), "left", "center"),
+    ((-7, 0), "right", "center"),
+]
+_FILLS = {
+    Finding.CONFIRMED: ORANGE,
+    Finding.UNVERIFIED: "#f3c969",
+    Finding.UNDECIDED: "#f3c969",
+    Finding.UNDETECTED: "white",
+    Finding.NO_EFFORT: NO_EFFORT,
+}
+_OUTLINES = {
+    Finding.CONFIRMED: "white",
+    Finding.UNVERIFIED: "#8a6100",
+    Finding.UNDECIDED: "#8a6100",
+    Finding.UNDETECTED: BLUE,
+    Finding.NO_EFFORT: GREY,
+}
+
+
+def draw_site_map(rows: Sequence[SiteRow], shows_coordinates: bool) -> str | None:
+    """None if no site has a position."""
+    placed = [row for row in rows if row.site.position]
+    positions = [row.site.position for row in rows if row.site.position]
+    if not positions:
+        return None
+    latitudes = np.array([position.latitude for position in positions])
+    longitudes = np.array([position.longitude for position in positions])
+    if np.ptp(longitudes) > 180:
+        longitudes %= 360  # The sites lie on both sides of the date line.
+    middle_latitude = (latitudes.min() + latitudes.max()) / 2
+    km_per_longitude = _KM_PER_DEGREE * max(0.01, math.cos(math.radians(middle_latitude)))
+    width_km = 1.4 * max(
+        _MIN_WIDTH_KM, np.ptp(latitudes) * _KM_PER_DEGREE, np.ptp(longitudes) * km_per_longitude
+    )
+
+    figure = Figure(figsize=(4.4, 4.4))
+    axes = figure.add_axes((0.16, 0.1, 0.82, 0.82) if shows_coordinates else (0.005, 0.005, 0.99, 0.99))
+    axes.set(
+        xlim=_limits(longitudes, width_km / km_per_longitude),
+        ylim=_limits(latitudes, width_km / _KM_PER_DEGREE),
+        facecolor="#f5f7f9",
+    )
+    for spine in axes.spines.values():
+        spine.set_color(NO_EFFORT)
+    if shows_coordinates:
+        axes.locator_params(nbins=4)
+        axes.tick_params(labelsize=8)
+        axes.xaxis.set_major_formatter(lambda degrees, _: f"{(degrees + 180) % 360 - 180:.6g}°")
+        axes.yaxis.set_major_formatter("{x:.6g}°")
+        axes.grid(color="white")
+        axes.set_axisbelow(True)
+    else:
+        axes.set(xticks=[], yticks=[])
+    axes.scatter(
+        longitudes,
+        latitudes,
+        s=70 if len(placed) <= 40 else 34,
+        facecolors=[_FILLS[row.finding] for row in placed],
+        edgecolors=[_OUTLINES[row.finding] for row in placed],
+        linewidths=1.1,
+    )
+    _name_sites(axes, [row.site.name for row in placed], np.column_stack([longitudes, latitudes]))
+    _draw_scale(axes, width_km)
+    return data_uri(figure)
+
+
+def _limits(degrees: NDArray[np.float64], width_degrees: float) -> tuple[float, float]:
+    middle = (degrees.min() + degrees.max()) / 2
+    return middle - width_degrees / 2, middle + width_degrees / 2
+
+
+def _name_sites(axes: Axes, names: Sequence[str], points: NDArray[np.float64]) -> None:
+    """Put each name beside its dot. One that would cover another name or a dot is left out."""
+    taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in axes.transData.transform(points)]
+    for name, point in zip(names, points, strict=True):
+        for offset_points, horizontal, vertical in _PLACES_FOR_A_NAME:
+            text = axes.annotate(
+                plain_name(name),
+                (point[0], point[1]),
+                xytext=offset_points,
+                textcoords="offset points",
+                horizontalalignment=horizontal,
+                verticalalignment=vertical,
+                fontsize=_NAME_POINTS,
+            )
+            box = text.get_window_extent()
+            is_on_the_map = axes.bbox.x0 < box.x0 and box.x1 < axes.bbox.x1
+            if is_on_the_map and box.count_overlaps(taken) == 0:
+                taken.append(box)
+                break
+            text.remove()
+
+
+def _draw_scale(axes: Axes, width_km: float) -> None:
+    power = 10 ** math.floor(math.log10(width_km / 4))
+    length_km = max(step * power for step in (1, 2, 5) if step * power <= width_km / 4)
+    text = f"{length_km:,g} km" if length_km >= 1 else f"{length_km * 1000:g} m"
+    axes.plot([0.04, 0.04 + length_km / width_km], [0.035, 0.035], color="#1c2430", transform=axes.transAxes)
+    axes.text(0.04, 0.05, text, fontsize=9, transform=axes.transAxes)
+    axes.text(0.96, 0.96, "↑ N", fontsize=9, ha="right", va="top", transform=axes.transAxes)

@@ -1,0 +1,1 @@
+"""Sites and deployments: what they are, and how `sites.csv` is read."""

@@ -1,0 +1,121 @@
+"""Dates as people type them and spreadsheets save them. Each is put year first, for `eso_edge.times`."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+from enum import Enum
+
+from eso_edge.times import parse_datetime
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NAMES = _MONTHS.split()
+_YEARS = range(1971, 2200)
+_HOW_TO_WRITE = "write it as 2025-05-10 or 2025-05-10 18:30"
+
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_MONTH_NAME = r"(?P<month>[a-z]{3,9})"
+_GAP = r"[-/., ]+"
+_PLAIN_FORMS = [
+    re.compile(r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"),
+    re.compile(r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"),
+    # No country puts the month first between dots.
+    re.compile(r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})"),
+    re.compile(rf"{_DAY}[-/., ]*{_MONTH_NAME}[-/., ]*(?P<year>\d{{4}}|\d\d)"),
+    re.compile(rf"{_MONTH_NAME}{_GAP}{_DAY}{_GAP}(?P<year>\d{{4}})"),
+    re.compile(rf"(?P<year>\d{{4}}){_GAP}{_MONTH_NAME}{_GAP}{_DAY}"),
+]
+_EITHER_ORDER = re.compile(r"(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/](?P<year>\d{4})")
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+")
+_CLOCK = re.compile(
+    r"(?:t|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>am|pm)? ?(?P<zone>\S*)$"
+)
+
+
+class DateOrder(Enum):
+    """How a table writes dates such as 01/02/2025."""
+
+    DAY_FIRST = "day first"
+    MONTH_FIRST = "month first"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TypedMoment:
+    """A date, perhaps with a time and a zone. Without a time, it stands for the whole day."""
+
+    moment: datetime
+    has_time: bool
+
+    def first_utc(self, zone: tzinfo) -> float:
+        return self.moment.replace(tzinfo=self.moment.tzinfo or zone).timestamp()
+
+    def last_utc(self, zone: tzinfo) -> float:
+        last = self.moment if self.has_time else self.moment + timedelta(days=1)
+        return last.replace(tzinfo=last.tzinfo or zone).timestamp()
+
+
+def proven_order(texts: Iterable[str]) -> DateOrder | None:
+    """The order that some of a table's dates prove, as 25/02/2025 does, if none contradicts it."""
+    orders = {_own_order(_split(text)[0]) for text in texts} - {None}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def parse_typed_moment(text: str, order: DateOrder | None = None) -> TypedMoment:
+    """Raises `ValueError`, with the end of a sentence that begins with the text."""
+    date_text, clock = _split(text)
+    moment = parse_datetime(_year_first(date_text, order) + _clock_of_24_hours(clock))
+    if moment is None or moment.year not in _YEARS:
+        raise ValueError(f"is no date; {_HOW_TO_WRITE}")
+    return TypedMoment(moment=moment, has_time=clock is not None)
+
+
+def _split(text: str) -> tuple[str, re.Match[str] | None]:
+    text = _WEEKDAY.sub("", " ".join(text.lower().split()))
+    clock = _CLOCK.search(text)
+    if clock is None:
+        return text, None
+    return text[: clock.start()], clock
+
+
+def _own_order(date_text: str) -> DateOrder | None:
+    match = _EITHER_ORDER.fullmatch(date_text)
+    if match and int(match["first"]) > 12:
+        return DateOrder.DAY_FIRST
+    if match and int(match["second"]) > 12:
+        return DateOrder.MONTH_FIRST
+    return None
+
+
+def _year_first(date_text: str, table_order: DateOrder | None) -> str:
+    for form in _PLAIN_FORMS:
+        if match := form.fullmatch(date_text):
+            # Excel writes 10-May-25.
+            year = match["year"] if len(match["year"]) == 4 else f"20{match['year']}"
+            return f"{year}-{_month_number(match['month'])}-{match['day']}"
+    match = _EITHER_ORDER.fullmatch(date_text)
+    if match is None:
+        raise ValueError(f"is no plain date with a year of four digits; {_HOW_TO_WRITE}")
+    order = _own_order(date_text) or table_order
+    if order is None and int(match["first"]) != int(match["second"]):
+        raise ValueError(f"is ambiguous, since the day or the month could come first; {_HOW_TO_WRITE}")
+    if order is DateOrder.MONTH_FIRST:
+        return f"{match['year']}-{match['first']}-{match['second']}"
+    return f"{match['year']}-{match['second']}-{match['first']}"
+
+
+def _month_number(text: str) -> str:
+    for number, name in enumerate(_MONTH_NAMES, 1):
+        if name.startswith(text):
+            return str(number)
+    return text
+
+
+def _clock_of_24_hours(clock: re.Match[str] | None) -> str:
+    if clock is None:
+        return ""
+    hour = int(clock["hour"])
+    if clock["half"] == "am" and hour == 12:
+        hour = 0
+    elif clock["half"] == "pm" and hour < 12:
+        hour += 12
+    return f" {hour}{clock['rest']}{clock['zone']}"
