@@ -105,7 +105,7 @@ def evaluate(detectors: Mapping[str, Detector], dataset: Dataset, options: Evalu
             try:
                 scores = scorer.score_file(recording.audio, options.channel)
                 duration_s = scores.frames / scores.rate_hz
-                _refuse_late_boxes(recording, duration_s)
+                refuse_late_boxes(recording, duration_s)
             except EsoEdgeError as error:
                 failures.append(f"{error}; the recording is left out")
                 continue
@@ -182,7 +182,8 @@ def _rules_for(detector: Detector, options: EvaluationOptions) -> ScoringRules:
     )
 
 
-def _refuse_late_boxes(recording: Recording, duration_s: float) -> None:
+def refuse_late_boxes(recording: Recording, duration_s: float) -> None:
+    """A box after the end means that the annotations are another recording's, or not in seconds."""
     latest_s = max((box.start_s for box in recording.boxes), default=0)
     if latest_s > duration_s:
         raise EsoEdgeError(
