@@ -25,7 +25,8 @@ def cards(tmp_path_factory, example_models):
 
 def test_rows_have_replays_columns_and_point_into_their_clips(cards, cli):
     rows = table(cli("detections", cards[0].config))
-    assert list(rows[0]) == [*COLUMNS, "id", "clock_synced", "state", "stream_s", "clock_corrected_s"]
+    added = ["id", "clock_synced", "state", "stream_s", "clock_corrected_s", "site", "verdict"]
+    assert list(rows[0]) == [*COLUMNS, *added]
     expected = replayed(cards[0].model, minute())
     for row, bout, (start_s, end_s, _) in zip(rows, cards[0].bouts(), expected, strict=True):
         assert (row["id"], float(row["stream_s"])) == (bout.id, start_s)
@@ -56,7 +57,7 @@ def test_many_folders_merge_in_time_and_a_copy_doubles_nothing(cards, cli, tmp_p
 def test_a_bad_folder_among_good_ones_is_named_and_the_rest_is_done(cards, cli, tmp_path):
     (tmp_path / "recorder.sqlite3").write_text("no database" * 100)
     outcome = cli("detections", tmp_path, tmp_path / "absent", cards[0].data)
-    assert (outcome.status, outcome.out.count("ridge"), outcome.err.count("\n")) == (1, 3, 2)
+    assert (outcome.status, outcome.out.count(",ridge,1,"), outcome.err.count("\n")) == (1, 3, 2)
 
 
 @pytest.mark.parametrize("format_name", SUFFIXES)

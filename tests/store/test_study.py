@@ -117,4 +117,6 @@ def test_the_status_pages_queries_can_include_an_archive(tmp_path):
         assert reader.totals() == {"whistler": 1}
         assert [each.duration_s for each in reader.effort(Selection())] == [40, 20]
         assert reader.last_span().end_utc == NOON_UTC + 60
+    with read_folder(tmp_path, with_archives=True, site="west") as reader:
+        assert reader.totals() == {}
     assert Study([tmp_path]).find_bout(row.id).file == "x.wav"

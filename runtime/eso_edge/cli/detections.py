@@ -1,6 +1,7 @@
 """`eso-edge detections`: export the bouts, effort or footprint of data folders."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from eso_edge.store.selection import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
 from eso_edge.times import parse_time
 
 if TYPE_CHECKING:
-    from eso_edge.store.merge import MergeReport
+    from eso_edge.store.merge_report import MergeReport
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +35,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--until", "--to", metavar="TIME", help="leave out what starts at or after this")
     parser.add_argument("--label", help="only this species, in any letter case")
     parser.add_argument(
+        "--verdict",
+        type=str.lower,
+        choices=["yes", "no", "unsure", "unreviewed"],
+        action="append",
+        default=[],
+        help="only the bouts with this verdict; give it again for several",
+    )
+    parser.add_argument(
+        "--verdicts", type=Path, metavar="FILE", help="verdicts that are kept outside the data folders"
+    )
+    parser.add_argument(
+        "--archive",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="where a replayed archive is now, if it has moved",
+    )
+    parser.add_argument(
         "--table", choices=["bouts", "effort", "footprint"], default="bouts", help="default: bouts"
     )
     parser.add_argument("--format", choices=list(SUFFIXES), default="csv", help="default: csv")
@@ -43,31 +63,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # These load numpy, which --help has no use for.
-    from eso_edge.store.export import FORMATS_FOR_ANY_TABLE, write_table
+    from eso_edge.store.export import FORMATS_FOR_ANY_TABLE, ExportOptions, write_table
     from eso_edge.store.merge import MergedFolders
+    from eso_edge.store.verdicts import verdict_files
 
     selection = _selection(arguments)
     if arguments.table != "bouts" and arguments.format not in FORMATS_FOR_ANY_TABLE:
         raise UsageError(f"--table {arguments.table} can be written only as csv or jsonl")
+    if arguments.table != "bouts" and arguments.verdict:
+        raise UsageError(f"--verdict chooses among bouts, so it cannot go with --table {arguments.table}")
+    for archive in arguments.archive:
+        if not archive.is_dir():
+            raise UsageError(f"{archive}: no such folder")
     folders, has_bad_input = _find_folders(arguments.inputs)
     if not folders:
         return 1
 
     output = None if str(arguments.output) == "-" else arguments.output
-    guard = OutputGuard(arguments.overwrite, inputs=arguments.inputs)
+    files_of_verdicts = verdict_files(folders, arguments.verdicts)
+    guard = OutputGuard(arguments.overwrite, inputs=[*arguments.inputs, *files_of_verdicts])
     if output and any(belongs_to_recorder(output, folder) for folder in folders):
         raise UsageError(f"{output}: is a recorder's own file; name another output")
 
+    verdicts = _read_verdicts(files_of_verdicts, folders) if arguments.table == "bouts" else {}
+    options = ExportOptions(archives=arguments.archive, verdicts=verdicts, wanted_verdicts=arguments.verdict)
     merged = MergedFolders(folders, selection)
     open_output = guard.csv if arguments.format == "csv" else guard.text
     with open_output(output) as file:
-        write_table(file, merged, arguments.table, arguments.format)
+        write_table(file, merged, arguments.table, arguments.format, options)
         _say_faults(merged.report)
         if not merged.report.has_read_something:
             outcome = f"so {output} is left as it was" if output else "so there are no rows"
             raise EsoEdgeError(f"{some_of(folders)}: nothing could be read, {outcome}")
     _say_notices(merged.report, selection)
     return 1 if has_bad_input or merged.report.faults else 0
+
+
+def _read_verdicts(files: list[Path], folders: list[Path]) -> dict[str, str]:
+    from eso_edge.store.merge_report import MergeReport
+    from eso_edge.store.study import Study
+    from eso_edge.store.verdicts import read_verdicts
+
+    def bout_ids() -> Iterator[str]:
+        for bout in Study(folders, report=MergeReport()).bouts():
+            yield bout.id
+
+    verdicts = read_verdicts(files, bout_ids())
+    for notice in verdicts.notices:
+        say(notice)
+    return {bout_id: row.verdict.value for bout_id, row in verdicts.by_id.items()}
 
 
 def _selection(arguments: argparse.Namespace) -> Selection:

@@ -1,6 +1,7 @@
 """Read tables as people save them, and write tables that are safe to open in a spreadsheet."""
 
 import csv
+import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ HEADER_WITHIN_LINES = 50
 
 # A cell that a spreadsheet would run, or one that already looks like our escape of such a cell.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# One that needs neither that escape nor quotes.
+_PLAIN_CELL = re.compile(r'[\w/.][^,"\r\n]*')
 # What Python's "surrogateescape" puts in place of each byte that is not UTF-8.
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _SAVE_AS_UTF8 = "is not UTF-8 text; save it again as UTF-8"
@@ -197,6 +200,21 @@ def as_text(cell: object) -> object:
     if isinstance(cell, str) and _FORMULA.match(cell):
         return f"'{cell}"
     return cell
+
+
+def csv_cell(cell: object) -> str:
+    """One cell as `table_writer` writes it between commas, for writers that join millions themselves.
+
+    >>> csv_cell(None), csv_cell(1.5), csv_cell("a,b"), csv_cell("=a")
+    ('', '1.5', '"a,b"', "'=a")
+    """
+    if not isinstance(cell, str):
+        return "" if cell is None else str(cell)
+    if _PLAIN_CELL.fullmatch(cell):
+        return cell
+    line = io.StringIO()
+    csv.writer(line).writerow([as_text(cell), ""])
+    return line.getvalue().removesuffix(",\r\n")
 
 
 def table_writer(

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -13,6 +15,7 @@ from eso_edge.store.records import REPLACED, Place, StudyBout, StudyEffort, defa
 from eso_edge.store.selection import Selection
 
 _FILES_TO_LOOK_FOR = 20
+_EFFORT_CELLS = "place, label, timestamp + start_s, has_zone, duration_s, cause, recording, start_s"
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,33 +75,58 @@ class ArchiveReader:
         return locate_archive(os.fsdecode(path), relative, self._reader.folder, self._moved_to, files)
 
     def bouts(
-        self, selection: Selection, with_replaced: bool, bout_id: str | None = None
+        self,
+        selection: Selection,
+        with_replaced: bool = False,
+        by_time: bool = False,
+        bout_id: str | None = None,
     ) -> Iterator[StudyBout]:
+        """By recording, unless `by_time`."""
         condition, values = self._condition(selection, duration="0")
         if bout_id is not None:
             condition += " AND found.id = ?"
             values.append(bout_id)
+        if not with_replaced:
+            condition += f" AND state != '{REPLACED}'"
         query = f"""
             SELECT
                 place, found.id, label, model, timestamp + start_s, has_zone, duration_s, max_probability,
                 mean_probability, windows, channel, name, start_s, recording, state
             FROM recording_bouts AS found CROSS JOIN recordings ON number = recording
-            WHERE {condition} AND (state != '{REPLACED}' OR ?)"""
+            WHERE {condition} ORDER BY {self._order(by_time)}"""
         places = self.places
-        for cells in self._reader.query(query, [*values, with_replaced]):
+        for cells in self._reader.query(query, values):
             bout = StudyBout(places[cells[0]], *cells[1:])
             if isinstance(bout.file, bytes):
                 bout = bout._replace(file=os.fsdecode(bout.file))
             yield bout
 
+    def by_recording(self, selection: Selection) -> Iterator[tuple[RecordingFile, list[StudyBout]]]:
+        for number, bouts in groupby(self.bouts(selection), key=attrgetter("recording")):
+            if file := self.recording(number):
+                yield file, sorted(bouts, key=attrgetter("start_s"))
+
     def effort(self, selection: Selection) -> Iterator[StudyEffort]:
+        places = self.places
+        for cells in self._effort_cells(_EFFORT_CELLS, selection, by_time=False):
+            yield StudyEffort(places[cells[0]], *cells[1:])
+
+    def effort_by_time(self, selection: Selection) -> Iterator[tuple[StudyEffort, str]]:
+        """Each span with the name of its recording."""
+        for name, place, *cells in self._effort_cells(f"name, {_EFFORT_CELLS}", selection, by_time=True):
+            yield StudyEffort(self.places[place], *cells), os.fsdecode(name)
+
+    def _effort_cells(self, columns: str, selection: Selection, by_time: bool) -> Iterator[Any]:
         condition, values = self._condition(selection, duration="duration_s")
         query = f"""
-            SELECT place, label, timestamp + start_s, has_zone, duration_s, cause, recording, start_s
-            FROM recording_effort CROSS JOIN recordings ON number = recording WHERE {condition}"""
-        places = self.places
-        for cells in self._reader.query(query, values):
-            yield StudyEffort(places[cells[0]], *cells[1:])
+            SELECT {columns} FROM recording_effort CROSS JOIN recordings ON number = recording
+            WHERE {condition} ORDER BY {self._order(by_time)}"""
+        return self._reader.query(query, values)
+
+    def _order(self, by_time: bool) -> str:
+        if by_time:
+            return "timestamp IS NULL, timestamp + start_s, recording, start_s"
+        return "recording"
 
     def _condition(self, selection: Selection, duration: str) -> tuple[str, list[Any]]:
         """An SQL condition for the selection, and the values of its placeholders."""

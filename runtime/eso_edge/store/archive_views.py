@@ -13,7 +13,7 @@ from eso_edge.store.schema import QUARTER_HOUR_S
 _SITES = """
     CREATE TEMP TABLE sites AS
     SELECT places.number AS place, default_site(subfolder, recorder, path) AS site
-    FROM places JOIN archives ON archives.number = archive"""
+    FROM places JOIN archives ON archives.number = archive WHERE :site IS NULL OR site = :site"""
 _DATED = "CROSS JOIN recordings ON number = recording JOIN sites USING (place) WHERE timestamp IS NOT NULL"
 
 ARCHIVE_SELECTS = {
@@ -34,9 +34,9 @@ ARCHIVE_SELECTS = {
 """For each of a recorder's tables, a query with the same columns. They need `prepare_archive_selects`."""
 
 
-def prepare_archive_selects(connection: sqlite3.Connection) -> None:
+def prepare_archive_selects(connection: sqlite3.Connection, site: str | None = None) -> None:
     connection.create_function("default_site", 3, _stored_site)
-    connection.execute(_SITES)
+    connection.execute(_SITES, {"site": site})
     connection.execute("CREATE INDEX temp.sites_by_place ON sites (place)")
 
 

@@ -31,7 +31,9 @@ def find_data_folders(path: Path) -> list[Path]:
         raise EsoEdgeError(f"{path}: no such folder")
     found = _search(path, MAX_SEARCH_DEPTH)
     if not found:
-        raise EsoEdgeError(f"{path}: holds no {DATABASE_NAME}; `eso-edge listen` makes it")
+        raise EsoEdgeError(
+            f"{path}: holds no {DATABASE_NAME}; `eso-edge listen` or `replay --data-dir` makes it"
+        )
     return found
 
 

@@ -3,38 +3,16 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from eso_edge.core.mel import heard_range_hz
-from eso_edge.errors import EsoEdgeError
 from eso_edge.store.clip_files import clip_length
 from eso_edge.store.folders import CLIPS_FOLDER
-from eso_edge.store.reader import FolderReader, read_folder
+from eso_edge.store.merge_report import MergeReport
+from eso_edge.store.reader import FolderReader
 from eso_edge.store.rows import BoutRow, Footprint, RowType, Span, TimedRow
 from eso_edge.store.selection import Selection
-
-_UNKNOWN_BAND_HZ = (0.0, 0.0)
-
-
-@dataclass
-class MergeReport:
-    """What was found beside the rows. It is complete once they have all been read."""
-
-    faults: dict[Path, str] = field(default_factory=dict)
-    """The folders that could not be read whole, each with its message."""
-    salvage_faults: dict[Path, str] = field(default_factory=dict)
-    """The same for databases that were set aside, which are known to be damaged."""
-    has_read_something: bool = False
-    """Whether there was a row, or a sound database that had none to give."""
-    labels: set[str] = field(default_factory=set)
-    first_spans_by_recorder: dict[str, set[str]] = field(default_factory=dict)
-
-    def shared_recorder_names(self) -> list[str]:
-        """Names that several recorders have, as when each kept the host name raspberrypi."""
-        # Copies of one folder begin with the same span.
-        return [name for name, span_ids in self.first_spans_by_recorder.items() if len(span_ids) > 1]
 
 
 class MergedFolders:
@@ -44,21 +22,21 @@ class MergedFolders:
     cannot be read gives the rows before its fault, and `report` names it.
     """
 
-    def __init__(self, folders: Sequence[Path], selection: Selection) -> None:
-        self._folders = folders
-        self._selection = selection
-        self.report = MergeReport()
-        self.band_hz_by_model: dict[str, tuple[float, float]] = {}
-        """The range that a model hears. It is known by the time that the model's first bout is given."""
+    def __init__(
+        self, folders: Sequence[Path], selection: Selection, report: MergeReport | None = None
+    ) -> None:
+        self.folders = folders
+        self.selection = selection
+        self.report = report or MergeReport()
 
     def bouts(self) -> Iterator[tuple[BoutRow, Path]]:
         """Each bout, and the data folder in which to look for its clip."""
-        return self._merge(BoutRow, self._read_bouts)
+        return self._merge(BoutRow, FolderReader.bouts)
 
     def effort(self) -> Iterator[Span]:
         """The spans, cut to the selected range."""
         for span, _folder in self._merge(Span, FolderReader.effort):
-            yield _cut(span, self._selection)
+            yield _cut(span, self.selection)
 
     def whole_spans(self) -> Iterator[tuple[Span, Path]]:
         """The spans that reach into the selected range, each with its data folder."""
@@ -68,65 +46,37 @@ class MergedFolders:
         for footprint, _folder in self._merge(Footprint, FolderReader.footprints):
             yield footprint
 
-    def _read_bouts(self, reader: FolderReader, selection: Selection) -> Iterator[BoutRow]:
-        for bout in reader.bouts(selection):
-            if bout.model not in self.band_hz_by_model:
-                features = reader.features(bout.model)
-                self.band_hz_by_model[bout.model] = heard_range_hz(features) if features else _UNKNOWN_BAND_HZ
-            yield bout
-
     def _merge(
         self, row_class: type[RowType], read: Callable[[FolderReader, Selection], Iterator[RowType]]
     ) -> Iterator[tuple[RowType, Path]]:
-        if len(self._folders) == 1:
-            folder = self._folders[0]
-            for row in self._read(folder, lambda reader: read(reader, self._selection)):
+        if len(self.folders) == 1:
+            folder = self.folders[0]
+            for row in self.report.rows_of(folder, lambda reader: read(reader, self.selection)):
                 yield row, folder
             return
 
         def read_with_moved(reader: FolderReader) -> Iterator[RowType]:
-            yield from read(reader, self._selection)
+            yield from read(reader, self.selection)
             # An older copy may hold these under their wrong times, and must not get them into the range.
-            yield from reader.moved_out_of(row_class, self._selection)
+            yield from reader.moved_out_of(row_class, self.selection)
 
         # One folder is open at a time, so there is no limit to their number. An empty name gives a
         # temporary database, which SQLite keeps on disk when it grows.
         with closing(sqlite3.connect("")) as scratch:
             table = _MergeTable(scratch, row_class)
-            for folder_number, folder in enumerate(self._folders):
-                table.add(self._read(folder, read_with_moved), folder_number)
+            for folder_number, folder in enumerate(self.folders):
+                table.add(self.report.rows_of(folder, read_with_moved), folder_number)
             for row, folder_numbers in table.best_rows():
-                if _is_in_range(row, self._selection):
+                if _is_in_range(row, self.selection):
                     yield row, self._folder_with_clip(row, folder_numbers)
-
-    def _read(self, folder: Path, read: Callable[[FolderReader], Iterator[RowType]]) -> Iterator[RowType]:
-        try:
-            with read_folder(folder) as reader:
-                self.report.salvage_faults.update(reader.salvage_faults)
-                for row in read(reader):
-                    self.report.has_read_something = True
-                    yield row
-                self._note_folder(reader)
-        except (EsoEdgeError, OSError) as error:
-            self.report.faults[folder] = str(error)
-
-    def _note_folder(self, reader: FolderReader) -> None:
-        report = self.report
-        if reader.has_database:
-            report.has_read_something = True
-        report.labels.update(reader.labels())
-        first = next(reader.effort(Selection()), None)
-        last = reader.last_span()
-        if first and last:
-            report.first_spans_by_recorder.setdefault(last.recorder, set()).add(first.id)
 
     def _folder_with_clip(self, row: TimedRow, folder_numbers: list[int]) -> Path:
         """An older copy may still have a clip that the recorder has since deleted."""
         if isinstance(row, BoutRow) and len(folder_numbers) > 1:
             for number in folder_numbers:
-                if clip_length(str(self._folders[number] / CLIPS_FOLDER), row.clip):
-                    return self._folders[number]
-        return self._folders[folder_numbers[0]]
+                if clip_length(str(self.folders[number] / CLIPS_FOLDER), row.clip):
+                    return self.folders[number]
+        return self.folders[folder_numbers[0]]
 
 
 class _MergeTable:

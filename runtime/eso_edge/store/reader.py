@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
@@ -35,6 +36,7 @@ class FolderReader:
         version: int,
         salvaged: Salvage | None,
         with_archives: bool = False,
+        site: str | None = None,
     ) -> None:
         self.folder = folder
         self.has_database = version != NO_TABLES_YET
@@ -43,12 +45,15 @@ class FolderReader:
         self._version = version or SCHEMA_VERSION
         self._salvaged = salvaged
         self._with_archives = with_archives and self.has_recordings()
+        self._site = site
         self._create_views()
 
     def _create_views(self) -> None:
-        self._connection.execute("PRAGMA temp_store = MEMORY")
+        # Only an archive's rows need sorting, and there may be too many for memory.
+        if not self.has_recordings():
+            self._connection.execute("PRAGMA temp_store = MEMORY")
         if self._with_archives:
-            prepare_archive_selects(self._connection)
+            prepare_archive_selects(self._connection, self._site)
         versions = {"main": self._version}
         if self._salvaged:
             self._connection.execute("ATTACH ? AS salvaged", [read_only_uri(self._salvaged.path)])
@@ -75,13 +80,16 @@ class FolderReader:
 
     def bouts(self, selection: Selection, with_clip: bool = False) -> Iterator[BoutRow]:
         """Oldest first. `with_clip` leaves out those that never had a clip."""
+        return (BoutRow(*cells) for cells in self.bout_cells("*", selection, with_clip))
+
+    def bout_cells(self, columns: str, selection: Selection, with_clip: bool = False) -> Iterator[Any]:
+        """Like `bouts`, as tuples of these SQL expressions."""
         has_label, labels = self._label_condition(selection)
         has_clip = "clip IS NOT NULL" if with_clip else "1"
         query = f"""
-            SELECT * FROM all_bouts WHERE start_utc >= ? AND start_utc < ? AND {has_label} AND {has_clip}
-            ORDER BY start_utc, id"""
-        rows = self._connection.execute(query, [selection.since_utc, selection.until_utc, *labels])
-        return (BoutRow(*cells) for cells in rows)
+            SELECT {columns} FROM all_bouts
+            WHERE start_utc >= ? AND start_utc < ? AND {has_label} AND {has_clip} ORDER BY start_utc, id"""
+        return self._connection.execute(query, [selection.since_utc, selection.until_utc, *labels])
 
     def latest_bouts(self, selection: Selection, limit: int, before_id: str = "") -> list[BoutRow]:
         """Newest first. To read on, end the selection at the last one's start and give its ID."""
@@ -239,10 +247,11 @@ class FolderReader:
 
 
 @contextmanager
-def read_folder(folder: Path, with_archives: bool = False) -> Iterator[FolderReader]:
+def read_folder(folder: Path, with_archives: bool = False, site: str | None = None) -> Iterator[FolderReader]:
     """Give a reader of this data folder. A database that the daemon has yet to make reads as empty.
 
-    `with_archives` counts the dated rows of replayed archives among the recorder's own.
+    `with_archives` counts the dated rows of replayed archives among the recorder's own: of all
+    their sites, or of one `site`.
     A fault of the database, in the block too, raises `EsoEdgeError`.
     """
     path = folder / DATABASE_NAME
@@ -252,7 +261,7 @@ def read_folder(folder: Path, with_archives: bool = False) -> Iterator[FolderRea
             with closing(open_for_reading(path)) as connection:
                 version = schema_version(connection, path)
                 if version != NO_TABLES_YET:
-                    yield FolderReader(folder, connection, version, salvaged, with_archives)
+                    yield FolderReader(folder, connection, version, salvaged, with_archives, site)
                     return
         with closing(sqlite3.connect("file::memory:", uri=True)) as connection:
             migrate(connection, NO_TABLES_YET)

@@ -37,6 +37,16 @@ def read_checksums(path: str | Path) -> RecordingChecksums:
     return RecordingChecksums(content=content.hexdigest(), opening=opening.hexdigest())
 
 
+def checksums_if_readable(name: str) -> RecordingChecksums | None:
+    """None for what is missing or damaged, and for a pipe, which can be read only once."""
+    if not os.path.isfile(name):  # noqa: PTH113 (it never raises)
+        return None
+    try:
+        return read_checksums(name)
+    except (OSError, ValueError):
+        return None
+
+
 def _audio_bytes(file: BinaryIO) -> range:
     wave = read_wave(file)
     if wave and wave.data_bytes is not None:

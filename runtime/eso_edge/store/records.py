@@ -6,6 +6,7 @@ Bouts and effort are named tuples, since a study has millions of them.
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from functools import cache
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from eso_edge.core.settings import BoutRules, FeatureSettings
 from eso_edge.files.tables import replace_bad_bytes
 from eso_edge.store.folders import CLIPS_FOLDER
 from eso_edge.store.rows import Cause
+from eso_edge.times import iso_time
 
 REPLACED = "replaced"
 """The state of a bout that a later replay of its recording did not find."""
@@ -49,6 +51,7 @@ class Place(NamedTuple):
         return self.archive / self.subfolder
 
 
+@cache
 def card_place(data_folder: Path, recorder: str) -> Place:
     return Place(data_folder=data_folder, recorder=recorder, site=recorder)
 
@@ -145,6 +148,13 @@ def moment_of(timestamp: float | None, has_zone: bool) -> datetime | None:
         return None
     moment = _START_OF_1970 + timedelta(seconds=timestamp)
     return moment.replace(tzinfo=timezone.utc) if has_zone else moment
+
+
+def timestamp_text(timestamp: float | None, has_zone: bool) -> str | None:
+    if timestamp is None:
+        return None
+    text = iso_time(_START_OF_1970 + timedelta(0, timestamp))
+    return f"{text}Z" if has_zone else text
 
 
 def timestamp_of(moment: datetime | None) -> float | None:

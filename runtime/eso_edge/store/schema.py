@@ -121,8 +121,8 @@ CREATE TABLE label_changes (first_effort_row INTEGER PRIMARY KEY, labels TEXT NO
 {ARCHIVE_TABLES}
 """
 
-_MIGRATIONS = (_TO_VERSION_1, _TO_VERSION_2)
-SCHEMA_VERSION = len(_MIGRATIONS)
+MIGRATIONS = (_TO_VERSION_1, _TO_VERSION_2)
+SCHEMA_VERSION = len(MIGRATIONS)
 NO_TABLES_YET = 0
 
 
@@ -144,5 +144,5 @@ def schema_version(connection: sqlite3.Connection, path: Path) -> int:
 def migrate(connection: sqlite3.Connection, from_version: int) -> None:
     """Bring a database up to `SCHEMA_VERSION`, in one transaction."""
     if from_version < SCHEMA_VERSION:
-        steps = "".join(_MIGRATIONS[from_version:])
+        steps = "".join(MIGRATIONS[from_version:])
         connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT")

@@ -22,9 +22,10 @@ class Selection:
 
     def has_label(self, label: str) -> bool:
         """Whether this label is wanted, whatever its letter case and the spaces around it."""
-        return self.label is None or _comparable(label) == _comparable(self.label)
+        return self.label is None or comparable_label(label) == comparable_label(self.label)
 
 
-def _comparable(label: str) -> str:
+def comparable_label(label: str) -> str:
+    """The same for every spelling of one label."""
     # macOS may write an accent as a character of its own.
     return unicodedata.normalize("NFKC", label).casefold().strip()

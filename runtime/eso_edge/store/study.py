@@ -1,29 +1,35 @@
 """Read the bouts and effort of one or many data folders, from cards and replayed archives alike."""
 
+import math
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
-from eso_edge.errors import EsoEdgeError
-from eso_edge.store.archive_reader import ArchiveReader
+from eso_edge.store.archive_reader import ArchiveReader, RecordingFile
+from eso_edge.store.card_bouts import read_card_bouts, study_bout
 from eso_edge.store.merge import MergedFolders
-from eso_edge.store.reader import read_folder
+from eso_edge.store.merge_report import MergeReport
+from eso_edge.store.reader import FolderReader, read_folder
 from eso_edge.store.records import REPLACED, ModelRecord, StudyBout, StudyEffort, card_place, model_record
 from eso_edge.store.selection import Selection
+from eso_edge.store.sorted_merge import merge_sorted
 
 _EVERYTHING = Selection()
-_card_place = cache(card_place)
+
+Item = TypeVar("Item")
+ArchiveRow = TypeVar("ArchiveRow", StudyBout, StudyEffort)
 
 
 @dataclass(frozen=True)
 class _FolderContents:
     """What one data folder holds, in outline."""
 
-    folder: Path
     card_recorders: set[str]
     has_recordings: bool
     labels: list[str]
@@ -34,19 +40,25 @@ class _FolderContents:
 
 
 class Study:
-    """The rows of these data folders, each once however many copies hold it, and in no special order.
+    """The rows of these data folders, each once however many copies hold it.
 
     `archives` are the folders to which replayed archives have moved. A data folder that cannot be read
-    raises `EsoEdgeError`.
+    raises `EsoEdgeError`, unless there is a `report` to note it in.
 
         study = Study(find_data_folders(Path("cards")))
         bouts_by_site = Counter(bout.place.site for bout in study.bouts(Selection(label="gibbon")))
     """
 
-    def __init__(self, folders: Iterable[Path], archives: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, folders: Iterable[Path], archives: Sequence[Path] = (), report: MergeReport | None = None
+    ) -> None:
         self.folders = list({folder.resolve(): folder for folder in folders}.values())
         self._archives = archives
-        self._contents = {folder: _read_contents(folder) for folder in self.folders}
+        self._report = report or MergeReport(raises_faults=True)
+        self._contents: dict[Path, _FolderContents] = {}
+        for folder in self.folders:
+            with self._report.noting_faults(folder), read_folder(folder) as reader:
+                self._contents[folder] = _read_contents(reader)
 
     def labels(self) -> list[str]:
         """Every label that was listened for."""
@@ -61,88 +73,133 @@ class Study:
         return self._contents[folder].timezone_name
 
     def bouts(self, selection: Selection = _EVERYTHING, with_replaced: bool = False) -> Iterator[StudyBout]:
-        """`with_replaced` adds the bouts that a later replay did not find, which count for nothing."""
-        for folders in self._card_groups:
-            yield from _card_bouts(folders, selection)
-        for folder, archive in self._archive_readers():
-            outdated = self._outdated_replays.get(folder, ())
-            for bout in archive.bouts(selection, with_replaced):
-                if (bout.recording, bout.label) not in outdated:
-                    yield bout
+        """In no special order. `with_replaced` adds those that a later replay did not find."""
+        streams = self._card_bout_streams(selection)
+        streams += self._archive_streams(lambda archive: archive.bouts(selection, with_replaced))
         if with_replaced and self._outdated_replays:
-            yield from self._bouts_of_outdated_replays(selection)
+            streams.append(self._bouts_of_outdated_replays(selection))
+        return chain.from_iterable(streams)
+
+    def bouts_by_time(self, selection: Selection, with_archives: bool = True) -> Iterator[StudyBout]:
+        """Oldest first, and last those that have no time."""
+        streams = self._card_bout_streams(selection)
+        if with_archives:
+            streams += self._archive_streams(lambda archive: archive.bouts(selection, by_time=True))
+        return merge_sorted(streams, key=time_order)
+
+    def bouts_by_recording(self, selection: Selection) -> Iterator[tuple[RecordingFile, list[StudyBout]]]:
+        """Each replayed recording that has bouts, with those in order."""
+        for folder in self._archive_folders:
+            outdated = self._outdated_replays.get(folder, ())
+            for file, bouts in self._read_archive(folder, lambda archive: archive.by_recording(selection)):
+                if current := [bout for bout in bouts if (bout.recording, bout.label) not in outdated]:
+                    yield file, current
 
     def find_bout(self, bout_id: str) -> StudyBout | None:
         """The bout of a replayed archive that has this ID."""
-        for _folder, archive in self._archive_readers():
-            for bout in archive.bouts(_EVERYTHING, with_replaced=True, bout_id=bout_id):
-                return bout
-        return None
+        streams = self._archive_streams(lambda archive: archive.bouts(_EVERYTHING, True, bout_id=bout_id))
+        found = list(chain.from_iterable(streams))
+        return found[0] if found else None
 
     def effort(self, selection: Selection = _EVERYTHING) -> Iterator[StudyEffort]:
-        """The spans that reach into the selected range, once for each label."""
-        for folders in self._card_groups:
-            yield from self._card_effort(folders, selection)
-        for folder, archive in self._archive_readers():
-            spans = archive.effort(selection)
-            if outdated := self._outdated_replays.get(folder):
-                spans = (span for span in spans if (span.recording, span.label) not in outdated)
-            yield from spans
+        """The spans that reach into the selected range, once for each label, in no special order."""
+        streams = [self._card_effort(folders, selection) for folders in self._card_groups]
+        streams += self._archive_streams(lambda archive: archive.effort(selection))
+        return chain.from_iterable(streams)
 
-    def _archive_readers(self) -> Iterator[tuple[Path, ArchiveReader]]:
-        """One folder is open at a time, so there is no limit to their number."""
-        for folder, contents in self._contents.items():
-            if contents.has_recordings:
-                with read_folder(folder) as reader:
-                    yield folder, ArchiveReader(reader, self._archives)
+    def archive_effort_by_time(self, selection: Selection) -> Iterator[tuple[StudyEffort, str]]:
+        """The effort of replayed recordings, each span with its recording's name."""
+
+        def current_spans(folder: Path) -> Iterator[tuple[StudyEffort, str]]:
+            outdated = self._outdated_replays.get(folder, ())
+            for span, name in self._read_archive(folder, lambda archive: archive.effort_by_time(selection)):
+                if (span.recording, span.label) not in outdated:
+                    yield span, name
+
+        streams = [current_spans(folder) for folder in self._archive_folders]
+        return merge_sorted(streams, key=lambda pair: time_order(pair[0]))
+
+    @property
+    def _archive_folders(self) -> list[Path]:
+        return [folder for folder, contents in self._contents.items() if contents.has_recordings]
+
+    def _read_archive(self, folder: Path, read: Callable[[ArchiveReader], Iterator[Item]]) -> Iterator[Item]:
+        return self._report.rows_of(folder, lambda reader: read(ArchiveReader(reader, self._archives)))
+
+    def _archive_streams(
+        self, read: Callable[[ArchiveReader], Iterator[ArchiveRow]]
+    ) -> list[Iterator[ArchiveRow]]:
+        """One for each folder. A folder is open only while its stream is read."""
+        streams = []
+        for folder in self._archive_folders:
+            rows = self._read_archive(folder, read)
+            if outdated := self._outdated_replays.get(folder):
+                rows = _without(rows, outdated)
+            streams.append(rows)
+        return streams
 
     @cached_property
     def _outdated_replays(self) -> dict[Path, set[tuple[int, str]]]:
         """For each folder, the recordings and labels of which another folder has a later replay."""
-        if sum(contents.has_recordings for contents in self._contents.values()) < 2:
+        folders = self._archive_folders
+        if len(folders) < 2:
             return {}
         outdated = defaultdict(set)
         with closing(sqlite3.connect("")) as scratch:
             scratch.execute("CREATE TABLE copies (folder_number, id, recording, label, replayed_utc)")
-            for folder, archive in self._archive_readers():
-                statement = f"INSERT INTO copies VALUES ({self.folders.index(folder)}, ?, ?, ?, ?)"
-                scratch.executemany(statement, archive.replays())
+            for number, folder in enumerate(folders):
+                statement = f"INSERT INTO copies VALUES ({number}, ?, ?, ?, ?)"
+                scratch.executemany(statement, self._read_archive(folder, ArchiveReader.replays))
             query = """
                 SELECT folder_number, recording, label FROM (
                     SELECT *, row_number() OVER (PARTITION BY id, label ORDER BY replayed_utc DESC) AS age
                     FROM copies WHERE id IN (SELECT id FROM copies GROUP BY id HAVING count(*) > 1))
                 WHERE age > 1"""
-            for folder_number, recording, label in scratch.execute(query):
-                outdated[self.folders[folder_number]].add((recording, label))
+            for number, recording, label in scratch.execute(query):
+                outdated[folders[number]].add((recording, label))
         return dict(outdated)
 
     def _bouts_of_outdated_replays(self, selection: Selection) -> Iterator[StudyBout]:
         """Those that no later replay in another folder has."""
         bouts = {}
         later_ids = set()
-        for folder, archive in self._archive_readers():
-            for bout in archive.bouts(selection, with_replaced=True):
+        for folder in self._archive_folders:
+            for bout in self._read_archive(folder, lambda archive: archive.bouts(selection, True)):
                 if (bout.recording, bout.label) in self._outdated_replays.get(folder, ()):
                     bouts[bout.id] = bout
                 else:
                     later_ids.add(bout.id)
-        return (bout._replace(state=REPLACED) for bout in bouts.values() if bout.id not in later_ids)
+        for bout in bouts.values():
+            if bout.id not in later_ids:
+                yield bout._replace(state=REPLACED)
 
     @cached_property
     def _card_groups(self) -> list[list[Path]]:
         """Each card by itself, except that those which share a recorder's name may be copies."""
-        cards = [contents for contents in self._contents.values() if contents.card_recorders]
-        folders_per_name = Counter(name for card in cards for name in card.card_recorders)
+        names_by_folder = {folder: contents.card_recorders for folder, contents in self._contents.items()}
+        folders_per_name = Counter(chain.from_iterable(names_by_folder.values()))
         groups = []
         possible_copies = []
-        for card in cards:
-            if any(folders_per_name[name] > 1 for name in card.card_recorders):
-                possible_copies.append(card.folder)
-            else:
-                groups.append([card.folder])
+        for folder, names in names_by_folder.items():
+            if any(folders_per_name[name] > 1 for name in names):
+                possible_copies.append(folder)
+            elif names or not self._contents[folder].has_recordings:
+                groups.append([folder])
         if possible_copies:
             groups.append(possible_copies)
         return groups
+
+    def _card_bout_streams(self, selection: Selection) -> list[Iterator[StudyBout]]:
+        streams = []
+        for folders in self._card_groups:
+            if len(folders) == 1:
+                streams.append(
+                    self._report.rows_of(folders[0], partial(read_card_bouts, selection=selection))
+                )
+            else:
+                rows = MergedFolders(folders, selection, self._report).bouts()
+                streams.append(study_bout(row, folder) for row, folder in rows)
+        return streams
 
     def _card_effort(self, folders: list[Path], selection: Selection) -> Iterator[StudyEffort]:
         labels = {folder: self._card_labels(folder) for folder in folders}
@@ -150,12 +207,10 @@ class Study:
         for folder in folders:
             with read_folder(folder) as reader:
                 labels_by_span[folder] = reader.labels_by_span()
-        merged = MergedFolders(folders, selection)
-        for span, folder in merged.whole_spans():
-            place = _card_place(folder, span.recorder)
+        for span, folder in MergedFolders(folders, selection, self._report).whole_spans():
+            place = card_place(folder, span.recorder)
             for label in filter(selection.has_label, labels_by_span[folder].get(span.id, labels[folder])):
                 yield StudyEffort(place, label, span.start_utc, True, span.duration_s, span.cause)
-        _raise_first_fault(merged)
 
     def _card_labels(self, folder: Path) -> list[str]:
         """A card of schema 1 that heard nothing listened for the labels that its models have elsewhere."""
@@ -168,51 +223,26 @@ class Study:
     @cached_property
     def _models_and_labels(self) -> set[tuple[str, str]]:
         pairs: set[tuple[str, str]] = set()
-        for folder in self.folders:
+        for folder in self._contents:
             with read_folder(folder) as reader:
                 pairs.update(reader.query("SELECT DISTINCT model, label FROM all_bouts"))
         return pairs
 
 
-def _read_contents(folder: Path) -> _FolderContents:
-    with read_folder(folder) as reader:
-        return _FolderContents(
-            folder=folder,
-            card_recorders=reader.recorders(),
-            has_recordings=reader.has_recordings(),
-            labels=reader.labels(),
-            knows_its_labels=bool(reader.stored_labels()),
-            models={each: model_record(each, reader.features(each)) for each in reader.model_ids()},
-            timezone_name=reader.timezone_name(),
-        )
+def time_order(row: StudyBout | StudyEffort) -> float:
+    return math.inf if row.timestamp is None else row.timestamp
 
 
-def _card_bouts(folders: list[Path], selection: Selection) -> Iterator[StudyBout]:
-    merged = MergedFolders(folders, selection)
-    for row, folder in merged.bouts():
-        yield StudyBout(
-            place=_card_place(folder, row.recorder),
-            id=row.id,
-            label=row.label,
-            model=row.model,
-            timestamp=row.start_utc,
-            has_zone=True,
-            duration_s=row.duration_s,
-            score=row.max_probability,
-            mean_probability=row.mean_probability,
-            windows=row.windows,
-            channel=row.channel,
-            file=row.clip,
-            start_s=row.clip_start_s or 0.0,
-            recording=None,
-            state=row.state,
-            clock_synced=bool(row.clock_synced),
-            stream_s=row.stream_s,
-            clock_corrected_s=row.clock_corrected_s,
-        )
-    _raise_first_fault(merged)
+def _read_contents(reader: FolderReader) -> _FolderContents:
+    return _FolderContents(
+        card_recorders=reader.recorders(),
+        has_recordings=reader.has_recordings(),
+        labels=reader.labels(),
+        knows_its_labels=bool(reader.stored_labels()),
+        models={each: model_record(each, reader.features(each)) for each in reader.model_ids()},
+        timezone_name=reader.timezone_name(),
+    )
 
 
-def _raise_first_fault(merged: MergedFolders) -> None:
-    for fault in merged.report.faults.values():
-        raise EsoEdgeError(fault)
+def _without(rows: Iterator[ArchiveRow], outdated: set[tuple[int, str]]) -> Iterator[ArchiveRow]:
+    return (row for row in rows if (row.recording, row.label) not in outdated)

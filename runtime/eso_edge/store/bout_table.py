@@ -1,0 +1,175 @@
+"""Write bouts as CSV or JSON Lines, quickly enough for millions.
+
+The columns are those of `formats.rows`. They are worked out for a block of bouts at a time, and a value
+that recurs is turned into text only once.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from itertools import islice
+from operator import add
+from typing import Any, TextIO
+
+import numpy as np
+
+from eso_edge.files.tables import csv_cell
+from eso_edge.formats.rows import COLUMNS, channel_name, plain_seconds
+from eso_edge.store.clip_files import CLIP_NAME
+from eso_edge.store.records import Place, StudyBout
+
+EXTRA_BOUT_COLUMNS = ("id", "clock_synced", "state", "stream_s", "clock_corrected_s", "site", "verdict")
+
+_ALL_COLUMNS = (*COLUMNS, *EXTRA_BOUT_COLUMNS)
+_SELDOM_REPEATED_COLUMNS = ("start_time", "id", "stream_s")
+_BOUTS_PER_BLOCK = 500
+_PROBABILITY_DECIMALS = 4
+_REMEMBERED_CELLS = 2 * 10**_PROBABILITY_DECIMALS
+# Bouts come in the order of time, so each recorder needs one folder of clips at a time.
+_LISTED_CLIP_FOLDERS = 256
+
+_Column = Sequence[Any]
+"""What is unknown is None."""
+_Encoder = Callable[[_Column], Iterable[str]]
+
+_PLAIN_LINES = re.compile(r"\w[\w:.-]*(?:\n\w[\w:.-]*)*", re.ASCII)
+_SHOWN_AS: dict[str, Callable[[Any], object]] = {
+    "start_s": plain_seconds,
+    "end_s": plain_seconds,
+    "recorder": lambda name: name or None,
+    "channel": channel_name,
+    "clock_synced": lambda flag: None if flag is None else bool(flag),
+}
+
+
+def write_csv(file: TextIO, bouts: Iterator[StudyBout], verdicts: Mapping[str, str]) -> None:
+    file.write(",".join(_ALL_COLUMNS) + "\n")
+    for rows in _blocks_of_text(bouts, verdicts, _csv_cells):
+        file.write("\n".join(map(",".join, rows)) + "\n")
+
+
+def write_jsonl(file: TextIO, bouts: Iterator[StudyBout], verdicts: Mapping[str, str]) -> None:
+    line = "{" + ", ".join(f'"{name}": %s' for name in _ALL_COLUMNS) + "}\n"
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    for rows in _blocks_of_text(bouts, verdicts, lambda column: map(encode, column)):
+        file.write("".join([line % cells for cells in rows]))
+
+
+def extra_cells(bout: StudyBout, verdicts: Mapping[str, str]) -> dict[str, object]:
+    """One bout's `EXTRA_BOUT_COLUMNS`, for the other formats."""
+    return {
+        "id": bout.id,
+        "clock_synced": _SHOWN_AS["clock_synced"](bout.clock_synced),
+        "state": bout.state,
+        "stream_s": bout.stream_s,
+        "clock_corrected_s": bout.clock_corrected_s,
+        "site": bout.place.site,
+        "verdict": verdicts.get(bout.id),
+    }
+
+
+def _blocks_of_text(
+    bouts: Iterator[StudyBout], verdicts: Mapping[str, str], encode: _Encoder
+) -> Iterator[Iterator[tuple[str, ...]]]:
+    """For each block, the text of its rows' cells."""
+    encoders = {name: _column_encoder(name, encode) for name in _ALL_COLUMNS}
+    paths = _AudioPaths()
+    while block := list(islice(bouts, _BOUTS_PER_BLOCK)):
+        columns = _columns(block, paths, verdicts)
+        yield zip(*[encoders[name](columns[name]) for name in _ALL_COLUMNS], strict=True)
+
+
+def _column_encoder(name: str, encode: _Encoder) -> _Encoder:
+    if name in _SELDOM_REPEATED_COLUMNS:
+        return encode
+    texts = _RememberedTexts(encode, show=_SHOWN_AS.get(name, lambda value: value))
+    return lambda column: map(texts.__getitem__, column)
+
+
+class _RememberedTexts(dict[Any, str]):
+    """The text of each value that a column has had lately."""
+
+    def __init__(self, encode: _Encoder, show: Callable[[Any], object]) -> None:
+        self._encode = encode
+        self._show = show
+
+    def __missing__(self, value: Any) -> str:
+        if len(self) >= _REMEMBERED_CELLS:
+            self.clear()
+        (self[value],) = self._encode([self._show(value)])
+        return self[value]
+
+
+def _csv_cells(column: _Column) -> Iterable[str]:
+    """One look at a whole column of times, IDs or numbers shows that none of them needs quotes."""
+    if None not in column:
+        texts = list(map(str, column))
+        if _PLAIN_LINES.fullmatch("\n".join(texts)) and "\n" not in "".join(texts):
+            return texts
+    return ["" if cell is None else csv_cell(cell) for cell in column]
+
+
+def _columns(block: list[StudyBout], paths: "_AudioPaths", verdicts: Mapping[str, str]) -> dict[str, _Column]:
+    fields = dict(zip(StudyBout._fields, zip(*block, strict=True), strict=True))
+    files = paths.find(fields["place"], fields["file"])
+    starts_s = [start_s if file else 0 for file, start_s in zip(files, fields["start_s"], strict=True)]
+    return {
+        **fields,
+        "file": files,
+        "start_s": starts_s,
+        "end_s": list(map(add, starts_s, fields["duration_s"])),
+        "start_time": _iso_times(fields["timestamp"], fields["has_zone"]),
+        "max_probability": np.round(fields["score"], _PROBABILITY_DECIMALS).tolist(),
+        "mean_probability": np.round(fields["mean_probability"], _PROBABILITY_DECIMALS).tolist(),
+        "recorder": [place.recorder for place in fields["place"]],
+        "site": [place.site for place in fields["place"]],
+        "verdict": list(map(verdicts.get, fields["id"])),
+    }
+
+
+def _iso_times(timestamps: _Column, have_zones: _Column) -> _Column:
+    """What `records.timestamp_text` gives for each."""
+    fractions, seconds = np.modf(np.nan_to_num(np.array(timestamps, np.float64)))
+    microseconds = seconds.astype(np.int64) * 1_000_000 + np.rint(fractions * 1e6).astype(np.int64)
+    texts = np.datetime_as_string(microseconds.astype("datetime64[us]"), unit="ms").tolist()
+    endings = ["Z" if has_zone else "" for has_zone in have_zones]
+    return [
+        None if timestamp is None else text.removesuffix(".000") + ending
+        for timestamp, text, ending in zip(timestamps, texts, endings, strict=True)
+    ]
+
+
+class _AudioPaths:
+    """Names the file in which a bout starts: its recording, or its clip if that is still there."""
+
+    def __init__(self) -> None:
+        self._folder_of = cache(_audio_folder)
+        self._clips_in = lru_cache(_LISTED_CLIP_FOLDERS)(_clips_in)
+
+    def find(self, places: Sequence[Place], files: Sequence[str | None]) -> list[str | None]:
+        # By identity, since a place is slow to hash.
+        distinct_places = dict(zip(map(id, places), places, strict=True))
+        folders = {key: self._folder_of(place) for key, place in distinct_places.items()}
+        paths: list[str | None] = []
+        for place, file in zip(places, files, strict=True):
+            folder = folders[id(place)]
+            if file and (place.archive or file in self._clips_in(folder, file.partition("/")[0])):
+                paths.append(folder + file.replace("/", os.sep))
+            else:
+                paths.append(None)
+        return paths
+
+
+def _audio_folder(place: Place) -> str:
+    return f"{place.audio_folder}{os.sep}"
+
+
+def _clips_in(clips_folder: str, numbered_folder: str) -> set[str]:
+    """One listing in place of a thousand looks, most of them for clips that were deleted to make room."""
+    try:
+        names = os.listdir(clips_folder + numbered_folder)  # noqa: PTH208 (no Path is made)
+    except (OSError, ValueError):
+        return set()
+    return set(filter(CLIP_NAME.fullmatch, (f"{numbered_folder}/{name}" for name in names)))
