@@ -141,3 +141,16 @@ def test_tags_around_an_mp3_are_no_damage(replay):
     outcome = replay("a.mp3")
 
     assert (outcome.status, len(spans(outcome.out))) == (0, 3)
+
+
+@pytest.mark.parametrize(("rest_survives", "duration_s"), [(True, 60), (False, 26)])
+def test_megabytes_of_zeros_in_a_flac_cause_no_hang(example_models, save, rest_survives, duration_s):
+    content = encoded("flac")
+    rest = content[int(len(content) * 0.75) :] if rest_survives else b""
+    Path("a.flac").write_bytes(content[: int(len(content) * 0.43)] + bytes(20_000_000) + rest)
+
+    assert replay_in_pieces(example_models / "eso", "a.flac", "--summary", "s.csv", "--jobs", "1") == 1
+
+    (row,) = read_rows("s.csv")
+    assert float(row["duration_s"]) == pytest.approx(duration_s, abs=1)
+    assert int(row["bouts"]) == (2 if rest_survives else 1)

@@ -39,6 +39,8 @@ class CompressedDecoder(Decoder):
                 self._sound = self._open_sound()
         except soundfile.LibsndfileError as error:
             raise ValueError("it is not WAV, FLAC, MP3 or Ogg audio, or its header is damaged") from error
+        self._sound_start = 0
+        """The frame of the recording that `_sound` counts as its first."""
         self._position: int | None = 0
         """The next frame that `_sound` gives. None once it has failed, after which it must be reopened."""
         self.rate_hz = self._sound.samplerate
@@ -140,23 +142,28 @@ class CompressedDecoder(Decoder):
     def _frames_before_error(self, frame: int, filled: int, wanted: int) -> int:
         """The read that failed may have put sound audio into the buffer first."""
         try:
-            decoded: int = self._sound.tell() - frame
+            decoded: int = self._sound_start + self._sound.tell() - frame
         except soundfile.LibsndfileError:
             return filled
         return decoded if filled <= decoded <= wanted else filled
 
     def _seek(self, frame: int) -> bool:
-        try:
-            if self._position is None:
-                self._sound.close()
-                self._sound = self._open_sound()
-                self._position = 0
-            if frame != self._position:
-                self._sound.seek(frame)
-                self._position = frame
-        except soundfile.LibsndfileError:
-            self._position = None
+        if frame != self._position:
+            try:
+                self._position = frame if self._move_to(frame) else None
+            except soundfile.LibsndfileError:
+                self._position = None
         return self._position is not None
+
+    def _move_to(self, frame: int) -> bool:
+        """Make `_sound` give this frame next, and say whether that worked."""
+        if self._position is None:
+            self._sound.close()
+            self._sound = self._open_sound()
+            if frame == 0:
+                return True
+        self._sound.seek(frame)
+        return True
 
     def _can_read(self, frame: int) -> bool:
         count = self._read(frame, np.empty((1, self.channels), self._sample_type()))

@@ -1,11 +1,14 @@
 """What `AudioFile` needs of the decoder of a format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+ReadBytes = Callable[[int, int], bytes]
+"""Gives the bytes of a file from a place on, up to a size."""
 
 
 class Decoder(ABC):

@@ -6,13 +6,11 @@ so what follows damage can be placed only if the number of lost packets can be w
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise, product
 
-ReadBytes = Callable[[int, int], bytes]
-"""Gives the bytes of a file from a place on, up to a size."""
+from eso_edge.audio.decoder import ReadBytes
 
 _READ_BYTES = 1 << 18
 _HEADER_BYTES = 4

@@ -1,5 +1,6 @@
 """Fingerprints that tell one set of recordings from another, even under the same file names."""
 
+import heapq
 import os
 import stat
 import zlib
@@ -7,7 +8,7 @@ from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import accumulate
+from io import FileIO
 from pathlib import Path
 
 NO_RECORDINGS = 0
@@ -26,40 +27,66 @@ class RecordingFingerprints:
         self._recordings = recordings
 
     def of_all(self) -> int:
-        _, fingerprints = self._arrivals_and_fingerprints
-        return sum(fingerprints)
+        return sum(self._facts.fingerprints)
 
     def since(self, moment_s: float) -> list[int]:
-        """The fingerprints that the set has now and had at that moment, since archives grow."""
-        arrivals_s, fingerprints = self._arrivals_and_fingerprints
-        order_of_arrival = sorted(range(len(arrivals_s)), key=arrivals_s.__getitem__)
-        running_sums = list(accumulate(fingerprints[index] for index in order_of_arrival))
-        already_there = sum(arrival_s < moment_s for arrival_s in arrivals_s)
-        fewest = max(0, already_there - _UNSURE_RECORDINGS)
-        return [self.of_all(), *running_sums[fewest : already_there + _UNSURE_RECORDINGS]]
+        """The fingerprints that the set may have had at that moment, since archives grow."""
+        arrivals_s = self._facts.arrivals_s
+        fingerprints = self._facts.fingerprints
+        indices = range(len(arrivals_s))
+
+        def order(index: int) -> tuple[float, int]:
+            return arrivals_s[index], index
+
+        earlier = (index for index in indices if arrivals_s[index] < moment_s)
+        later = (index for index in indices if arrivals_s[index] >= moment_s)
+        last_before = heapq.nlargest(_UNSURE_RECORDINGS, earlier, key=order)
+        first_after = heapq.nsmallest(_UNSURE_RECORDINGS, later, key=order)
+        total = sum(fingerprints[index] for index in indices if arrivals_s[index] < moment_s)
+        total -= sum(fingerprints[index] for index in last_before)
+        running_sums = []
+        for index in last_before[::-1] + first_after:
+            total += fingerprints[index]
+            running_sums.append(total)
+        return running_sums
+
+    def includes(self, path: Path) -> bool:
+        """Whether this file is one of the recordings, under any of its names."""
+        return _identity(path.stat()) in self._facts.identities
 
     @cached_property
-    def _arrivals_and_fingerprints(self) -> "tuple[array[float], array[int]]":
-        # Arrays, since an archive can have a million recordings.
-        arrivals_s = array("d")
-        fingerprints = array("L")
+    def _facts(self) -> "_RecordingFacts":
+        facts = _RecordingFacts()
         for recording in self._recordings:
-            arrival_s, fingerprint = _arrival_and_fingerprint(Path(recording))
-            arrivals_s.append(arrival_s)
-            fingerprints.append(fingerprint)
-        return arrivals_s, fingerprints
+            facts.add(recording)
+        return facts
 
 
-def _arrival_and_fingerprint(path: Path) -> tuple[float, int]:
-    """The path tells two sites apart, and the sample two cards that were mounted at one place."""
-    arrival_s = 0.0
-    fingerprint = zlib.crc32(os.fsencode(os.path.abspath(path)))  # noqa: PTH100 (resolve is slow by the million)
-    with suppress(OSError):
-        status = path.stat()
-        # A copy keeps its modification time, but this one is set when the file reaches its disk.
-        arrival_s = status.st_ctime
-        if stat.S_ISREG(status.st_mode):
-            with path.open("rb", buffering=0) as file:
-                file.seek(min(status.st_size // 2, _LATEST_SAMPLE_START_BYTES))
-                fingerprint = zlib.crc32(file.read(_SAMPLE_BYTES), fingerprint)
-    return arrival_s, fingerprint
+class _RecordingFacts:
+    """What is known of each recording. In arrays, and without `Path`, since there can be a million."""
+
+    def __init__(self) -> None:
+        self.arrivals_s = array("d")
+        self.fingerprints = array("L")
+        self.identities = array("q")
+
+    def add(self, recording: str | Path) -> None:
+        """The path tells two sites apart, and the sample two cards that were mounted at one place."""
+        arrival_s = 0.0
+        fingerprint = zlib.crc32(os.fsencode(os.path.abspath(recording)))  # noqa: PTH100
+        with suppress(OSError, ValueError):
+            status = os.stat(recording)  # noqa: PTH116
+            self.identities.append(_identity(status))
+            # A copy keeps its modification time, but this one is set when the file reaches its disk.
+            arrival_s = status.st_ctime
+            if stat.S_ISREG(status.st_mode):
+                with FileIO(recording) as file:
+                    file.seek(min(status.st_size // 2, _LATEST_SAMPLE_START_BYTES))
+                    fingerprint = zlib.crc32(file.read(_SAMPLE_BYTES), fingerprint)
+        self.arrivals_s.append(arrival_s)
+        self.fingerprints.append(fingerprint)
+
+
+def _identity(status: os.stat_result) -> int:
+    """The same for every name and link of one file."""
+    return hash((status.st_dev, status.st_ino))

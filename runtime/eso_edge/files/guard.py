@@ -168,14 +168,16 @@ class OutputGuard:
             os.utime(partial, ns=(stamped_ns, stamped_ns))
 
     def _is_input(self, path: Path) -> bool:
-        return path.is_file() and _identity(path) in self._input_identities
+        if not path.is_file():
+            return False
+        return _identity(path) in self._input_identities or self._fingerprints.includes(path)
 
     @cached_property
     def _input_identities(self) -> set[tuple[int, int]]:
         identities = set()
-        for path in (*self._inputs, *self._recordings):
+        for path in self._inputs:
             with suppress(OSError):
-                identities.add(_identity(Path(path)))
+                identities.add(_identity(path))
         return identities
 
 

@@ -22,6 +22,7 @@ _SETUP = """
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
+    PRAGMA cache_size = 64;
     BEGIN EXCLUSIVE;
     CREATE TABLE IF NOT EXISTS pieces (key TEXT PRIMARY KEY, facts TEXT, probabilities BLOB);
     COMMIT;

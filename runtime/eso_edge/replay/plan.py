@@ -37,6 +37,8 @@ class Piece:
     first_s: int
     stop_s: int | None
     """None for the last piece of a series."""
+    duration_s: float
+    """Infinite where it is not known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +47,6 @@ class PlannedPiece:
 
     headers: tuple[RecordingHeader, ...]
     piece: Piece | None
-    duration_s: float
 
 
 Task = list[PlannedPiece]
@@ -57,7 +58,10 @@ def plan_tasks(headers: Iterable[RecordingHeader], margins: ReadMargins, piece_s
     task_s = 0.0
     for planned in _plan_pieces(headers, margins, piece_s):
         task.append(planned)
-        task_s += planned.duration_s
+        if planned.piece:
+            task_s += planned.piece.duration_s
+        elif planned.headers[0].stream:
+            task_s = math.inf
         if task_s >= piece_s or len(task) == _MAX_PIECES_PER_TASK:
             yield task
             task = []
@@ -73,7 +77,7 @@ def _plan_pieces(
     first_s = 0
     for header in headers:
         if header.error or header.stream:
-            yield PlannedPiece((header,), piece=None, duration_s=math.inf if header.stream else 0.0)
+            yield PlannedPiece((header,), piece=None)
             continue
         needed.append(header)
         known_s = header.end_frames / header.rate_hz
@@ -113,5 +117,6 @@ def _planned(
         audio_format=headers[0].audio_format,
         first_s=first_s,
         stop_s=stop_s,
+        duration_s=duration_s,
     )
-    return PlannedPiece(headers, piece, duration_s)
+    return PlannedPiece(headers, piece)

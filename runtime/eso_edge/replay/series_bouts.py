@@ -2,13 +2,13 @@
 
 import itertools
 import math
-from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from eso_edge.bundle.manifest import Manifest
 from eso_edge.core.bouts import Bout, BoutTracker, merge_bouts
-from eso_edge.core.settings import Flags, Floats
+from eso_edge.core.settings import BoutRules, Flags, Floats
 
 # The tracker takes a list of Python's floats, which is eight times the size of the array.
 _WINDOWS_PER_PUSH = 4096
@@ -21,7 +21,7 @@ class SeriesBouts:
         self._min_windows = manifest.rules.min_windows
         self._merge_gap_s = merge_gap_s
         # This tracker shows every run of positive windows, also one that is too short for a bout as yet.
-        self._tracker = BoutTracker(replace(manifest.rules, min_windows=1), manifest.features.window_s)
+        self._tracker = BoutTracker(_any_run(manifest.rules.threshold), manifest.features.window_s)
         self._bouts: list[Bout] = []
         self.next_window_s: float = 0
 
@@ -60,6 +60,8 @@ class SeriesBouts:
         return taken
 
     def _keep(self, runs: list[Bout]) -> None:
+        if not runs:
+            return
         bouts = [run for run in runs if run.windows >= self._min_windows]
         if self._merge_gap_s is None:
             self._bouts += bouts
@@ -86,6 +88,11 @@ class SeriesCoverage:
         self._covered_until_s = spans[-1].stop
         within_file = [range(span.start, min(span.stop, seconds.stop)) for span in spans]
         return [span for span in within_file if span]
+
+
+@cache
+def _any_run(threshold: float) -> BoutRules:
+    return BoutRules(threshold, min_windows=1)
 
 
 def _runs(flags: Flags) -> list[range]:
