@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from eso_edge.bundle.chromosome_plot import BoxToDraw, plot_chromosome
 from eso_edge.bundle.folder import read_manifest
+from eso_edge.console import counted
 from eso_edge.core.mel import bands_hz
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
@@ -48,6 +49,7 @@ def render_report(
     environment.filters["percent"] = lambda share: f"{100 * share:.0f}"
     environment.filters["thousands"] = lambda number: f"{number:,.0f}"
     environment.filters["sentence"] = lambda text: f"{text[0].upper()}{text[1:]}."
+    environment.filters["counted"] = counted
     environment.filters["bands"] = _describe_bands
 
     features = result.eso.features

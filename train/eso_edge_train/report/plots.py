@@ -20,7 +20,7 @@ _TRIED_COLOUR = "#b8c0cc"
 _EVENT_COLOUR = "#009e73"
 _PLOT_INCHES = (4.2, 3.2)
 _SOUND_INCHES = (3.6, 1.9)
-_SOUND_ROWS = 96
+_SOUND_ROWS = 128
 _SOUND_COLUMNS = 400
 
 
@@ -79,7 +79,7 @@ def plot_sound(sound: Sound, event: Event, features: FeatureSettings) -> Figure:
     figure, axes = _new_plot(_SOUND_INCHES)
     top_hz = min(1.5 * heard_range_hz(features)[1], sound.rate_hz / 2)
     n_fft = int(min(_SOUND_ROWS * sound.rate_hz / top_hz, len(sound.samples)))
-    frames = sliding_window_view(np.pad(sound.samples, n_fft // 2), n_fft)
+    frames = sliding_window_view(np.pad(sound.samples, n_fft // 2, "reflect"), n_fft)
     frames = frames[:: max(1, len(frames) // _SOUND_COLUMNS)]
     spectra = np.fft.rfft(frames * np.hanning(n_fft))[:, : round(top_hz * n_fft / sound.rate_hz) + 1]
     level_db = 20 * np.log10(np.abs(spectra.T) + 1e-12)
@@ -89,7 +89,7 @@ def plot_sound(sound: Sound, event: Event, features: FeatureSettings) -> Figure:
     end_s = sound.start_s + len(sound.samples) / sound.rate_hz
     extent = (sound.start_s, end_s, 0, top_hz / 1000)
     loudest_db = max(15, float(np.percentile(level_db, 99.8)))
-    axes.imshow(level_db, "magma_r", aspect="auto", origin="lower", extent=extent, vmin=0, vmax=loudest_db)
+    axes.imshow(level_db, "magma_r", aspect="auto", origin="lower", extent=extent, vmin=3, vmax=loudest_db)
     for edge_hz in np.ravel(bands_hz(features)):
         axes.axhline(edge_hz / 1000, color=COLOURS["eso"], linestyle=":", linewidth=1)
     axes.axvspan(event.start_s, event.end_s, ymin=0.95, color=_EVENT_COLOUR, linewidth=0)
