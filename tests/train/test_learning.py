@@ -19,7 +19,7 @@ from tests.train.datasets import CALL_BAND_HZ, CALL_S, RATE_HZ, annotated, audio
 if HAS_TORCH:
     from eso_edge_train.hard_background import find_hard_background
     from eso_edge_train.learning import learn
-    from eso_edge_train.validation import ScoredStretch, auc_beyond_chance, choose_min_windows
+    from eso_edge_train.validation import ScoredStretch, choose_min_windows
 
 WHOLE = whole_spectrogram([], CALL_BAND_HZ, 2, RATE_HZ, TrainingOptions(mel_rows=48))
 BANDS = only_bands(WHOLE, (Gene(20, 4), Gene(26, 8)))
@@ -104,15 +104,3 @@ def test_a_longer_bout_is_chosen_only_where_it_helps(lone_false_alarms, expected
     scored = ScoredStretch(stretch=stretch, probabilities=probabilities, dead=np.zeros(99, np.bool_))
 
     assert choose_min_windows([scored], window_s=2) == expected
-
-
-@needs_torch
-@pytest.mark.parametrize(("positives", "negatives"), [(3, 30), (8, 8), (15, 15), (20, 200)])
-def test_a_coin_hardly_ever_passes_for_better_than_chance(positives, negatives):
-    scores = np.random.default_rng(0).random((4000, positives + negatives))
-    aucs = (scores[:, :positives, None] > scores[:, None, positives:]).mean(axis=(1, 2))
-
-    needed = auc_beyond_chance(positives=positives, negatives=negatives)
-
-    assert needed < 1
-    assert np.mean(aucs >= needed) < 0.01

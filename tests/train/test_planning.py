@@ -12,6 +12,7 @@ from eso_edge.core.mel import bands_hz, filterbank, heard_range_hz
 from eso_edge.core.settings import Gene
 from eso_edge_bench.scoring.windows import LabelledScores
 from eso_edge_train.calibration import calibrate, logit, sigmoid
+from eso_edge_train.chance import auc_beyond_chance
 from eso_edge_train.chromosomes import ChromosomeSpace, count_rows
 from eso_edge_train.deadline import TimeBudget
 from eso_edge_train.excerpts import choose_excerpts
@@ -202,3 +203,14 @@ def test_a_stage_skips_work_only_when_it_would_end_late():
 
     assert steps_done(0.09) == (1000, False)
     assert steps_done(0.5) == (200, True)
+
+
+@pytest.mark.parametrize(("positives", "negatives"), [(3, 9), (3, 30), (8, 8), (15, 15), (20, 200)])
+def test_a_coin_hardly_ever_passes_for_better_than_chance(positives, negatives):
+    scores = np.random.default_rng(0).random((4000, positives + negatives))
+    aucs = (scores[:, :positives, None] > scores[:, None, positives:]).mean(axis=(1, 2))
+
+    needed = auc_beyond_chance(positives=positives, negatives=negatives)
+
+    assert needed <= 1
+    assert np.mean(aucs >= needed) < 0.01

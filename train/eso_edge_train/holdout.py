@@ -10,6 +10,7 @@ from eso_edge.bundle.training_record import HeldOutBy
 from eso_edge.core.settings import Doubles, Flags
 from eso_edge_bench.scoring.spans import touch_any
 from eso_edge_bench.scoring.windows import NEGATIVE, label_windows
+from eso_edge_train.chance import auc_beyond_chance
 from eso_edge_train.stretches import Stretch, count_calls, joined
 
 Unit = list[Stretch]
@@ -21,6 +22,8 @@ MINIMUM_BACKGROUND_WINDOWS = 4
 """In each part, counting windows that do not overlap."""
 
 _WANTED_SHARE = 0.25
+# A small dataset gives up more than that, to hold out this many calls and background windows.
+_ENOUGH_TO_RULE_OUT_LUCK = (4, 8)
 _LOWEST_SHARE = 0.12
 _HIGHEST_SHARE = 0.4
 _ATTEMPTS = 20
@@ -37,12 +40,15 @@ class Holdout:
     by: HeldOutBy
 
     def is_usable(self, window_s: int) -> bool:
-        """Whether both parts have enough calls, and enough audio without any."""
+        """Whether there is enough to learn from, and enough held out to tell a good model from luck."""
+        held_out_calls = count_calls(self.validation)
+        held_out_background = background_windows(self.validation, window_s)
         return (
             count_calls(self.training) >= MINIMUM_TRAINING_CALLS
-            and count_calls(self.validation) >= MINIMUM_VALIDATION_CALLS
             and background_windows(self.training, window_s) >= MINIMUM_BACKGROUND_WINDOWS
-            and background_windows(self.validation, window_s) >= MINIMUM_BACKGROUND_WINDOWS
+            and held_out_calls >= MINIMUM_VALIDATION_CALLS
+            and held_out_background >= MINIMUM_BACKGROUND_WINDOWS
+            and auc_beyond_chance(positives=held_out_calls, negatives=held_out_background) <= 1
         )
 
 
@@ -65,7 +71,7 @@ def hold_out(stretches: Sequence[Stretch], window_s: int, random: np.random.Gene
     whole_units: dict[HeldOutBy, list[Unit]] = {"site": by_site, "file": by_file}
     for by, units in whole_units.items():
         holdout, is_balanced = _divide(units, by, window_s, random)
-        if is_balanced and (holdout.is_usable(window_s) or not count_calls(stretches)):
+        if is_balanced and holdout.is_usable(window_s):
             return holdout
     blocks = [[block] for stretch in stretches for block in _blocks(stretch, window_s)]
     by_time = _divide(blocks, "time", window_s, random)[0]
@@ -101,9 +107,8 @@ def _divide(
     """The best of several random divisions, and whether it holds out a fair share of everything."""
     amounts = np.array([[count_calls(unit), background_windows(unit, window_s)] for unit in units], float)
     totals = amounts.sum(axis=0)
-    minimum = np.array([MINIMUM_VALIDATION_CALLS, MINIMUM_BACKGROUND_WINDOWS])[totals > 0]
-    shares = amounts[:, totals > 0] / totals[totals > 0]
-    wanted = np.clip(minimum / totals[totals > 0], _WANTED_SHARE, 0.5)
+    shares = amounts / np.maximum(totals, 1)
+    wanted = np.clip(np.array(_ENOUGH_TO_RULE_OUT_LUCK) / np.maximum(totals, 1), _WANTED_SHARE, 0.4)
 
     attempts = [_pick(shares, wanted, random) for _ in range(_ATTEMPTS)]
     # Rounded, so that the first fair division wins, and the seed decides among the fair ones.

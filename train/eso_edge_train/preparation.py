@@ -124,7 +124,7 @@ def _listed_holdout(stretches: Sequence[Stretch], listed: set[str], window_s: in
 def _why_unusable(stretches: Sequence[Stretch], window_s: int) -> str:
     return (
         f"{count_calls(stretches)} calls and {background_windows(stretches, window_s)} stretches of "
-        f"{window_s} s without one cannot be divided into a part to learn from and a part to check on. "
-        "Annotate calls in more places, and add audio without the species: as a folder of clips beside "
+        f"{window_s} s without one are too few to learn from one part and check on another. "
+        "Annotate more calls, and add audio without the species: as a folder of clips beside "
         "the others, or as recordings without annotations and with --keep-unannotated"
     )

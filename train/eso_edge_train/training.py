@@ -207,9 +207,7 @@ def _no_better_than_chance(models: Sequence[ValidatedModel]) -> str:
     best = max(models, key=lambda model: model.auc)
     calls = count_calls(scored.stretch for scored in best.scored)
     if best.auc_needed > 1:
-        finding = (
-            f"{calls} calls and so little other audio were held out that no result could rule out chance"
-        )
+        finding = "too little of the held-out audio is free of silence and damage to rule out luck"
     else:
         finding = (
             f"its AUC on {calls} held-out calls is {best.auc:.2f}, where a coin has 0.5 and "

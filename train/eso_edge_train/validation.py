@@ -13,6 +13,7 @@ from eso_edge_bench.scoring.ranking import auc, average_precision, share_positiv
 from eso_edge_bench.scoring.windows import LabelledScores, clip_scores, window_scores
 from eso_edge_export.network import Network
 from eso_edge_train.calibration import calibrate, log_loss, logit, sigmoid
+from eso_edge_train.chance import auc_beyond_chance
 from eso_edge_train.holdout import background_windows
 from eso_edge_train.network import TorchNetwork
 from eso_edge_train.spectrograms import Spectrogram, frames_per_s
@@ -24,11 +25,6 @@ _MAXIMUM_MIN_WINDOWS = 4
 _THRESHOLDS_AROUND = (0.6, 0.7, 0.8, 0.9)
 # A longer bout must gain this much F1, since it loses the faint and brief calls that validation may lack.
 _GAIN_FOR_A_LONGER_BOUT = 0.03
-
-# A coin passes this many standard errors in one trial of 200.
-_STANDARD_ERRORS_ABOVE_CHANCE = 2.58
-# With hours of audio, a useless trace of skill would be significant.
-_MINIMUM_AUC = 0.65
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,12 +102,6 @@ class ValidatedModel:
     @property
     def beats_chance(self) -> bool:
         return self.auc >= self.auc_needed
-
-
-def auc_beyond_chance(*, positives: int, negatives: int) -> float:
-    """By the Mann-Whitney test. Windows overlap, so count calls and windows that lie side by side."""
-    standard_error = math.sqrt((positives + negatives + 1) / (12 * max(1, positives * negatives)))
-    return max(_MINIMUM_AUC, 0.5 + _STANDARD_ERRORS_ABOVE_CHANCE * standard_error)
 
 
 def validate(

@@ -33,6 +33,8 @@ class AudioExcerpt:
 
 @dataclass(frozen=True, order=True, kw_only=True)
 class _Place:
+    """Where an excerpt could be cut."""
+
     recording_index: int
     start_s: int
     has_call: bool

@@ -65,7 +65,10 @@ def find_outcomes(model: ValidatedModel) -> Outcomes:
                 end_s=stretch.start_s + end_s,
                 probability=float(touching.max(initial=0)),
             )
-            (found if is_found else missed).append(call)
+            if is_found:
+                found.append(call)
+            else:
+                missed.append(call)
         for bout in judgement.false_alarms:
             false_alarms.append(
                 Event(

@@ -25,6 +25,8 @@ MISTAKES_SHOWN = 6
 
 @dataclass(frozen=True, kw_only=True)
 class _ShownMistake:
+    """An event, with its spectrogram and its sound in the form that the page holds."""
+
     event: Event
     picture_uri: str
     sound_uri: str
