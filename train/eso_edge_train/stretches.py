@@ -9,9 +9,9 @@ import numpy as np
 
 from eso_edge.audio.reader import AudioFile
 from eso_edge.core.settings import Doubles
-from eso_edge.errors import EsoEdgeError
 from eso_edge_bench.annotations import Box
 from eso_edge_bench.dataset.recordings import Recording
+from eso_edge_bench.scoring.evaluation import refuse_late_boxes
 from eso_edge_bench.scoring.spans import spans_of
 
 
@@ -126,12 +126,7 @@ def open_recording(recording: Recording, calls: list[Box], channel: int | None) 
         if frames is None:
             frames = sum(len(block) for block in file.blocks(file.rate_hz))
     duration_s = frames / file.rate_hz
-    latest_s = max((box.start_s for box in recording.boxes), default=0)
-    if latest_s > duration_s:
-        raise EsoEdgeError(
-            f"{recording.annotations}: has a box at {latest_s:g} s, but {recording.name} ends at "
-            f"{duration_s:g} s (times must be seconds from its start)"
-        )
+    refuse_late_boxes(recording, duration_s)
     return AnnotatedAudio(
         recording=recording,
         channel=channel,
