@@ -19,6 +19,8 @@ _PCM_ENTRY = re.compile(r"^(\S+)\n((?: .*\n)*)", re.MULTILINE)
 _PARAMETER_LINE = re.compile(r"^(FORMAT|CHANNELS|RATE): +(.*)$", re.MULTILINE)
 _GRANTED_RATE_LINE = re.compile(r"^ +rate +: (\d+)$", re.MULTILINE)
 _PREFERRED_RATES_HZ = (48000, 44100, 96000, 192000, 250000, 384000, 32000, 24000, 22050, 16000, 8000)
+# ALSA lists these plugins too, which only convert what another PCM gives.
+_NOT_MICROPHONES = ("null", "lavrate", "samplerate", "speexrate", "speex", "upmix", "vdownmix")
 _MAX_RATES_TRIED = 4
 _ANSWER_TIMEOUT_S = 4
 _POLL_S = 0.1
@@ -33,6 +35,10 @@ class Microphone:
 
     pcm_name: str
     description: str = ""
+
+    @property
+    def is_card(self) -> bool:
+        return "CARD=" in self.pcm_name
 
     def __str__(self) -> str:
         if self.description:
@@ -77,7 +83,7 @@ def list_microphones(is_stopping: IsStopping = lambda: False) -> list[Microphone
     for card, title, device, part in _CARD_LINE.findall(_output_of(["arecord", "-l"], is_stopping)):
         microphones.append(Microphone(f"hw:CARD={card},DEV={device}", f"{title}, {part}"))
     for name, description in _PCM_ENTRY.findall(_output_of(["arecord", "-L"], is_stopping)):
-        if "CARD=" not in name and name != "null":
+        if "CARD=" not in name and name not in _NOT_MICROPHONES:
             microphones.append(Microphone(name, " ".join(description.split())))
     return microphones
 
@@ -145,7 +151,7 @@ def _choose(name: str, microphones: list[Microphone]) -> Microphone:
     candidate_lists = [
         [each for each in containing if each.pcm_name == name],
         [each for each in containing if f"CARD={name}," in each.pcm_name],
-        [each for each in containing if "CARD=" in each.pcm_name],
+        [each for each in containing if each.is_card],
         containing,
     ]
     for candidates in candidate_lists:

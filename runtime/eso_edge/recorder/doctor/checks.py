@@ -35,8 +35,8 @@ def list_microphones() -> Iterator[CheckResult]:
         return
     for microphone in microphones:
         yield passed("microphones", str(microphone))
-    if not microphones:
-        yield warning("microphones", "ALSA finds none; is this user in the audio group?")
+    if not any(microphone.is_card for microphone in microphones):
+        yield warning("microphones", "ALSA finds no sound card; is this user in the audio group?")
 
 
 def check_recorder(config: Config, folder: Path, record_s: float) -> Iterator[CheckResult]:

@@ -39,7 +39,7 @@ def cpu_share(detectors: Sequence[Detector], rate_hz: int, bench: Sequence[Bench
     if shares and len(shares) == len(bench):
         return PlanFigure(sum(shares), _basis_of(bench), f"by bench on {bench[0].machine}")
     noise = np.random.default_rng(0).integers(-300, 300, rate_hz, dtype=np.int16)
-    streams = [detector.stream(rate_hz) for detector in detectors]
+    streams = [detector.stream(rate_hz, bouts_only=True) for detector in detectors]
     started_s = time.perf_counter()
     for _ in range(_TRIAL_AUDIO_S):
         for stream in streams:
