@@ -55,6 +55,8 @@ def make_request(arguments: argparse.Namespace) -> "ReplayRequest":
         scores=arguments.scores,
         from_scores=arguments.from_scores,
         summary=arguments.summary,
+        data_dir=arguments.data_dir,
+        archive=arguments.archive,
         clips=arguments.clips,
         clip_sample=arguments.clip_sample,
         clip_margin_s=arguments.clip_margin,
@@ -141,6 +143,18 @@ def _add_output_options(group: argparse._ArgumentGroup) -> None:
     group.add_argument("--format", choices=list(SUFFIXES), default="csv", help="default: csv")
     group.add_argument(
         "--per-file", action="store_true", help="one file a recording, under the folder given with -o"
+    )
+    group.add_argument(
+        "--data-dir",
+        type=Path,
+        metavar="DIR",
+        help="add bouts and effort to this folder, for review and survey",
+    )
+    group.add_argument(
+        "--archive",
+        type=Path,
+        metavar="DIR",
+        help="with --data-dir: the folder whose subfolders are the sites (default: the one replayed)",
     )
     group.add_argument("--scores", type=Path, metavar="FILE", help="write every window's probability")
     group.add_argument(

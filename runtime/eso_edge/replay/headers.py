@@ -40,6 +40,8 @@ class RecordingHeader:
     """A pipe stays open, as it can be read only once."""
     fingerprint: int | None = None
     """For the output guard, where saved scores remember it."""
+    saved_checksum: str = ""
+    """The same for the checksum by which a data folder recognises it."""
     offset_frames: int = 0
     """The length of the files before it in its series."""
     ends_series: bool = True

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TextIO
@@ -49,6 +49,11 @@ class ReplayReport:
                 raise
             missing = some_of(self._inputs.missing)
             raise EsoEdgeError(f"{missing}: no such file or folder, so nothing is done; {error}") from error
+        if request.data_dir:
+            from eso_edge.replay.data_dir import check_data_folder_run  # A plain run needs no SQLite.
+
+            self._guard.check_folder(request.data_dir)
+            check_data_folder_run(request.data_dir, request, self._models)
         if request.table_folder is None:
             return
         self._guard.check_folder(request.table_folder)
@@ -56,6 +61,22 @@ class ReplayReport:
             for name in self._inputs.names:
                 guard = self._guard.about(name, saved_fingerprint(name))
                 guard.check(self._table_path(name, request.table_folder))
+
+    @contextmanager
+    def data_folder(self) -> Iterator[None]:
+        """Open the data folder, if there is one, for a block that scores and writes."""
+        request = self._request
+        if request.data_dir is None:
+            yield
+            return
+
+        from eso_edge.replay.data_dir import open_data_folder
+
+        with open_data_folder(request.data_dir, request, self._models, self._inputs.names) as output:
+            self._receivers.append(output.add)
+            yield
+        for error in output.errors:
+            self._fail(error)
 
     def write(self, results: Results) -> None:
         request = self._request

@@ -42,6 +42,8 @@ class ReplayRequest:
     backend: str | None
     jobs: int | None
     scheduler: str | None
+    data_dir: Path | None = None
+    archive: Path | None = None
     piece_s: int = PIECE_S
 
     @property
@@ -75,6 +77,8 @@ class ReplayRequest:
         for path in self.output_files:
             if not _is_device(path):
                 return path.with_name(f".{path.name[:_MAX_NAME_IN_CHECKPOINT]}.resume")
+        if self.data_dir:
+            return self.data_dir / ".replay.resume"
         return None
 
     def check(self, bundles: Sequence[Path]) -> None:
@@ -85,6 +89,8 @@ class ReplayRequest:
             raise UsageError("--per-file needs a folder: give -o DIR")
         if self.clip_sample and not self.clips:
             raise UsageError("--clip-sample needs a folder: give --clips DIR")
+        if self.archive and not self.data_dir:
+            raise UsageError("--archive names the sites of a data folder: give --data-dir DIR")
         if self.from_scores and self.channel:
             raise UsageError("--channel cannot change saved scores; leave it out, or replay the audio")
         if self.clips and any(_real(path).is_relative_to(_real(self.clips)) for path in self.paths):

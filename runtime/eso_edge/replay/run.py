@@ -67,7 +67,7 @@ def _replay_audio(request: ReplayRequest, bundles: Sequence[Path], models: Seque
 
     # With other inputs still to come, results that were completed at Ctrl-C would lack those.
     pipe_scorer = PipeScorer(scorer_for(setup), ctrl_c_ends_audio=len(inputs.names) == 1)
-    with ExitStack() as stack:
+    with report.data_folder(), ExitStack() as stack:
         scored = _score(request, setup, inputs, pipe_scorer.score, stack)
         report.write(find_results(chain(scored, _skipped(request, inputs)), models, request.shown_zone))
     say(report.totals.closing_line())
@@ -91,7 +91,8 @@ def _replay_saved_scores(request: ReplayRequest, table: Path, models: Sequence[R
     report.check(saved.fingerprint_of)
 
     scored = chain(saved.recall(inputs.names), _skipped(request, inputs))
-    report.write(find_results(scored, models, request.shown_zone))
+    with report.data_folder():
+        report.write(find_results(scored, models, request.shown_zone))
     say(report.totals.closing_line())
     return report.failures
 

@@ -29,6 +29,8 @@ class SavedDetails:
     fingerprint: int
     run_fingerprint: int
     """The output guard's numbers for this file and for all files of the run."""
+    checksum: str = ""
+    """By which a data folder recognises the recording. Empty for a pipe."""
     name: str = ""
     """Only for a file that has no rows of its own."""
 
@@ -58,6 +60,7 @@ def _query(details: SavedDetails) -> str:
         "series": details.series,
         "offset": details.offset_frames or "",
         "id": f"{details.fingerprint:x}",
+        "sum": details.checksum,
         "run": f"{details.run_fingerprint:x}",
     }
     known = {key: value for key, value in fields.items() if value != ""}
@@ -77,6 +80,7 @@ def _parse_query(query: str) -> SavedDetails:
         series=int(fields["series"]),
         offset_frames=int(fields.get("offset", 0)),
         fingerprint=int(fields["id"], 16),
+        checksum=fields.get("sum", ""),
         run_fingerprint=int(fields["run"], 16),
     )
     if not MIN_RATE_HZ <= details.rate_hz <= MAX_RATE_HZ or min(details.frames, details.offset_frames) < 0:

@@ -87,6 +87,7 @@ class SavedScores:
             frames=details.frames,
             error="",
             fingerprint=details.fingerprint,
+            saved_checksum=details.checksum,
             offset_frames=details.offset_frames,
         )
 

@@ -4,9 +4,12 @@ import io
 import math
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
+
+import numpy as np
 
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
@@ -16,6 +19,8 @@ from eso_edge.formats.rows import channel_name, plain_seconds
 from eso_edge.replay.headers import MAX_RECORDING_S
 from eso_edge.replay.results import RecordingResult
 from eso_edge.replay.saved_details import SavedDetails, details_text, parse_details
+from eso_edge.replay.score_runs import EditedTableError, ScoreRun, read_score_runs
+from eso_edge.store.recording_checksums import checksums_if_readable
 
 _COLUMNS = ("file", "start_s", "probability", "channel", "model", "dead", "details")
 _REQUIRED_COLUMNS = {"file": (), "start_s": (), "probability": ()}
@@ -92,7 +97,13 @@ class ScoresWriter:
             offset_frames=header.offset_frames,
             fingerprint=self._guard.about(header.name, header.fingerprint).fingerprint,
             run_fingerprint=self._guard.fingerprint,
+            checksum=header.saved_checksum or _content_checksum(header.name),
         )
+
+
+def _content_checksum(name: str) -> str:
+    checksums = checksums_if_readable(name)
+    return checksums.content if checksums else ""
 
 
 def _as_cell(text: str) -> str:
@@ -119,24 +130,50 @@ class SavedFile:
 
 def read_scores(path: Path, network_ids: Sequence[str]) -> dict[str, SavedFile]:
     """The files in the order of their first rows. Rows may have been sorted, and some may be missing."""
-    model_indices = {network_id: index for index, network_id in enumerate(network_ids)}
-    files: dict[str, SavedFile] = {}
-    models_seen: set[str] = set()
+    # A pipe could not be read a second time.
+    if path.is_file():
+        with suppress(EditedTableError, EsoEdgeError):
+            table = _SavedTable(path, network_ids)
+            for run in read_score_runs(path, _COLUMNS):
+                if place := table.file_and_model(run.first_row):
+                    _store_run(run, *place)
+            return table.files()
+    table = _SavedTable(path, network_ids)
     for row in read_table(path, _REQUIRED_COLUMNS, _OPTIONAL_COLUMNS):
-        if "model" not in row.cells and len(network_ids) > 1:
+        if place := table.file_and_model(row):
+            _store_window(row, *place)
+    return table.files()
+
+
+class _SavedTable:
+    """The files that a table has named so far."""
+
+    def __init__(self, path: Path, network_ids: Sequence[str]) -> None:
+        self._path = path
+        self._network_ids = network_ids
+        self._model_indices = {network_id: index for index, network_id in enumerate(network_ids)}
+        self._files: dict[str, SavedFile] = {}
+        self._models_seen: set[str] = set()
+
+    def file_and_model(self, row: Row) -> tuple[SavedFile, int] | None:
+        """The row's file and the index of its model. None for a model that was not asked for."""
+        if "model" not in row.cells and len(self._network_ids) > 1:
             raise row.error("has no model column, so give just the one model that made it")
-        model = row.cells.get("model", network_ids[0]).casefold()
-        models_seen.add(model)
-        if model not in model_indices:
-            continue
+        model = row.cells.get("model", self._network_ids[0]).casefold()
+        self._models_seen.add(model)
+        if model not in self._model_indices:
+            return None
         name = row.cells["file"]
-        if name not in files:
-            files.update(_files_of(row, len(network_ids)))
-        _store_window(row, files[name], model_indices[model])
-    missing = [model for model in network_ids if model not in models_seen]
-    if models_seen and missing:
-        raise EsoEdgeError(f"{path}: has scores of {some_of(sorted(models_seen))}, not of {some_of(missing)}")
-    return files
+        if name not in self._files:
+            self._files.update(_files_of(row, len(self._network_ids)))
+        return self._files[name], self._model_indices[model]
+
+    def files(self) -> dict[str, SavedFile]:
+        seen = sorted(self._models_seen)
+        missing = [model for model in self._network_ids if model not in seen]
+        if seen and missing:
+            raise EsoEdgeError(f"{self._path}: has scores of {some_of(seen)}, not of {some_of(missing)}")
+        return self._files
 
 
 def _files_of(row: Row, models: int) -> dict[str, SavedFile]:
@@ -165,6 +202,34 @@ def _files_of(row: Row, models: int) -> dict[str, SavedFile]:
     return files
 
 
+def _store_run(run: ScoreRun, file: SavedFile, model_index: int) -> None:
+    """Takes only what `_store_window` would take, and only in rising order."""
+    seconds = run.starts_s - file.first_start_s
+    indices = np.rint(seconds)
+    stored = len(file.probabilities[model_index])
+    is_sound = (
+        np.abs(seconds - indices).max() <= _START_TOLERANCE_S
+        and stored <= indices[0] <= indices[-1] <= MAX_RECORDING_S
+        and (indices[1:] > indices[:-1]).all()
+        and 0 <= run.probabilities.min() <= run.probabilities.max() <= 1
+    )
+    if not is_sound:
+        raise EditedTableError
+    places = indices.astype(np.intp) - stored
+    probabilities = np.full(places[-1] + 1, np.nan, np.float32)
+    probabilities[places] = run.probabilities
+    dead = np.zeros(len(probabilities), np.bool_)
+    if _may_be_dead(run.first_row):
+        dead[places] = run.probabilities == 0
+    file.probabilities[model_index].frombytes(probabilities.tobytes())
+    file.dead[model_index] += dead.tobytes()
+
+
+def _may_be_dead(row: Row) -> bool:
+    """Without the column, a dead window still shows: nothing else scores exactly 0."""
+    return "dead" not in row.cells or row.number("dead") != 0
+
+
 def _store_window(row: Row, file: SavedFile, model_index: int) -> None:
     seconds = row.number("start_s") - file.first_start_s
     index = round(seconds)
@@ -175,8 +240,7 @@ def _store_window(row: Row, file: SavedFile, model_index: int) -> None:
     probability = row.number("probability")
     if not 0 <= probability <= 1:
         raise row.error("probability must be from 0 to 1")
-    # Without the column, a dead window still shows: nothing else scores exactly 0.
-    is_dead = probability == 0 and ("dead" not in row.cells or row.number("dead") != 0)
+    is_dead = probability == 0 and _may_be_dead(row)
 
     probabilities = file.probabilities[model_index]
     dead = file.dead[model_index]
