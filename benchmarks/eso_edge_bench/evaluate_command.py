@@ -2,13 +2,18 @@
 
 import argparse
 
-from eso_edge.cli.options import add_backend_option
+from eso_edge.cli.options import add_backend_option, bounded
 from eso_edge_bench.arguments import add_shared_arguments
+
+_MAX_JOBS = 1024
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_shared_arguments(parser)
     add_backend_option(parser)
+    parser.add_argument(
+        "--jobs", type=bounded(int, 1, _MAX_JOBS), metavar="N", help="processes (default: one a core)"
+    )
     parser.add_argument(
         "--no-report",
         action="store_true",
@@ -18,10 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and a usage error need not wait for numpy.
+    from eso_edge.board.cores import usable_cores
     from eso_edge.detector import Detector
     from eso_edge_bench.inputs import load_inputs
     from eso_edge_bench.outputs.folder import ResultsFolder
     from eso_edge_bench.results import RunResults, case_results
+    from eso_edge_bench.scoring.audio_scores import PoolRequest
     from eso_edge_bench.scoring.evaluation import evaluate
 
     inputs = load_inputs(arguments)
@@ -32,7 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
         name: Detector(bundle, backend=arguments.backend, **inputs.rule_overrides)
         for name, bundle in inputs.bundles.items()
     }
-    evaluation = evaluate(detectors, inputs.dataset, inputs.options)
+    pool = PoolRequest(jobs=arguments.jobs or usable_cores(), bundles=list(inputs.bundles.values()))
+    evaluation = evaluate(detectors, inputs.dataset, inputs.options, pool)
     results = RunResults(
         dataset_folder=inputs.dataset.folder,
         evaluation=evaluation,

@@ -43,6 +43,12 @@ def test_documented_counting_as_worked_out_on_paper(positive, calls, tp_fp_fn_tn
     assert (counts[:4], counts.calls_found) == (tp_fp_fn_tn, found)
 
 
+def test_a_bout_on_a_call_that_another_recording_counts_is_neither_true_nor_false():
+    rules = ScoringRules(BoutRules(0.8, 2), 4, 0.25)
+    scores = np.array([1, 1, 0, 0, 0, 0], np.float32)
+    assert judge(scores, 9, np.array([[0.0, 3.0]]), rules, np.array([False])).counts[:3] == (0, 0, 0)
+
+
 def test_the_package_misses_a_call_late_in_a_long_bout():
     counts = count([*range(10), 16, 17], [(1, 3), (10, 12)], "eso")
     assert (counts[:3], counts.calls_found) == ((1, 1, 1), 2)

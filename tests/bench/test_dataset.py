@@ -1,3 +1,5 @@
+import cProfile
+
 import numpy as np
 import pytest
 import soundfile
@@ -182,19 +184,60 @@ def test_two_sites_in_a_table_cannot_share_one_recording(load):
         load(["x.wav"], {"all.csv": table("north/x.wav", "south/x.wav")})
 
 
+@pytest.mark.parametrize("name", ["may/x.csv", "labels/x.csv", "Raven annotation files/x.csv"])
+def test_audio_that_moved_to_another_folder_is_still_found(load, name):
+    assert load(["may/x.wav"], {name: table(r"E:\card\x.wav")}) == ({"may/x.wav": [1]}, "")
+
+
+def test_folders_named_for_kinds_of_file_are_not_sites(load):
+    starts, _ = load(
+        ["wav_Files/north/x.wav", "wav_Files/south/x.wav"], {"annotation_Files/north/x.txt": label(1)}
+    )
+    assert starts == {"wav_Files/north/x.wav": [1]}
+
+
+@pytest.mark.parametrize("texts", [{"all.csv": table(r"E:\south\x.wav")}, {"south/x.txt": label(1)}])
+def test_a_name_alone_pairs_across_folders_only_if_the_user_says_so(load, texts):
+    with pytest.raises(EsoEdgeError, match=r"may be .*north.x\.wav.*--match-by-name"):
+        load(["north/x.wav"], texts)
+    starts, notices = load(["north/x.wav"], texts, match_by_name=True)
+    assert starts == {"north/x.wav": [1]}
+    assert "by name alone" in notices
+
+
 @pytest.mark.parametrize(
-    ("texts", "is_noticed"),
-    [
-        ({"may/x.csv": table(r"E:\card\x.wav")}, False),
-        ({"labels/x.csv": table(r"E:\card\x.wav")}, False),
-        ({"all.csv": table(r"E:\card\x.wav")}, True),
-        ({"checked/x.txt": label(1)}, True),
-    ],
+    "text", ["file,Start (ms),End (ms)\nb.wav,1000,2000\n", "Datei;Anfang;Ende;Art\nD:\\B.WAV;1,5;2,5;owl\n"]
 )
-def test_audio_that_moved_to_another_folder_is_still_found(load, texts, is_noticed):
-    starts, notices = load(["may/x.wav"], texts)
-    assert starts == {"may/x.wav": [1]}
-    assert ("by name alone" in notices) == is_noticed
+@pytest.mark.parametrize("keep_unannotated", [False, True])
+def test_a_shared_table_with_unknown_headings_stops_the_loading(load, text, keep_unannotated):
+    with pytest.raises(EsoEdgeError, match=r"all\.csv, line 2: seems to annotate .*start_s"):
+        load(["a.wav", "b.wav"], {"a.txt": label(1), "all.csv": text}, keep_unannotated=keep_unannotated)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["file,lat,lon\nb.wav,51.2,4.4\n", "file,site,gain\nb.wav,north,3\n", "file,gain,height\na.wav,3,1.5\n"],
+)
+def test_a_table_of_other_facts_about_the_recordings_is_only_named(load, text):
+    starts, notices = load(["a.wav", "b.wav"], {"a.txt": label(1), "facts.csv": text})
+    assert starts == {"a.wav": [1]}
+    assert "facts.csv" in notices
+
+
+def test_pairing_takes_linear_work_where_many_folders_hold_one_name(tmp_path):
+    def function_calls(folder_count):
+        folder = tmp_path / str(folder_count)
+        sites = [f"site{number}" for number in range(folder_count)]
+        make(folder, [], {f"{site}/x.wav": b"" for site in sites})
+        make(folder, [], {f"{site}/x.txt": label(1) for site in sites[::2]})
+        rows = [f"D:/cards/{site}/x.wav,1,2,owl\n" for site in sites[1::2]]
+        make(folder, [], {"all.csv": "file,start,end,label\n" + "".join(rows)})
+        with cProfile.Profile() as profile:
+            dataset = load_test_set(folder, ["owl"], DEFAULTS)
+        assert [len(recording.boxes) for recording in dataset.recordings] == [1] * folder_count
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert function_calls(400) < 4.4 * function_calls(100)
 
 
 def test_a_file_column_outranks_the_name_of_the_table(load):
@@ -212,7 +255,7 @@ def test_a_table_named_for_a_training_recording_still_gives_its_test_rows(load):
     [
         ("site2.csv", "file,start,end\nb.wav,1,2\nb.wav,,4\n", "site2.csv, line 3"),
         ("site2.csv", "file,start,ende\nb.wav,1,2\n", "site2.csv: found no column end_s"),
-        ("site2.csv", table("b.wav").encode("utf-16"), "site2.csv: is not UTF-8"),
+        ("site2.csv", table("b.wav").encode("utf-16"), "site2.csv: is not UTF-8.*Unicode Text"),
         ("site2.csv", table("forêt.wav").encode("cp1252"), "site2.csv: the name .* is not UTF-8"),
         ("site2.jsonl", '{"file": "b.wav", "start_s": 1, "end_s": 2}\n{"file', "site2.jsonl, line 2"),
         ("b.xlsx", "PK", "b.xlsx: spreadsheets are not read"),

@@ -1,6 +1,8 @@
 import csv
 import json
 import shutil
+import subprocess
+import sys
 from html.parser import HTMLParser
 
 import numpy as np
@@ -172,7 +174,7 @@ def test_a_call_that_runs_into_the_next_file_is_one_call(evaluate, tmp_path, sec
     )
     outcome = evaluate(dataset)
     figures = outcome.metrics["baseline"]
-    assert [figures[key] for key in ("calls", "calls_found", "fp", "fn")] == [1, 1, 0, 0]
+    assert [figures[key] for key in ("calls", "calls_found", "tp", "fp", "fn")] == [1, 1, 1, 0, 0]
     assert not rows(outcome.folder / "baseline.misses.selections.txt", "\t")
 
 
@@ -268,3 +270,26 @@ def test_the_report_stands_alone_holds_every_bundle_and_keeps_text_as_text(
     evaluate(folder)
     assert not list(outcome.folder.glob("report.html")) + list(outcome.folder.rglob("events.*"))
     assert (outcome.folder / "notes.txt").exists()
+
+
+def test_any_number_of_processes_gives_the_same_results(evaluate, folder):
+    samples, _ = soundscape(202)
+    soundfile.write(folder / "long.wav", np.resize(samples, 1000 * RATE_HZ), RATE_HZ)
+    (folder / "long.csv").write_text(f"start,end,label\n598,603,{LABEL}\n")
+    (folder / "empty.wav").touch()
+    (folder / "empty.csv").write_text("start,end,label\n")
+    tables = []
+    for jobs in (1, 3):
+        outcome = evaluate(folder, "--jobs", jobs)
+        assert outcome.status == 1
+        assert "empty.wav: it is empty; the recording is left out" in outcome.err
+        assert outcome.metrics["baseline"]["by_file"]["long.wav"]["windows"] > 990
+        paths = [*outcome.folder.glob("*.csv"), *outcome.folder.glob("*.txt")]
+        tables.append({path.name: path.read_bytes() for path in paths})
+    assert len(tables[0]) == 8
+    assert tables[0] == tables[1]
+
+
+def test_writing_events_does_not_load_torch():
+    program = "import sys, eso_edge_bench.outputs.events; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

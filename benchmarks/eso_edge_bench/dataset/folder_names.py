@@ -1,5 +1,7 @@
 """What a folder's name says: the split that it holds, the kind of file that it holds, or a site."""
 
+import re
+
 from eso_edge_bench.annotations.box import folded
 
 Folders = tuple[str, ...]
@@ -18,10 +20,11 @@ _SPLIT_SPELLINGS = {
     "test": TEST,
     "testing": TEST,
 }
-# With or without a plural s.
+# With or without a plural s, alone or together, as in `wav_files` and `Raven selection tables`.
 _KINDS_OF_FILE = {
     "audio",
     "data",
+    "file",
     "flac",
     "mp3",
     "recording",
@@ -33,7 +36,6 @@ _KINDS_OF_FILE = {
     "label",
     "raven",
     "selection",
-    "selection table",
     "svl",
     "table",
 }
@@ -64,4 +66,4 @@ def site_folders(folders: Folders) -> Folders:
 
 
 def _is_kind_of_file(name: str) -> bool:
-    return name.replace("_", " ").removesuffix("s") in _KINDS_OF_FILE
+    return all(word.removesuffix("s") in _KINDS_OF_FILE for word in re.split("[ _-]", name))

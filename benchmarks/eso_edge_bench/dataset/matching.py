@@ -1,8 +1,8 @@
 """Decide which recording an annotation file, or a name in one, is about. Nothing is matched by a guess.
 
 A match is firm if the folders agree. It is loose if only the name does, as when the audio was moved to
-a folder of another name. Loose matches count only in a dataset where no site's folder has a firm one,
-because only there do the folders say nothing.
+a folder of another name. Where any site's folder has a firm match, a loose one is another site's.
+Elsewhere only the user can tell, with `--match-by-name`.
 """
 
 from collections import defaultdict

@@ -15,6 +15,7 @@ class DatasetOptions:
     any_label: bool = False
     keep_unannotated: bool = False
     allow_no_calls: bool = False
+    match_by_name: bool = False
 
 
 def add_dataset_options(parser: argparse.ArgumentParser, *, default_split: str) -> None:
@@ -43,6 +44,11 @@ def add_dataset_options(parser: argparse.ArgumentParser, *, default_split: str) 
         action="store_true",
         help="go on although the label occurs nowhere in a dataset, or it has no annotations at all",
     )
+    group.add_argument(
+        "--match-by-name",
+        action="store_true",
+        help="pair annotations with the one recording of their name, although the folders differ",
+    )
 
 
 def dataset_options(arguments: argparse.Namespace) -> DatasetOptions:
@@ -54,4 +60,5 @@ def dataset_options(arguments: argparse.Namespace) -> DatasetOptions:
         any_label=arguments.any_label,
         keep_unannotated=arguments.keep_unannotated,
         allow_no_calls=arguments.allow_no_calls,
+        match_by_name=arguments.match_by_name,
     )

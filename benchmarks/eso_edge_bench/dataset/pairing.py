@@ -65,6 +65,8 @@ class Pairing:
         off_limits: Collection[Path],
     ) -> None:
         self.notices: list[str] = []
+        self.unused: list[Path] = []
+        """The files that are about no recording here, as far as their names and headers tell."""
         self._layout = layout
         self._index = index
         self._options = options
@@ -80,7 +82,6 @@ class Pairing:
         self._accepts_loose_matches = not any(map(self._has_firm_match_at_a_site, files))
 
         spreadsheets = [file for file in files if is_spreadsheet(file.path)]
-        unused = []
         tables_by_first_recording = {}
         for file in files:
             if is_spreadsheet(file.path):
@@ -90,7 +91,7 @@ class Pairing:
                 if names_any_here and file.named_for.is_firm and len(file.named_for.candidates) == 1:
                     tables_by_first_recording[file.named_for.candidates[0]] = file.path
             elif (audio := self._recording(file.named_for, file.path, "its recording")) is None:
-                unused.append(file.path)
+                self.unused.append(file.path)
             elif audio in self._wanted:
                 self._found[audio].append(RecordingAnnotations(file.path, self._read(file.path)))
 
@@ -102,7 +103,7 @@ class Pairing:
             if audio in self._wanted:
                 chosen.setdefault(audio, RecordingAnnotations(table))
         self._report_spreadsheets(spreadsheets, chosen)
-        self._report(unused)
+        self._report()
         return chosen
 
     def _look_at(self, path: Path) -> _AnnotationFile | None:
@@ -138,6 +139,11 @@ class Pairing:
             return only_one(match.candidates, source, name)
         if not self._accepts_loose_matches or not match.candidates:
             return None
+        if not self._options.match_by_name:
+            raise EsoEdgeError(
+                f"{source}: {name} may be {some_of(match.candidates)}, but the folders differ, so it may be "
+                "another site's; pass --match-by-name if it is the same, or rename the folders to agree"
+            )
         self._loosely_matched.add(source)
         return only_one(match.candidates, source, name)
 
@@ -191,11 +197,11 @@ class Pairing:
             names = self._names_of(file.path for file in spreadsheets)
             self.notices.append(f"spreadsheets are not read ({_SAVE_AS_CSV}): {names}")
 
-    def _report(self, unused: list[Path]) -> None:
-        if unused:
+    def _report(self) -> None:
+        if self.unused:
             self.notices.append(
                 "not used as annotations, since they are named for no recording at their site and have no "
-                f"rows with a file and a start time: {self._names_of(unused)}"
+                f"rows with a file and a start time: {self._names_of(self.unused)}"
             )
         if self._loosely_matched:
             self.notices.append(

@@ -15,6 +15,7 @@ from eso_edge_bench.dataset.pairing import Pairing, RecordingAnnotations
 from eso_edge_bench.dataset.recordings import Dataset, Recording
 from eso_edge_bench.dataset.sorted_clips import LabelFolders, whole_clip_boxes
 from eso_edge_bench.dataset.splits import Splits
+from eso_edge_bench.dataset.unread_tables import refuse_unread_tables
 
 # A longer clip is seldom filled by its call, so the user is told how it is taken.
 _LONG_CLIP_S = 30
@@ -43,6 +44,7 @@ class DatasetReader:
         else:
             recordings = {audio: self._annotated(audio, found) for audio, found in annotations.items()}
             notices += _detector_notices(annotations.values())
+            refuse_unread_tables(pairing.unused, [audio for audio in wanted if audio not in recordings])
 
         keeps_unannotated = self._options.keep_unannotated or (
             self._options.allow_no_calls and not recordings

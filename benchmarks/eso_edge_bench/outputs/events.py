@@ -1,7 +1,9 @@
 """TensorBoard events: one run for each bundle."""
 
+import sys
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,22 @@ from eso_edge.errors import needs_extra
 from eso_edge_bench.outputs.comparison_table import comparison_table
 from eso_edge_bench.results import CaseResult, RunResults
 
-with needs_extra("evaluate"):
+
+@contextmanager
+def _as_if_not_installed(module: str) -> Iterator[None]:
+    """Make `import module` fail for a while, unless it is loaded already."""
+    if module in sys.modules:
+        yield
+        return
+    sys.modules[module] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules[module]
+
+
+# tensorboardX loads torch wherever it is installed, only to name a type. That takes 200 MB and a second.
+with needs_extra("evaluate"), _as_if_not_installed("torch"):
     from tensorboardX.proto.event_pb2 import Event
     from tensorboardX.record_writer import RecordWriter
     from tensorboardX.summary import scalar, text

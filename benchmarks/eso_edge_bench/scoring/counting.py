@@ -122,7 +122,8 @@ def judge(
 
     `probabilities` are those of the windows at 0, 1, 2, ... seconds. `calls` are rows of
     (start_s, end_s), in the order of the annotation file. A call that is not `counted` is part of one
-    that another recording counts: it is never found or missed here, but a bout on it is right.
+    that another recording counts: it is never found or missed here, and a bout on it alone is neither
+    a true nor a false positive.
     """
     if counted is None:
         counted = np.ones(len(calls), np.bool_)
@@ -135,7 +136,7 @@ def judge(
     if rules.counting == "eso":
         matches = _match_as_package(bout_spans, calls, counted, duration_s, rules)
     else:
-        matches = _match_as_documented(bout_spans, calls, scores, rules)
+        matches = _match_as_documented(bout_spans, calls, counted, scores, rules)
     found = calls_that_qualify(calls, bout_spans, rules.minimum_overlap_s)
     false_negative = matches.false_negative & counted
     counts = Counts(
@@ -167,6 +168,16 @@ def bouts_that_qualify(bouts: Doubles, calls: Doubles, minimum_overlap_s: float)
     return overlap_any(bouts, calls, minimum_overlap_s) | touch_any(bouts, midpoints(short_calls))
 
 
+def true_and_false_positives(
+    bouts: Doubles, calls: Doubles, counted: Flags, minimum_overlap_s: float
+) -> tuple[Flags, Flags]:
+    """For each bout, as documented. One that qualifies only with calls that are not `counted` is neither."""
+    is_on_a_call = bouts_that_qualify(bouts, calls, minimum_overlap_s)
+    if counted.all():
+        return is_on_a_call, ~is_on_a_call
+    return bouts_that_qualify(bouts, calls[counted], minimum_overlap_s), ~is_on_a_call
+
+
 @dataclass(frozen=True)
 class _Matches:
     """What one way of counting makes of the bouts and calls."""
@@ -179,15 +190,17 @@ class _Matches:
     """For each call."""
 
 
-def _match_as_documented(bouts: Doubles, calls: Doubles, scores: Doubles, rules: ScoringRules) -> _Matches:
-    is_right = bouts_that_qualify(bouts, calls, rules.minimum_overlap_s)
+def _match_as_documented(
+    bouts: Doubles, calls: Doubles, counted: Flags, scores: Doubles, rules: ScoringRules
+) -> _Matches:
+    is_true, is_false = true_and_false_positives(bouts, calls, counted, rules.minimum_overlap_s)
     back_to_back_s = np.arange(0, len(scores), rules.window_s)
     has_call = touch_any(window_spans(back_to_back_s, rules.window_s), calls)
     is_negative = scores[back_to_back_s] <= rules.bouts.threshold
     return _Matches(
-        true_positives=int(is_right.sum()),
+        true_positives=int(is_true.sum()),
         true_negatives=int(np.sum(is_negative & ~has_call)),
-        false_alarm=~is_right,
+        false_alarm=is_false,
         false_negative=~touch_any(calls, bouts),
     )
 

@@ -2,21 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from eso_edge.console import progress, some_of
+from eso_edge.console import some_of
 from eso_edge.core.settings import Flags, Floats
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
 from eso_edge.formats.rows import Source
-from eso_edge.scorer import Scorer
+from eso_edge.replay.scored import ScoredRecording
 from eso_edge_bench.annotations import Box
 from eso_edge_bench.dataset.calls import find_calls
 from eso_edge_bench.dataset.options import DatasetOptions
 from eso_edge_bench.dataset.recordings import Dataset, Recording
+from eso_edge_bench.scoring.audio_scores import PoolRequest, notices_about, score_recordings
 from eso_edge_bench.scoring.counting import Counting, Judgement, ScoringRules, default_overlap, judge
 from eso_edge_bench.scoring.spans import spans_of
 from eso_edge_bench.scoring.windows import LabelledScores, clip_scores, window_scores
@@ -83,7 +85,12 @@ class Evaluation:
         return sum(file.source.duration_s for file in self.reference.files)
 
 
-def evaluate(detectors: Mapping[str, Detector], dataset: Dataset, options: EvaluationOptions) -> Evaluation:
+def evaluate(
+    detectors: Mapping[str, Detector],
+    dataset: Dataset,
+    options: EvaluationOptions,
+    pool: PoolRequest | None = None,
+) -> Evaluation:
     """A recording that cannot be judged is left out for all detectors, and named in `failures`."""
     labels = dict.fromkeys(detector.manifest.label for detector in detectors.values())
     # The package takes a box labelled `predicted` for a call.
@@ -98,31 +105,21 @@ def evaluate(detectors: Mapping[str, Detector], dataset: Dataset, options: Evalu
     }
     failures = []
     names_by_notice = defaultdict(list)
-    scorer = Scorer(list(detectors.values()))
+    detector_list = list(detectors.values())
+    paths = [recording.audio for recording in dataset.recordings]
 
-    with progress(len(dataset.recordings), "file") as advance:
-        for recording in dataset.recordings:
+    with closing(score_recordings(paths, detector_list, options.channel, pool)) as all_scores:
+        for recording, scored in zip(dataset.recordings, all_scores, strict=True):
             try:
-                scores = scorer.score_file(recording.audio, options.channel)
-                duration_s = scores.frames / scores.rate_hz
-                refuse_late_boxes(recording, duration_s)
+                source = _checked_source(recording, scored)
             except EsoEdgeError as error:
                 failures.append(f"{error}; the recording is left out")
                 continue
-            finally:
-                advance(1)
-            for notice in scores.notices:
+            for notice in notices_about(scored, detector_list):
                 names_by_notice[notice].append(recording.name)
-            source = Source(
-                file=recording.name,
-                duration_s=duration_s,
-                rate_hz=scores.rate_hz,
-                channel=scores.channel,
-                path=recording.audio,
-            )
             for index, model in enumerate(models.values()):
-                probabilities = scores.probabilities[index]
-                dead = scores.dead[index]
+                probabilities = scored.probabilities[index]
+                dead = scored.dead[index]
                 calls = calls_by_label[model.detector.manifest.label].by_recording[recording.name]
                 call_spans = spans_of(calls)
                 if is_clips:
@@ -132,12 +129,12 @@ def evaluate(detectors: Mapping[str, Detector], dataset: Dataset, options: Evalu
                 result = FileResult(
                     recording=recording,
                     source=source,
-                    listened_s=duration_s - scores.dead_s,
+                    listened_s=source.duration_s - (scored.dead_s or 0),
                     calls=calls,
                     counted=np.ones(len(calls), np.bool_),
                     probabilities=probabilities,
                     dead=dead,
-                    judgement=judge(probabilities, duration_s, call_spans, model.rules),
+                    judgement=judge(probabilities, source.duration_s, call_spans, model.rules),
                     labelled_scores=labelled_scores,
                 )
                 model.files.append(result)
@@ -151,6 +148,22 @@ def evaluate(detectors: Mapping[str, Detector], dataset: Dataset, options: Evalu
         notices += label_calls.notices
     notices += [f"{some_of(names)}: {notice}" for notice, names in names_by_notice.items()]
     return Evaluation(models=models, is_clips=is_clips, notices=notices, failures=failures)
+
+
+def _checked_source(recording: Recording, scored: ScoredRecording) -> Source:
+    """Raises `EsoEdgeError` unless all of the recording was decoded, and its boxes lie within it."""
+    header = scored.header
+    if header.error or scored.damage:
+        raise EsoEdgeError(header.error or scored.damage)
+    duration_s = scored.frames / header.rate_hz
+    refuse_late_boxes(recording, duration_s)
+    return Source(
+        file=recording.name,
+        duration_s=duration_s,
+        rate_hz=header.rate_hz,
+        channel=header.channel,
+        path=recording.audio,
+    )
 
 
 def _count_each_call_once(model: ModelResult) -> None:

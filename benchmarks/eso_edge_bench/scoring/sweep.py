@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eso_edge.core.settings import BoutRules, Doubles, Flags, Floats
-from eso_edge_bench.scoring.counting import Counts, ScoringRules, bouts_that_qualify, judge
+from eso_edge_bench.scoring.counting import Counts, ScoringRules, judge, true_and_false_positives
 from eso_edge_bench.scoring.spans import TOLERANCE_S, longer_than, midpoints, touch_any, window_spans
 
 Integers = NDArray[np.int64]
@@ -112,7 +112,7 @@ def _count_as_documented(
     minimum_overlap_s = rules.minimum_overlap_s
     positive = scores > thresholds[:, None]
     runs = _Runs.find(positive, rules.window_s)
-    is_right = bouts_that_qualify(runs.spans, calls, minimum_overlap_s)
+    is_true, is_false = true_and_false_positives(runs.spans, calls, counted, minimum_overlap_s)
     can_overlap_enough = longer_than(runs.spans, minimum_overlap_s)
     counted_calls = calls[counted]
     is_long_call = longer_than(counted_calls, minimum_overlap_s)
@@ -129,8 +129,8 @@ def _count_as_documented(
         long_enough = runs.where(is_bout & can_overlap_enough)
         long_calls_found = long_enough.count_touched(counted_calls[is_long_call], minimum_overlap_s)
         columns = {
-            "tp": runs.sum_by_row(is_bout & is_right),
-            "fp": runs.sum_by_row(is_bout & ~is_right),
+            "tp": runs.sum_by_row(is_bout & is_true),
+            "fp": runs.sum_by_row(is_bout & is_false),
             "fn": len(counted_calls) - bouts.count_touched(counted_calls),
             "tn": true_negatives,
             "calls": len(counted_calls),

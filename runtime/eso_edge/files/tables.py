@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -109,7 +110,7 @@ def top_lines(file: TextIO) -> list[str]:
     """Read the lines among which a header may be. A file of two-byte characters, or no text, is refused."""
     lines = list(islice(file, HEADER_WITHIN_LINES))
     if lines and "\0" in lines[0]:
-        raise EsoEdgeError(f"{file.name}: {_SAVE_AS_UTF8}")
+        raise EsoEdgeError(f"{file.name}: {_SAVE_AS_UTF8} (in Excel, as 'CSV UTF-8' and not 'Unicode Text')")
     return lines
 
 
@@ -164,6 +165,7 @@ def _header_separator(line: str, fits: Callable[[list[str]], bool]) -> str | Non
     return find_separator(line, fits, in_the_line + ",")
 
 
+@lru_cache(maxsize=1024)  # A dataset may have thousands of tables with the same headings.
 def _heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading).casefold()
 
