@@ -1,35 +1,27 @@
 """The page in a real browser, at a desktop's size and a phone's."""
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from eso_edge.store.rows import StoredModel
 from eso_edge.times import parse_time
-from tests.recorder.rig import program
 from tests.store.folders import NOON_UTC, bout, span, write_folder
+from tests.web.browsers import DESKTOP, PHONE, open_browser, page_of
 from tests.web.servers import MARKUP_LABEL, fake_daemon, serving
 
 DAY_S = 86_400
-PHONE = {"width": 390, "height": 800}
-DESKTOP = {"width": 1280, "height": 800}
 
 
 @pytest.fixture(scope="module")
 def browser():
-    offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=offline)
+    with open_browser() as browser:
+        yield browser
 
 
 @pytest.fixture
 def page(browser):
-    page = browser.new_page(viewport=PHONE)
-    errors = []
-    page.on("pageerror", lambda error: errors.append(error))
-    yield page
-    page.close()
-    assert not errors
+    with page_of(browser, viewport=PHONE) as page:
+        yield page
 
 
 @pytest.fixture(scope="module")

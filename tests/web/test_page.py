@@ -178,9 +178,9 @@ def card_client(folder):
     return create_app(ShownRecorder.from_card(folder)).test_client()
 
 
-def test_serve_names_a_data_folder_that_is_absent_or_ambiguous(rig, cli, tmp_path):
+def test_serve_names_a_data_folder_that_is_absent_and_a_config_among_folders(rig, cli, tmp_path):
     shutil.copytree(rig.data, tmp_path / "second card")
-    assert "several data folders" in cli("serve", tmp_path).err
+    assert "served alone" in cli("serve", rig.config, tmp_path).err
     shutil.rmtree(rig.data)
     for path in (rig.config, rig.data):
         outcome = cli("serve", path)

@@ -32,6 +32,7 @@ COMMANDS = {
     "status": Command("eso_edge.cli.status", "say whether a recorder works"),
     "detections": Command("eso_edge.cli.detections", "export the bouts or effort of one or many recorders"),
     "serve": Command("eso_edge.cli.serve", "serve a recorder's status page, JSON and metrics"),
+    "review": Command("eso_edge.cli.review", "verify bouts in a browser, and measure their precision"),
     "service": Command("eso_edge.cli.service", "print a systemd unit for a recorder"),
     "survey": Command("eso_edge_survey.command", "turn data folders into tables by site, and a report"),
     "evaluate": Command("eso_edge_bench.evaluate_command", "score bundles against annotations"),

@@ -50,7 +50,7 @@ class Strata:
         rounds = np.zeros(len(self.ids))
         for members, draws_per_round in zip(self.members, self.draws_per_round, strict=True):
             rounds[members] = np.arange(len(members)) / draws_per_round
-        # Ties are shuffled, so that reviewers cannot tell a bout's score from its turn.
+        # Ties are shuffled, so that a round that is cut short is not all of one site or score.
         return np.lexsort((_random_numbers(self.ids) % 1009, rounds))
 
     def drawn_after(self, rounds: float) -> Indices:

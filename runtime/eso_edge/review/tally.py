@@ -17,19 +17,20 @@ class Marks:
     """The verdicts on some bouts, as one array for each fact."""
 
     def __init__(self, strata: Strata, verdicts: Verdicts) -> None:
-        count = len(strata.ids)
-        self.is_yes: Mask = np.zeros(count, dtype=bool)
-        self.is_no: Mask = np.zeros(count, dtype=bool)
-        self.is_unsure: Mask = np.zeros(count, dtype=bool)
-        self.was_drawn: Mask = np.zeros(count, dtype=bool)
-        self.was_typed: Mask = np.zeros(count, dtype=bool)
-        for index, row in enumerate(map(verdicts.by_id.get, strata.ids)):
-            if row is not None:
-                self.is_yes[index] = row.verdict is Verdict.YES
-                self.is_no[index] = row.verdict is Verdict.NO
-                self.is_unsure[index] = row.verdict is Verdict.UNSURE
-                self.was_drawn[index] = row.chosen is Chosen.SAMPLE
-                self.was_typed[index] = row.chosen is Chosen.TYPED
+        has_row = np.fromiter(map(verdicts.by_id.__contains__, strata.ids), bool, len(strata.ids))
+        indices = np.flatnonzero(has_row)
+        rows = [verdicts.by_id[strata.ids[index]] for index in indices.tolist()]
+
+        def mask(values: list[bool]) -> Mask:
+            is_set = np.zeros(len(strata.ids), dtype=bool)
+            is_set[indices] = values
+            return is_set
+
+        self.is_yes = mask([row.verdict is Verdict.YES for row in rows])
+        self.is_no = mask([row.verdict is Verdict.NO for row in rows])
+        self.is_unsure = mask([row.verdict is Verdict.UNSURE for row in rows])
+        self.was_drawn = mask([row.chosen is Chosen.SAMPLE for row in rows])
+        self.was_typed = mask([row.chosen is Chosen.TYPED for row in rows])
         self.is_decided: Mask = self.is_yes | self.is_no
         self.is_reviewed: Mask = self.is_decided | self.is_unsure
 

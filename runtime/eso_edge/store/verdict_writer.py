@@ -8,12 +8,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from eso_edge.errors import EsoEdgeError, describe
+from eso_edge.errors import EsoEdgeError
 from eso_edge.files.atomic import atomic_path
 from eso_edge.files.csv_output import BYTE_ORDER_MARK
 from eso_edge.files.tables import TableHeader, as_text, find_header, open_text, top_lines
-from eso_edge.store.verdicts import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, VerdictRow
+from eso_edge.store.verdicts import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, FileVersion, VerdictRow, file_version
 
 if sys.platform == "win32":
     import msvcrt
@@ -26,15 +27,24 @@ _WAIT_FOR_READERS_S = 1.0
 _RETRY_AFTER_S = 0.005
 
 
-def append_verdict(path: Path, row: VerdictRow) -> None:
+class Appended(NamedTuple):
+    """The file's versions on each side of an append. They tell whether anybody else has written."""
+
+    before: FileVersion
+    after: FileVersion
+
+
+def append_verdict(path: Path, row: VerdictRow) -> Appended:
     """Add a row, in the file's own separator and order of columns. It is on disk when this returns.
 
     The file is made if there is none, and gains the columns that it lacks. Raises `EsoEdgeError`.
     """
     try:
         with _locked(path):
+            before = file_version(path)
             # Windows refuses to replace a file while another program reads it.
             _retry(lambda: _append(path, row), PermissionError, _WAIT_FOR_READERS_S)
+            return Appended(before=before, after=file_version(path))
     except OSError as error:
         raise EsoEdgeError(
             f"{path}: cannot be written ({error.strerror}); close it if a spreadsheet has it open, "
@@ -50,7 +60,7 @@ def check_writable(path: Path) -> None:
                 path.open("ab").close()
     except OSError as error:
         raise EsoEdgeError(
-            f"{path}: cannot be written ({error.strerror or describe(error)}); "
+            f"{path}: cannot be written ({error.strerror}); "
             "name another place for the verdicts with --verdicts FILE"
         ) from error
 

@@ -112,6 +112,18 @@ def named_verdict_file(path: Path) -> Path:
     return path / VERDICTS_NAME if path.is_dir() else path
 
 
+FileVersion = tuple[int, int] | None
+
+
+def file_version(path: Path) -> FileVersion:
+    """Something that changes when the file does. None if there is no such file."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
 def read_verdicts(files: Iterable[Path], bout_ids: Iterable[str]) -> Verdicts:
     """The verdicts in these files. A cell that is no verdict raises `EsoEdgeError`, naming its line.
 

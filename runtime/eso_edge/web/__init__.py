@@ -1,4 +1,4 @@
-"""The status page, its JSON and its metrics: a read-only view of one recorder.
+"""The two pages: `app` is the read-only status page with its JSON and metrics, `review_app` the review page.
 
-`base_app`, `access`, `clips` and `bout_cards` know nothing of that page, so other pages can use them.
+They share `base_app`, `access`, `excerpts`, `pictures` and `spectrogram`.
 """

@@ -78,5 +78,22 @@ def _offered_passwords(request: Request) -> list[bytes]:
     return []
 
 
+def refuse_other_sites(request: Request) -> Response | None:
+    """The answer for a request that would write, and that a page of another website may have sent.
+
+    A browser sends the password along with any site's request. But it lets no other site send JSON without
+    asking us first, and we never agree. Its word on where the request comes from is a second guard.
+    """
+    if request.method in ("GET", "HEAD", "OPTIONS"):
+        return None
+    if fetch_site := request.headers.get("Sec-Fetch-Site"):
+        is_ours = fetch_site == "same-origin"
+    else:
+        is_ours = request.origin is None or request.origin.partition("://")[2] == request.host
+    if is_ours and request.mimetype == "application/json":
+        return None
+    return _plain(HTTPStatus.FORBIDDEN, "Only this page itself may write, and only in JSON.", {})
+
+
 def _plain(status: HTTPStatus, message: str, headers: dict[str, str]) -> Response:
     return Response(f"{message}\n", status, headers, mimetype="text/plain")

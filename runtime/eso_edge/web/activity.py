@@ -17,7 +17,7 @@ from eso_edge.web.query import PageQuery
 
 DAYS_SHOWN = 14
 _MAX_GAPS_LISTED = 8
-_MIN_LISTED_GAP_S = 0.5
+MIN_LISTED_GAP_S = 0.5
 
 
 @dataclass
@@ -142,7 +142,7 @@ def read_activity(
     gaps = []
     for span in reader.effort(selection):
         seconds = fortnight.add_span(span)
-        if span.cause not in PLANNED and seconds >= _MIN_LISTED_GAP_S:
+        if span.cause not in PLANNED and seconds >= MIN_LISTED_GAP_S:
             gaps.append(span)
     if (is_deployed or health.running) and (unsaved := _unsaved_span(reader, health, newest_utc)):
         fortnight.add_span(unsaved)

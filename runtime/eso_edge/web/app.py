@@ -1,33 +1,86 @@
 """The status page's routes. All are GET, and none changes anything."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 
 from flask import Flask, Response, abort, render_template, request
 
-from eso_edge.errors import EsoEdgeError
+from eso_edge.core.settings import FeatureSettings
+from eso_edge.errors import EsoEdgeError, describe
 from eso_edge.recorder.status.health import Health, health_of_folder
 from eso_edge.recorder.status.readings import next_listening_text, readings
-from eso_edge.store.reader import read_folder
+from eso_edge.store.archive_reader import ArchiveReader
+from eso_edge.store.bout_audio import has_audio
+from eso_edge.store.export import ExportOptions
+from eso_edge.store.reader import FolderReader, read_folder
+from eso_edge.store.records import Place, StudyBout
 from eso_edge.store.salvage import Salvage, salvage_of
+from eso_edge.store.selection import Selection
+from eso_edge.store.study import Study
+from eso_edge.store.verdict_book import VerdictBook
+from eso_edge.store.verdicts import Verdicts
+from eso_edge.web.access import AccessCheck
 from eso_edge.web.activity import read_activity
 from eso_edge.web.base_app import create_base_app
 from eso_edge.web.bout_cards import bout_cards
 from eso_edge.web.clips import add_clip_routes
 from eso_edge.web.downloads import download_response
+from eso_edge.web.excerpts import add_excerpt_routes
 from eso_edge.web.local_days import zone_name
 from eso_edge.web.metrics import METRICS_CONTENT_TYPE, metrics_text
 from eso_edge.web.query import PageQuery, parse_query
-from eso_edge.web.shown_recorder import ShownRecorder
+from eso_edge.web.recorder_routes import add_recorder_routes
+from eso_edge.web.recorder_table import RecorderTable
+from eso_edge.web.shown_recorder import PageOptions, ShownRecorder
 
 _DAEMON_TIMEOUT_S = 3
 
 
-def create_app(recorder: ShownRecorder, password: str | None = None) -> Flask:
-    app = create_base_app(password, recorder.folder.zone)
+def create_app(
+    recorder: ShownRecorder, password: str | None = None, options: PageOptions | None = None
+) -> Flask:
+    """The page of one data folder. `/recorders` lists the recorders in it."""
+    options = options or PageOptions()
+    access = AccessCheck(password)
+    app = _create_status_app(recorder, access, options, recorders_url=None)
+    _add_recorders(app, "/recorders", [recorder.folder.data_dir], access, options)
+    return app
+
+
+def create_app_for_many(
+    folders: Sequence[Path], password: str | None = None, options: PageOptions | None = None
+) -> Flask:
+    """A page that opens with a row for each recorder, which leads to that recorder's own page."""
+    options = options or PageOptions()
+    access = AccessCheck(password)
+    app = create_base_app(access, options.zone)
+    _add_recorders(app, "/", folders, access, options)
+    return app
+
+
+def _add_recorders(
+    app: Flask, url: str, folders: Sequence[Path], access: AccessCheck, options: PageOptions
+) -> None:
+    def create_recorder_app(place: Place) -> Flask:
+        recorder = ShownRecorder.from_card(place.data_folder).narrowed_to(place)
+        return _create_status_app(recorder, access, options, recorders_url=url)
+
+    add_recorder_routes(app, url, RecorderTable(folders, options), create_recorder_app)
+
+
+def _create_status_app(
+    recorder: ShownRecorder, access: AccessCheck, options: PageOptions, recorders_url: str | None
+) -> Flask:
+    recorder = recorder.in_zone(options.zone)
+    app = create_base_app(access, recorder.folder.zone)
+    app.jinja_env.globals["recorders_url"] = recorders_url
     add_clip_routes(app, recorder.folder.data_dir)
-    routes = _StatusRoutes(recorder)
+    routes = _StatusRoutes(recorder, options)
+    add_excerpt_routes(app, routes.find_archived_bout, routes.features_of)
     app.before_request(routes.hold_salvage)
     app.add_url_rule("/", view_func=routes.page)
     app.add_url_rule("/health", view_func=routes.health)
@@ -42,8 +95,10 @@ def create_app(recorder: ShownRecorder, password: str | None = None) -> Flask:
 class _StatusRoutes:
     """A method for each route."""
 
-    def __init__(self, recorder: ShownRecorder) -> None:
+    def __init__(self, recorder: ShownRecorder, options: PageOptions) -> None:
         self._recorder = recorder
+        self._options = options
+        self._book = VerdictBook([recorder.folder.data_dir], options.verdicts_elsewhere, self._bout_ids)
         self._folder = recorder.folder
         self._salvage: Salvage | None = None
 
@@ -79,22 +134,59 @@ class _StatusRoutes:
         return self._health().to_json()
 
     def activity(self) -> dict[str, Any]:
-        self._recorder.check_data_dir()
         query = self._query()
-        with read_folder(self._folder.data_dir) as reader:
+        with self._recorder.read() as reader:
             grid = read_activity(reader, query, self._folder.zone, self._health(), self._recorder.is_deployed)
         return grid.to_json()
 
     def bouts(self) -> dict[str, Any]:
-        self._recorder.check_data_dir()
-        with read_folder(self._folder.data_dir) as reader:
-            page = self._query().read_bouts(reader)
-            cards = bout_cards(reader, page.rows, is_recording=False)
+        query = self._query()
+        verdicts = self._verdicts(query)
+        with self._recorder.read() as reader:
+            page = query.read_bouts(reader, verdicts)
+            cards = bout_cards(reader, page.rows, verdicts, self._is_in_a_recording, is_recording=False)
         return {"bouts": [card.to_json() for card in cards], "before": page.before}
 
     def download(self, name: str) -> Response:
         self._recorder.check_data_dir()
-        return download_response(self._folder, self._query(), name)
+        query = self._query()
+        # A table that lacked its verdicts would pass for an unreviewed one, so a fault in them is an error.
+        rows = self._book.current().by_id
+        options = ExportOptions(
+            archives=self._options.archives,
+            verdicts={bout_id: row.verdict.value for bout_id, row in rows.items()},
+            wanted_verdicts=[query.verdict] if query.verdict else (),
+            site=self._recorder.site,
+        )
+        return download_response(self._folder, query, name, options)
+
+    def find_archived_bout(self, bout_id: str) -> StudyBout | None:
+        with read_folder(self._folder.data_dir) as reader:
+            if not reader.has_recordings():
+                return None
+            archive = ArchiveReader(reader, self._options.archives)
+            return next(archive.bouts(Selection(), with_replaced=False, bout_id=bout_id), None)
+
+    def features_of(self, bout: StudyBout) -> FeatureSettings | None:
+        with read_folder(self._folder.data_dir) as reader:
+            return reader.features(bout.model)
+
+    def _is_in_a_recording(self, bout_id: str) -> bool:
+        bout = self.find_archived_bout(bout_id)
+        return bout is not None and has_audio(bout)
+
+    def _bout_ids(self) -> Iterator[str]:
+        for bout in Study([self._folder.data_dir]).bouts(with_replaced=True):
+            yield bout.id
+
+    def _verdicts(self, query: PageQuery) -> Verdicts:
+        """A typing mistake among the verdicts hides no bout, unless bouts are chosen by their verdicts."""
+        try:
+            return self._book.current()
+        except (EsoEdgeError, OSError) as error:
+            if query.verdict:
+                raise
+            return Verdicts(notices=[f"Verdicts cannot be shown. {describe(error)}"])
 
     def _query(self) -> PageQuery:
         try:
@@ -103,7 +195,20 @@ class _StatusRoutes:
             abort(HTTPStatus.BAD_REQUEST, str(error))
 
     def _health(self) -> Health:
-        return health_of_folder(self._folder, _DAEMON_TIMEOUT_S)
+        health = health_of_folder(self._folder, _DAEMON_TIMEOUT_S)
+        if self._recorder.is_deployed or health.running or health.database_error:
+            return health
+        with self._recorder.read() as reader:
+            if not reader.has_recordings():
+                return health
+            latest = reader.latest_bouts(Selection(), limit=1)
+            return replace(
+                health,
+                detail="it holds replayed recordings",
+                bouts=reader.totals(),
+                last_bout=latest[0] if latest else None,
+                notices=health.notices + _undated_notices(reader),
+            )
 
     def _health_for_page(self, health: Health) -> dict[str, Any]:
         return {
@@ -114,14 +219,23 @@ class _StatusRoutes:
         }
 
     def _data_for_page(self, query: PageQuery, health: Health) -> dict[str, Any]:
-        self._recorder.check_data_dir()
-        with read_folder(self._folder.data_dir) as reader:
-            page = query.read_bouts(reader)
+        verdicts = self._verdicts(query)
+        with self._recorder.read() as reader:
+            page = query.read_bouts(reader, verdicts)
             return {
+                "verdicts": verdicts,
+                "has_recordings": reader.has_recordings(),
                 "labels": sorted({*reader.labels(), *self._recorder.configured_labels}, key=str.casefold),
                 "activity": read_activity(
                     reader, query, self._folder.zone, health, self._recorder.is_deployed
                 ),
-                "cards": bout_cards(reader, page.rows, is_recording=health.running),
+                "cards": bout_cards(reader, page.rows, verdicts, self._is_in_a_recording, health.running),
                 "before": page.before,
             }
+
+
+def _undated_notices(reader: FolderReader) -> list[str]:
+    (count,) = reader.query("SELECT count(*) FROM recordings WHERE timestamp IS NULL").fetchone()
+    if not count:
+        return []
+    return [f"{count:,} recording(s) in this folder have no time; `review` and `detections` show their bouts"]

@@ -8,22 +8,23 @@ from werkzeug.exceptions import HTTPException
 
 from eso_edge.errors import EsoEdgeError, describe
 from eso_edge.recorder.status.wording import duration_text, local_time_text
+from eso_edge.review.precision import score_text
 from eso_edge.web.access import AccessCheck
 
 _SECURITY_HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'"
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; media-src 'self' blob:; "
+        "base-uri 'none'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
 
 
-def create_base_app(password: str | None, zone: tzinfo | None) -> Flask:
+def create_base_app(access: AccessCheck, zone: tzinfo | None) -> Flask:
     """An app without routes. Its templates show times in `zone`, where None is the system's."""
     app = Flask(__name__)
-    access = AccessCheck(password)
     app.before_request(lambda: access.refusal(request))
     app.after_request(_add_headers)
     for error_class in (HTTPException, EsoEdgeError, OSError):
@@ -37,6 +38,7 @@ def create_base_app(password: str | None, zone: tzinfo | None) -> Flask:
         sentence=lambda text: text[:1].upper() + text[1:],
         thousands="{:,}".format,
         short_count=_short_count,
+        score=score_text,
     )
     return app
 

@@ -12,7 +12,7 @@ from flask import Response, abort, send_file
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.csv_output import marked_unless_ascii
 from eso_edge.recorder.status.health import RecorderFolder
-from eso_edge.store.export import write_table
+from eso_edge.store.export import ExportOptions, write_table
 from eso_edge.store.merge import MergedFolders
 from eso_edge.store.selection import FAR_FUTURE_UTC, FAR_PAST_UTC
 from eso_edge.times import utc_text
@@ -37,7 +37,9 @@ _DOWNLOADS = {
 }
 
 
-def download_response(folder: RecorderFolder, query: PageQuery, name: str) -> Response:
+def download_response(
+    folder: RecorderFolder, query: PageQuery, name: str, options: ExportOptions
+) -> Response:
     if name not in _DOWNLOADS:
         abort(HTTPStatus.NOT_FOUND, f"The downloads are {', '.join(_DOWNLOADS)}.")
     download = _DOWNLOADS[name]
@@ -46,7 +48,7 @@ def download_response(folder: RecorderFolder, query: PageQuery, name: str) -> Re
     text = TextIOWrapper(TemporaryFile(), "utf-8", newline="")  # noqa: SIM115 (the response closes it)
     try:
         with marked_unless_ascii(text) if download.format_name == "csv" else nullcontext(text) as file:
-            write_table(file, merged, download.table, download.format_name)
+            write_table(file, merged, download.table, download.format_name, options)
         if merged.report.faults:
             raise EsoEdgeError(merged.report.faults[folder.data_dir])
         text.seek(0)
@@ -72,4 +74,6 @@ def _describe_choice(recorder: str, query: PageQuery, table: str) -> str:
             parts.append(f"until-{utc_text(round(selection.until_utc))}")
     if selection.label and table == "bouts":
         parts.append(selection.label)
+    if query.verdict and table == "bouts":
+        parts.append(query.verdict)
     return ".".join(re.sub(r"[^\w-]+", "-", part)[:_MAX_NAME_PART_CHARACTERS] for part in parts)

@@ -1,10 +1,13 @@
 """Days and hours in the page's time zone. A zone of None is the system's."""
 
 import os
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from pathlib import Path
 
 from eso_edge.recorder.status.wording import local_moment
+
+UNKNOWN_ZONE = timezone(timedelta(0), "clock")
+"""Shows times that are stored without a zone as the recorder's clock gave them."""
 
 
 def day_of(utc: float, zone: tzinfo | None) -> date:
@@ -18,6 +21,8 @@ def hour_start_utc(day: date, hour: int, zone: tzinfo | None) -> float:
 
 def zone_name(zone: tzinfo | None) -> str:
     """Such as `Europe/Berlin` or `UTC+05:30`."""
+    if zone is UNKNOWN_ZONE:
+        return "the recordings' own clock time, whose zone is unknown"
     if zone is not None:
         return str(zone)
     # Linux and macOS name their zone by a link into a folder called zoneinfo.

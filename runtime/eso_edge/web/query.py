@@ -1,16 +1,20 @@
 """What a request's address asks for."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 
 from eso_edge.files.numbers import parse_number
+from eso_edge.store.export import UNREVIEWED
 from eso_edge.store.reader import FolderReader
 from eso_edge.store.rows import BoutRow
 from eso_edge.store.selection import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
+from eso_edge.store.verdicts import Verdicts
 from eso_edge.times import parse_day, parse_time
 from eso_edge.web.local_days import hour_start_utc
 
+VERDICT_FILTERS = ("yes", "no", "unsure", UNREVIEWED)
 DEFAULT_LIMIT = 12
 MAX_LIMIT = 1000
 _MAX_DIGITS = 9
@@ -45,18 +49,39 @@ class PageQuery:
     hour: int | None
     limit: int
     before: Bookmark | None
+    verdict: str | None
+    """One of `VERDICT_FILTERS`."""
 
-    def read_bouts(self, reader: FolderReader) -> BoutPage:
+    def read_bouts(self, reader: FolderReader, verdicts: Verdicts) -> BoutPage:
         selection = self.selection
         before_id = ""
         if self.before and self.before.start_utc < selection.until_utc:
             selection = replace(selection, until_utc=self.before.start_utc)
             before_id = self.before.bout_id
-        rows = reader.latest_bouts(selection, self.limit + 1, before_id)
+        if self.verdict:
+            rows = _latest_with_verdict(reader, selection, self.limit + 1, before_id, self.verdict, verdicts)
+        else:
+            rows = reader.latest_bouts(selection, self.limit + 1, before_id)
         if len(rows) <= self.limit:
             return BoutPage(rows, before=None)
         shown = rows[: self.limit]
         return BoutPage(shown, before=str(Bookmark(shown[-1].start_utc, shown[-1].id)))
+
+
+def _latest_with_verdict(
+    reader: FolderReader, selection: Selection, limit: int, before_id: str, wanted: str, verdicts: Verdicts
+) -> list[BoutRow]:
+    """Like `FolderReader.latest_bouts`. SQLite does the search, since few of a million bouts may match."""
+    ids = [row.id for row in list(verdicts.by_id.values()) if wanted in (UNREVIEWED, row.verdict)]
+    labels = list(filter(selection.has_label, reader.totals()))
+    query = """
+        SELECT * FROM all_bouts
+        WHERE start_utc >= ? AND start_utc <= ? AND (start_utc < ? OR id < ?)
+        AND label IN (SELECT value FROM json_each(?)) AND (id IN (SELECT value FROM json_each(?))) = ?
+        ORDER BY start_utc DESC, id DESC LIMIT ?"""
+    place = [selection.since_utc, selection.until_utc, selection.until_utc, before_id]
+    values = [*place, json.dumps(labels), json.dumps(ids), wanted != UNREVIEWED, limit]
+    return [BoutRow(*cells) for cells in reader.query(query, values)]
 
 
 def parse_query(arguments: Mapping[str, str], zone: tzinfo | None) -> PageQuery:
@@ -79,7 +104,14 @@ def parse_query(arguments: Mapping[str, str], zone: tzinfo | None) -> PageQuery:
         hour=hour,
         limit=_parse_whole_number("limit", arguments.get("limit") or str(DEFAULT_LIMIT), 1, MAX_LIMIT),
         before=_parse_bookmark(arguments["before"]) if arguments.get("before") else None,
+        verdict=_parse_verdict(arguments["verdict"]) if arguments.get("verdict") else None,
     )
+
+
+def _parse_verdict(text: str) -> str:
+    if text.lower() not in VERDICT_FILTERS:
+        raise ValueError(f"verdict must be one of {', '.join(VERDICT_FILTERS)}")
+    return text.lower()
 
 
 def _parse_whole_number(name: str, text: str, minimum: int, maximum: int) -> int:

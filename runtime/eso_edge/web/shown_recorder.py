@@ -1,17 +1,18 @@
 """The recorder that the status page is about, from its config or from its data folder alone."""
 
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
+from datetime import tzinfo
 from pathlib import Path
 
 from eso_edge.bundle.folder import read_manifest
-from eso_edge.console import some_of
-from eso_edge.errors import EsoEdgeError, UsageError
+from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.config.file import Config
 from eso_edge.recorder.status.health import RecorderFolder
-from eso_edge.store.folders import find_data_folders
-from eso_edge.store.reader import read_folder
+from eso_edge.store.reader import FolderReader, read_folder
+from eso_edge.store.records import Place
 from eso_edge.times import parse_zone
+from eso_edge.web.local_days import UNKNOWN_ZONE
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class ShownRecorder:
     is_deployed: bool
     """Whether a daemon ought to run. For a card that was brought home, none is missed."""
     configured_labels: tuple[str, ...] = ()
+    site: str | None = None
+    """The one site of the folder's archives that is shown, if not all are."""
 
     @classmethod
     def from_config(cls, config: Config) -> "ShownRecorder":
@@ -33,21 +36,40 @@ class ShownRecorder:
         return cls(RecorderFolder.from_config(config), is_deployed=True, configured_labels=tuple(labels))
 
     @classmethod
-    def from_card(cls, path: Path) -> "ShownRecorder":
-        """`path` is a data folder, or a folder that holds one."""
-        data_dirs = find_data_folders(path)
-        if len(data_dirs) > 1:
-            raise UsageError(f"{path}: holds several data folders; name one of {some_of(data_dirs)}")
-        data_dir = data_dirs[0]
+    def from_card(cls, data_dir: Path) -> "ShownRecorder":
+        """A data folder that has no config: a card, or replayed archives."""
         recorder = data_dir.resolve().name
-        zone = None
+        zone: tzinfo | None = None
         # The page itself says so if the database cannot be read.
         with suppress(EsoEdgeError, ValueError), read_folder(data_dir) as reader:
             if last_span := reader.last_span():
                 recorder = last_span.recorder
-            if zone_name := reader.timezone_name():
+            if _has_times_without_zone(reader):
+                zone = UNKNOWN_ZONE
+            elif zone_name := reader.timezone_name():
                 zone = parse_zone(zone_name)
-        return cls(RecorderFolder(data_dir=data_dir, recorder=recorder, zone=zone), is_deployed=False)
+        folder = RecorderFolder(data_dir=data_dir, recorder=recorder, zone=zone)
+        return cls(folder, is_deployed=False)
+
+    def narrowed_to(self, place: Place) -> "ShownRecorder":
+        """Only that site of the folder's archives, in its own zone. A card is shown whole."""
+        if place.archive is None:
+            return self
+        zone = self.folder.zone
+        if place.timezone_name:
+            with suppress(ValueError):
+                zone = parse_zone(place.timezone_name)
+        return replace(self, folder=replace(self.folder, recorder=place.site, zone=zone), site=place.site)
+
+    def in_zone(self, zone: tzinfo | None) -> "ShownRecorder":
+        """With its times shown in `zone`, if one is given. Times of an unknown zone cannot be converted."""
+        if zone is None or self.folder.zone is UNKNOWN_ZONE:
+            return self
+        return replace(self, folder=replace(self.folder, zone=zone))
+
+    def read(self) -> AbstractContextManager[FolderReader]:
+        self.check_data_dir()
+        return read_folder(self.folder.data_dir, with_archives=True, site=self.site)
 
     def check_data_dir(self) -> None:
         """A folder that is not there must not pass for a recorder that has heard nothing."""
@@ -56,3 +78,17 @@ class ShownRecorder:
                 f"{self.folder.data_dir}: no such data folder; check data_dir and that its disk is mounted, "
                 "or run `eso-edge listen` first"
             )
+
+
+def _has_times_without_zone(reader: FolderReader) -> bool:
+    query = "SELECT 1 FROM recordings WHERE timestamp IS NOT NULL AND NOT has_zone LIMIT 1"
+    return reader.has_recordings() and reader.query(query).fetchone() is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageOptions:
+    """What the command line says about all the data folders that are served."""
+
+    zone: tzinfo | None = None
+    verdicts_elsewhere: Path | None = None
+    archives: tuple[Path, ...] = ()

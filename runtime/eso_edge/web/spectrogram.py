@@ -1,10 +1,12 @@
-"""A clip's picture, on the mel rows of the model that heard it."""
+"""Pictures of sound: a clip on the mel rows of the model that heard it, or samples on a linear axis."""
 
+import math
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -13,6 +15,10 @@ from eso_edge.core.mel import filterbank
 from eso_edge.core.settings import FeatureSettings
 
 _COLUMNS = 480
+_LINEAR_COLUMNS = 1000
+_LINEAR_ROWS = 256
+_LINEAR_FRAME_LENGTH = 320
+_MAX_FRAMES_PER_COLUMN = 8
 _MAX_FRAME_S = 0.08
 _FRAME_MULTIPLE = 64  # For a fast FFT.
 _MAX_RANGE_DB = 45
@@ -36,7 +42,33 @@ def spectrogram_png(clip: Path, features: FeatureSettings) -> bytes:
     power = np.abs(np.fft.rfft(frames * np.hanning(frame_length))) ** 2
     filters = filterbank(at_clip_rate, list(range(features.n_mels)))
     decibels = 10 * np.log10(filters @ power.T + _SILENT_POWER)
-    return _encode(_brightness(decibels)[::-1])
+    return _encode(_brightness(decibels, decibels)[::-1])
+
+
+def linear_spectrogram_png(samples: NDArray[np.float32], rate_hz: int, top_hz: int) -> bytes:
+    """From 0 to `top_hz`. A column shows the loudest of its frames, so a short call in a long bout shows."""
+    is_silent = samples == 0
+    narrow = np.pad(_resampled(samples, rate_hz, 2 * top_hz), _LINEAR_FRAME_LENGTH // 2)
+    frames_per_column = 1 + 2 * len(narrow) // (_LINEAR_COLUMNS * _LINEAR_FRAME_LENGTH)
+    frames_per_column = min(frames_per_column, _MAX_FRAMES_PER_COLUMN)
+    starts = np.linspace(0, len(narrow) - _LINEAR_FRAME_LENGTH, _LINEAR_COLUMNS * frames_per_column)
+    frames = sliding_window_view(narrow, _LINEAR_FRAME_LENGTH)[starts.astype(int)]
+    spectra = np.fft.rfft(frames * np.hanning(_LINEAR_FRAME_LENGTH), 2 * _LINEAR_ROWS)
+    power = np.abs(spectra[:, 1:]) ** 2
+    power = power.reshape(_LINEAR_COLUMNS, frames_per_column, _LINEAR_ROWS).max(axis=1)
+    decibels = 10 * np.log10(power.T + _SILENT_POWER)
+
+    # Wind and traffic are loudest in the lowest rows, and padding is silent. Neither sets the contrast.
+    has_sound = ~is_silent[np.linspace(0, len(samples) - 1, _LINEAR_COLUMNS).astype(int)]
+    telling = decibels[_LINEAR_ROWS // 16 :, has_sound] if has_sound.any() else np.zeros(1)
+    return _encode(_brightness(decibels, telling)[::-1])
+
+
+def _resampled(samples: NDArray[np.float32], rate_hz: int, new_rate_hz: int) -> NDArray[np.float64]:
+    """By cutting off the spectrum, which is exact enough for a picture."""
+    whole_s = math.ceil(len(samples) / rate_hz)
+    resampled = np.fft.irfft(np.fft.rfft(samples, whole_s * rate_hz), whole_s * new_rate_hz)
+    return resampled[: round(len(samples) * new_rate_hz / rate_hz)]
 
 
 def _read_frames(audio: AudioFile, frame_length: int) -> NDArray[np.float32]:
@@ -50,10 +82,10 @@ def _read_frames(audio: AudioFile, frame_length: int) -> NDArray[np.float32]:
     return frames
 
 
-def _brightness(decibels: NDArray[np.float64]) -> NDArray[np.float64]:
-    """From 0 to 1. The background goes dark, and a faint call still gets the whole range of colours."""
-    top_db = decibels.max()
-    background_db = np.percentile(decibels, _BACKGROUND_PERCENTILE)
+def _brightness(decibels: NDArray[np.float64], telling: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From 0 to 1, by the range of the `telling` cells: their background goes dark, their peak white."""
+    top_db = telling.max()
+    background_db = np.percentile(telling, _BACKGROUND_PERCENTILE)
     range_db = np.clip(top_db - background_db, _MIN_RANGE_DB, _MAX_RANGE_DB)
     brightness: NDArray[np.float64] = np.clip(1 - (top_db - decibels) / range_db, 0, 1)
     return brightness

@@ -1,0 +1,76 @@
+"""`eso-edge review`: verify bouts in a browser, and measure their precision."""
+
+import argparse
+import getpass
+import sys
+import threading
+import webbrowser
+from pathlib import Path
+
+from eso_edge.cli.options import bounded
+from eso_edge.cli.web_server import add_page_options, choose_listening, serve_until_stopped
+from eso_edge.console import say, some_of
+from eso_edge.errors import EsoEdgeError, UsageError, needs_extra
+
+_DEFAULT_PORT = 8081
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data", nargs="+", type=Path, metavar="DATA", help="a data folder, or a folder that holds some"
+    )
+    parser.add_argument("--label", help="the species to begin with")
+    parser.add_argument(
+        "--target", type=bounded(float, 0.01, 1), default=0.9, metavar="P", help="the precision; default: 0.9"
+    )
+    parser.add_argument("--reviewer", metavar="NAME", help="goes with each verdict; default: your login name")
+    parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    add_page_options(parser, _DEFAULT_PORT)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    # Imported here, so that --help is instant and needs no extra.
+    from eso_edge.recorder.config.network import Serve
+    from eso_edge.review.session import ReviewSession
+    from eso_edge.store.folders import find_data_folders
+    from eso_edge.store.selection import Selection
+    from eso_edge.store.study import Study
+    from eso_edge.store.verdict_writer import check_writable
+
+    with needs_extra("serve"):
+        from eso_edge.web.review_app import ReviewDefaults, create_review_app
+
+    listening = choose_listening(arguments, Serve(port=_DEFAULT_PORT), "--password-file")
+    folders = [folder for path in arguments.data for folder in find_data_folders(path)]
+    study = Study(folders, arguments.archive)
+    session = ReviewSession(study, arguments.verdicts, arguments.timezone)
+    if not session.by_label:
+        raise EsoEdgeError(f"{some_of(arguments.data)}: holds no bouts to review")
+    if not any(map(Selection(label=arguments.label).has_label, session.by_label)):
+        raise UsageError(f"no bout has the label {arguments.label!r}; there are {some_of(session.by_label)}")
+    notices = session.book.current().notices
+    paths = list(dict.fromkeys(map(session.book.path_for, study.folders)))
+    for path in paths:
+        check_writable(path)
+
+    def on_ready(url: str) -> None:
+        say(f"verdicts go to {some_of(paths)}; Ctrl-C stops")
+        for notice in notices:
+            say(notice)
+        if sys.stderr.isatty() and not arguments.no_browser and listening.host == "127.0.0.1":
+            # Opening may wait until the browser closes.
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    defaults = ReviewDefaults(
+        reviewer=arguments.reviewer or _login_name(), target=arguments.target, label=arguments.label
+    )
+    app = create_review_app(session, defaults, listening.password)
+    serve_until_stopped(app, listening, f"{len(session.bouts_by_id):,} bouts to review", on_ready)
+    return 0
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError, ImportError):  # Which one depends on the system and on Python's version.
+        return ""

@@ -1,0 +1,108 @@
+"""The marks on a spectrogram: the bands that the model hears, the frequency axis and the bout."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from eso_edge.core.mel import bands_hz, corners_hz, heard_range_hz
+from eso_edge.core.settings import FeatureSettings
+
+_MEL_TICKS_HZ = (500, 1000, 2000, 4000, 8000, 16_000, 32_000, 64_000)
+_LINEAR_TICK_STEPS_HZ = (100, 200, 500, 1000, 2000, 5000, 10_000, 20_000, 50_000)
+_MAX_LINEAR_TICKS = 6
+# A tick's text would be cut off nearer to the picture's edges.
+_LOWEST_TICK_PERCENT = 8
+_HIGHEST_TICK_PERCENT = 94
+_MIN_TOP_HZ = 2000
+_TOP_WITHOUT_MODEL_HZ = 8000
+
+
+@dataclass(frozen=True)
+class BandMark:
+    """A band that the model hears. Percentages are of the picture's height."""
+
+    low_hz: int
+    high_hz: int
+    bottom_percent: float
+    height_percent: float
+
+
+@dataclass(frozen=True)
+class FrequencyTick:
+    """A label on the picture's frequency axis."""
+
+    khz: float
+    bottom_percent: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Picture:
+    """A spectrogram's address, and what is drawn over it."""
+
+    url: str
+    duration_s: float
+    bout_start_s: float
+    bout_s: float
+    bands: list[BandMark]
+    ticks: list[FrequencyTick]
+
+    def percent_of(self, seconds: float) -> float:
+        return round(100 * seconds / (self.duration_s or 1), 2)
+
+
+def mel_bands(features: FeatureSettings) -> list[BandMark]:
+    row_percent = 100 / features.n_mels
+    return [
+        BandMark(
+            low_hz=round(low_hz),
+            high_hz=round(high_hz),
+            bottom_percent=round(gene.position * row_percent, 2),
+            height_percent=round(gene.height * row_percent, 2),
+        )
+        for gene, (low_hz, high_hz) in zip(features.genes, bands_hz(features), strict=False)
+    ]
+
+
+def mel_ticks(features: FeatureSettings) -> list[FrequencyTick]:
+    row_peaks_hz = corners_hz(features)[1:-1]
+    row_centres_percent = (np.arange(features.n_mels) + 0.5) * 100 / features.n_mels
+    percents = {hz: float(np.interp(hz, row_peaks_hz, row_centres_percent)) for hz in _MEL_TICKS_HZ}
+    return _ticks_that_fit(percents)
+
+
+def linear_top_hz(features: FeatureSettings | None) -> int:
+    """Well above what the model hears, since harmonics tell species apart."""
+    if features is None:
+        return _TOP_WITHOUT_MODEL_HZ
+    wanted_hz = max(_MIN_TOP_HZ, 1.5 * heard_range_hz(features)[1])
+    return min(features.rate_hz // 2, 500 * math.ceil(wanted_hz / 500))
+
+
+def linear_bands(features: FeatureSettings | None) -> list[BandMark]:
+    if features is None:
+        return []
+    percent_per_hz = 100 / linear_top_hz(features)
+    return [
+        BandMark(
+            low_hz=band.low_hz,
+            high_hz=band.high_hz,
+            bottom_percent=round(band.low_hz * percent_per_hz, 2),
+            height_percent=round((band.high_hz - band.low_hz) * percent_per_hz, 2),
+        )
+        for band in mel_bands(features)
+    ]
+
+
+def linear_ticks(features: FeatureSettings | None) -> list[FrequencyTick]:
+    top_hz = linear_top_hz(features)
+    step_hz = next((step for step in _LINEAR_TICK_STEPS_HZ if step * _MAX_LINEAR_TICKS >= top_hz), top_hz)
+    return _ticks_that_fit({hz: 100 * hz / top_hz for hz in range(step_hz, top_hz, step_hz)})
+
+
+def _ticks_that_fit(percent_by_hz: dict[int, float]) -> list[FrequencyTick]:
+    return [
+        FrequencyTick(khz=hz / 1000, bottom_percent=round(percent, 2))
+        for hz, percent in percent_by_hz.items()
+        if _LOWEST_TICK_PERCENT < percent < _HIGHEST_TICK_PERCENT
+    ]

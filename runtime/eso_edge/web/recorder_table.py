@@ -1,0 +1,169 @@
+"""A row of totals for each recorder in some data folders."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from pathlib import Path
+from typing import Any
+
+from eso_edge.errors import EsoEdgeError, describe
+from eso_edge.store.folders import DATABASE_NAME
+from eso_edge.store.reader import read_folder
+from eso_edge.store.records import Place, StudyEffort, moment_of
+from eso_edge.store.rows import PLANNED
+from eso_edge.store.study import Study
+from eso_edge.store.verdicts import (
+    VERDICTS_NAME,
+    Verdict,
+    Verdicts,
+    file_version,
+    read_verdicts,
+    verdict_files,
+)
+from eso_edge.times import iso_time
+from eso_edge.web.activity import MIN_LISTED_GAP_S
+from eso_edge.web.local_days import UNKNOWN_ZONE
+from eso_edge.web.shown_recorder import PageOptions, ShownRecorder
+
+
+@dataclass
+class _EffortTotals:
+    """How long one recorder listened for one label, and how often it could not."""
+
+    listened_s: float = 0
+    gaps: int = 0
+    gap_s: float = 0
+
+
+@dataclass
+class RecorderRow:
+    """One recorder at one site, over all the data folders that hold some of it."""
+
+    site: str
+    recorder: str
+    places: dict[Path, Place] = field(default_factory=dict)
+    """One for each of those folders."""
+    last_heard: float | None = None
+    """The end of its last audio, as a timestamp."""
+    has_zone: bool = True
+    zone: tzinfo | None = None
+    bouts: Counter[str] = field(default_factory=Counter)
+    """Their number for each label."""
+    confirmed: int = 0
+    rejected: int = 0
+    effort_by_label: dict[str, _EffortTotals] = field(default_factory=lambda: defaultdict(_EffortTotals))
+
+    @property
+    def effort(self) -> _EffortTotals:
+        """Of the label that it listened for longest, so that an hour with two models counts once."""
+        return max(self.effort_by_label.values(), key=lambda each: each.listened_s, default=_EffortTotals())
+
+    def add_effort(self, span: StudyEffort) -> None:
+        totals = self.effort_by_label[span.label]
+        if span.is_listening:
+            totals.listened_s += span.duration_s
+            end = None if span.timestamp is None else span.timestamp + span.duration_s
+            if end is not None and (self.last_heard is None or end > self.last_heard):
+                self.last_heard = end
+                self.has_zone = span.has_zone
+        elif span.cause not in PLANNED and span.duration_s >= MIN_LISTED_GAP_S:
+            totals.gaps += 1
+            totals.gap_s += span.duration_s
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "site": self.site,
+            "recorder": self.recorder,
+            "last_heard": iso_time(moment_of(self.last_heard, self.has_zone)) or None,
+            "listened_s": round(self.effort.listened_s, 3),
+            "gaps": self.effort.gaps,
+            "gap_s": round(self.effort.gap_s, 3),
+            "bouts": self.bouts,
+            "confirmed": self.confirmed,
+            "rejected": self.rejected,
+        }
+
+
+@dataclass(frozen=True)
+class RecorderRows:
+    """The table, and a sentence on each thing that it lacks."""
+
+    rows: list[RecorderRow]
+    notices: list[str]
+
+
+class RecorderTable:
+    """Counts the rows when they are first asked for, and again when a folder has changed."""
+
+    def __init__(self, folders: Sequence[Path], options: PageOptions) -> None:
+        self.folders = folders
+        self._options = options
+        self._lock = threading.Lock()
+        self._versions: object = None
+        self._counted = RecorderRows(rows=[], notices=[])
+
+    def current(self) -> RecorderRows:
+        names = (DATABASE_NAME, f"{DATABASE_NAME}-wal", VERDICTS_NAME)
+        paths = [folder / name for folder in self.folders for name in names]
+        paths += verdict_files([], self._options.verdicts_elsewhere)
+        with self._lock:
+            versions = [file_version(path) for path in paths]
+            if versions != self._versions:
+                self._counted = self._count()
+                self._versions = versions
+            return self._counted
+
+    def _count(self) -> RecorderRows:
+        notices: list[str] = []
+        study = Study([folder for folder in self.folders if _is_readable(folder, notices)])
+        verdicts = self._read_verdicts(study)
+        rows: dict[tuple[str, str], RecorderRow] = {}
+
+        def row_of(place: Place) -> RecorderRow:
+            key = (place.site, place.recorder)
+            if key not in rows:
+                rows[key] = RecorderRow(site=place.site, recorder=place.recorder)
+            rows[key].places.setdefault(place.data_folder, place)
+            return rows[key]
+
+        for span in study.effort():
+            row_of(span.place).add_effort(span)
+        for bout in study.bouts():
+            row = row_of(bout.place)
+            row.bouts[bout.label] += 1
+            verdict = verdicts.of(bout.id)
+            if verdict is Verdict.YES:
+                row.confirmed += 1
+            elif verdict is Verdict.NO:
+                row.rejected += 1
+        self._set_zones(list(rows.values()))
+        return RecorderRows(rows=[rows[key] for key in sorted(rows)], notices=notices + verdicts.notices)
+
+    def _set_zones(self, rows: list[RecorderRow]) -> None:
+        """Each row's time is shown as on the recorder's own page."""
+        shown_by_folder = {folder: ShownRecorder.from_card(folder) for folder in self.folders}
+        for row in rows:
+            place = list(row.places.values())[-1]
+            shown = shown_by_folder[place.data_folder].narrowed_to(place).in_zone(self._options.zone)
+            row.zone = shown.folder.zone if row.has_zone else UNKNOWN_ZONE
+
+    def _read_verdicts(self, study: Study) -> Verdicts:
+        try:
+            files = verdict_files(study.folders, self._options.verdicts_elsewhere)
+            return read_verdicts(files, (bout.id for bout in study.bouts(with_replaced=True)))
+        except (EsoEdgeError, OSError) as error:
+            return Verdicts(notices=[f"Verdicts cannot be shown. {describe(error)}"])
+
+
+def _is_readable(folder: Path, notices: list[str]) -> bool:
+    """One damaged card must not hide the others."""
+    try:
+        with read_folder(folder) as reader:
+            reader.query("SELECT count(*), sum(duration_s) FROM all_bouts").fetchone()
+            reader.query("SELECT count(*), sum(duration_s) FROM all_effort").fetchone()
+    except (EsoEdgeError, OSError) as error:
+        notices.append(f"Left out: {describe(error)}")
+        return False
+    return True
