@@ -14,6 +14,8 @@ An inner frame is the same in every window that holds it, and may be computed at
 that lie within that rate's filter of an end count as edge frames too.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from eso_edge.core.fft import Bins, FramePower, hann_taper
@@ -21,7 +23,8 @@ from eso_edge.core.narrowing import plan_narrowing
 from eso_edge.core.ring import strided
 from eso_edge.core.settings import FeatureSettings, Floats
 
-_SAMPLES_PER_FFT_CALL = 1 << 18
+# More are no faster, and take a recorder's memory.
+_SAMPLES_PER_FFT_CALL = 1 << 16
 
 
 class Spectra:
@@ -59,7 +62,7 @@ class Spectra:
         in_window = (edge_samples >= 0) & (edge_samples < settings.window_samples)
         self._edge_tapers = hann_taper(n_fft, gain=n_fft) * in_window
 
-        max_inner_samples = max(_SAMPLES_PER_FFT_CALL, len(self.inner) * self._inner_length)
+        max_inner_samples = max(_SAMPLES_PER_FFT_CALL, self._inner_length)
         max_edge_samples = max_windows * len(self.edges) * n_fft
         self._frame_power = FramePower(bins, max(max_inner_samples, max_edge_samples), max_length=n_fft)
 
@@ -94,12 +97,10 @@ class Spectra:
         steps = (window_step, self._inner_hop, 1)
         frames = strided(samples, start, (window_count, frame_count, length), steps)
 
-        windows_per_call = max(1, _SAMPLES_PER_FFT_CALL // (frame_count * length))
-        for first in range(0, window_count, windows_per_call):
-            windows = slice(first, first + windows_per_call)
-            tapered = self._frame_power.room_for(len(out[windows]), frame_count, length)
-            np.multiply(frames[windows], self._inner_taper, out=tapered)
-            self._frame_power.compute(tapered, out[windows])
+        for part in _parts_for_one_call(window_count, frame_count, length):
+            tapered = self._frame_power.room_for(*frames[part].shape)
+            np.multiply(frames[part], self._inner_taper, out=tapered)
+            self._frame_power.compute(tapered, out[part])
 
     def of_window_in_float64(self, window: Floats) -> Floats:
         """The power (frames, bins) of one window, computed plainly. It is several times slower."""
@@ -111,3 +112,12 @@ class Spectra:
 
     def _frame_start(self, window_start: int, frame: int) -> int:
         return window_start + frame * self._settings.hop - self._settings.n_fft // 2
+
+
+def _parts_for_one_call(window_count: int, frame_count: int, length: int) -> Iterator[tuple[slice, slice]]:
+    """Slices of windows and of frames: several whole windows if they are small, or else parts of one."""
+    frames_per_call = max(1, _SAMPLES_PER_FFT_CALL // length)
+    windows_per_call = max(1, frames_per_call // frame_count)
+    for window in range(0, window_count, windows_per_call):
+        for frame in range(0, frame_count, frames_per_call):
+            yield slice(window, window + windows_per_call), slice(frame, frame + frames_per_call)
