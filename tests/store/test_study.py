@@ -8,8 +8,9 @@ import soundfile
 
 from eso_edge.core.settings import BoutRules
 from eso_edge.store.bout_audio import MissingAudioError, read_bout_audio
+from eso_edge.store.folders import find_data_folders
 from eso_edge.store.reader import read_folder
-from eso_edge.store.rows import StoredModel
+from eso_edge.store.rows import Cause, StoredModel
 from eso_edge.store.selection import Selection
 from eso_edge.store.study import Study
 from tests.store.archives import FEATURES_JSON, MODEL_ID, NOON, recording, write_archive
@@ -120,3 +121,17 @@ def test_the_status_pages_queries_can_include_an_archive(tmp_path):
     with read_folder(tmp_path, with_archives=True, site="west") as reader:
         assert reader.totals() == {}
     assert Study([tmp_path]).find_bout(row.id).file == "x.wav"
+
+
+def test_effort_can_leave_out_causes(tmp_path):
+    card = write_folder(tmp_path / "card", span("1"), span("2", NOON_UTC + 60, cause="off schedule"))
+    data = write_archive(tmp_path / "data", recording("x.wav", dead=[(0, 20)]))
+    for folders in ([card, data], [card, shutil.copytree(card, tmp_path / "copy"), data]):
+        spans = Study(folders).effort(without_causes=[Cause.SCHEDULE, Cause.DEAD])
+        assert sorted(each.duration_s for each in spans) == [40, 60]
+
+
+def test_the_search_passes_over_deleted_folders(tmp_path):
+    for name in ("$RECYCLE.BIN/S-1/$R1", ".Trashes/501/data", "data"):
+        write_folder(tmp_path / name, span("1"))
+    assert find_data_folders(tmp_path) == [tmp_path / "data"]

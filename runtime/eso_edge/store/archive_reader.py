@@ -1,7 +1,7 @@
 """Read the replayed archives of one data folder."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -106,9 +106,9 @@ class ArchiveReader:
             if file := self.recording(number):
                 yield file, sorted(bouts, key=attrgetter("start_s"))
 
-    def effort(self, selection: Selection) -> Iterator[StudyEffort]:
+    def effort(self, selection: Selection, without_causes: Collection[str] = ()) -> Iterator[StudyEffort]:
         places = self.places
-        for cells in self._effort_cells(_EFFORT_CELLS, selection, by_time=False):
+        for cells in self._effort_cells(_EFFORT_CELLS, selection, without_causes=without_causes):
             yield StudyEffort(places[cells[0]], *cells[1:])
 
     def effort_by_time(self, selection: Selection) -> Iterator[tuple[StudyEffort, str]]:
@@ -116,8 +116,12 @@ class ArchiveReader:
         for name, place, *cells in self._effort_cells(f"name, {_EFFORT_CELLS}", selection, by_time=True):
             yield StudyEffort(self.places[place], *cells), os.fsdecode(name)
 
-    def _effort_cells(self, columns: str, selection: Selection, by_time: bool) -> Iterator[Any]:
+    def _effort_cells(
+        self, columns: str, selection: Selection, by_time: bool = False, without_causes: Collection[str] = ()
+    ) -> Iterator[Any]:
         condition, values = self._condition(selection, duration="duration_s")
+        condition += f" AND cause NOT IN ({', '.join('?' for _ in without_causes)})"
+        values += without_causes
         query = f"""
             SELECT {columns} FROM recording_effort CROSS JOIN recordings ON number = recording
             WHERE {condition} ORDER BY {self._order(by_time)}"""

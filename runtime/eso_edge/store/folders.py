@@ -9,6 +9,8 @@ DATABASE_NAME = "recorder.sqlite3"
 SET_ASIDE_PATTERN = "recorder.damaged-*.sqlite3"
 CLIPS_FOLDER = "clips"
 MAX_SEARCH_DEPTH = 3
+# Deleted data folders lie in $RECYCLE.BIN and .Trashes.
+_HIDDEN_PREFIXES = (".", "$", "__MACOSX")
 
 
 def set_aside_databases(folder: Path) -> list[Path]:
@@ -50,7 +52,7 @@ def _search(folder: Path, levels_left: int) -> list[Path]:
         return found
     for child in children:
         is_clips_folder = folder in found and child.name == CLIPS_FOLDER
-        if not is_clips_folder:
+        if not is_clips_folder and not child.name.startswith(_HIDDEN_PREFIXES):
             found += _search(child, levels_left - 1)
     return found
 

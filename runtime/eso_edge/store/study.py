@@ -3,16 +3,17 @@
 import math
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
 from eso_edge.store.archive_reader import ArchiveReader, RecordingFile
-from eso_edge.store.card_bouts import read_card_bouts, study_bout
+from eso_edge.store.card_rows import read_card_bouts, read_card_effort, study_bout
 from eso_edge.store.merge import MergedFolders
 from eso_edge.store.merge_report import MergeReport
 from eso_edge.store.reader import FolderReader, read_folder
@@ -83,8 +84,9 @@ class Study:
     def bouts_by_time(self, selection: Selection, with_archives: bool = True) -> Iterator[StudyBout]:
         """Oldest first, and last those that have no time."""
         streams = self._card_bout_streams(selection)
-        if with_archives:
-            streams += self._archive_streams(lambda archive: archive.bouts(selection, by_time=True))
+        if not with_archives or not self._archive_folders:
+            return merge_sorted(streams, key=attrgetter("timestamp"))
+        streams += self._archive_streams(lambda archive: archive.bouts(selection, by_time=True))
         return merge_sorted(streams, key=time_order)
 
     def bouts_by_recording(self, selection: Selection) -> Iterator[tuple[RecordingFile, list[StudyBout]]]:
@@ -101,10 +103,12 @@ class Study:
         found = list(chain.from_iterable(streams))
         return found[0] if found else None
 
-    def effort(self, selection: Selection = _EVERYTHING) -> Iterator[StudyEffort]:
+    def effort(
+        self, selection: Selection = _EVERYTHING, without_causes: Collection[str] = ()
+    ) -> Iterator[StudyEffort]:
         """The spans that reach into the selected range, once for each label, in no special order."""
-        streams = [self._card_effort(folders, selection) for folders in self._card_groups]
-        streams += self._archive_streams(lambda archive: archive.effort(selection))
+        streams = [self._card_effort(folders, selection, without_causes) for folders in self._card_groups]
+        streams += self._archive_streams(lambda archive: archive.effort(selection, without_causes))
         return chain.from_iterable(streams)
 
     def archive_effort_by_time(self, selection: Selection) -> Iterator[tuple[StudyEffort, str]]:
@@ -201,7 +205,18 @@ class Study:
                 streams.append(study_bout(row, folder) for row, folder in rows)
         return streams
 
-    def _card_effort(self, folders: list[Path], selection: Selection) -> Iterator[StudyEffort]:
+    def _card_effort(
+        self, folders: list[Path], selection: Selection, without_causes: Collection[str]
+    ) -> Iterator[StudyEffort]:
+        if len(folders) > 1:
+            spans = self._effort_of_copies(folders, selection)
+            return (span for span in spans if span.cause not in without_causes)
+        labels = self._card_labels(folders[0])
+        return self._report.rows_of(
+            folders[0], lambda reader: read_card_effort(reader, selection, labels, without_causes)
+        )
+
+    def _effort_of_copies(self, folders: list[Path], selection: Selection) -> Iterator[StudyEffort]:
         labels = {folder: self._card_labels(folder) for folder in folders}
         labels_by_span = {}
         for folder in folders:
