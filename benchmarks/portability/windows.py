@@ -66,4 +66,6 @@ def _wine_environment() -> dict[str, str]:
     environment["WINEPREFIX"] = str(WORK_FOLDER / "wine")
     environment["WINEDEBUG"] = "-all"
     environment["WINEDLLOVERRIDES"] = f"{_PREFER_MICROSOFT_RUNTIME};{_NO_DOWNLOADS}"
+    # torch's OpenMP would ask about the processor's NUMA nodes, and abort since Wine 8 cannot answer.
+    environment["KMP_AFFINITY"] = "disabled"
     return environment

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from eso_edge.cli.options import add_overwrite_option, add_rule_options
+from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, add_rule_options
 from eso_edge.errors import UsageError, needs_extra
 
 
@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--bands-only",
         nargs="+",
+        action=ExpandWildcards,
         metavar="AUDIO",
         help="also tune a model that computes only the genes' bands, on these recordings",
     )

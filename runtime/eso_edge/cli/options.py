@@ -1,9 +1,11 @@
 """Options and value checks that several commands share."""
 
 import argparse
+import glob
 import math
+import os
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from eso_edge.core.ranges import Range
 from eso_edge.files.numbers import parse_number
@@ -24,6 +26,33 @@ def bounded(kind: type[Number], minimum: float, maximum: float = math.inf) -> Ca
         raise argparse.ArgumentTypeError(f"{text!r} is not {noun} {preposition}{allowed}")
 
     return parse
+
+
+class ExpandWildcards(argparse.Action):
+    """The argparse action for a list of paths. It expands `*` and `?`, which Windows's shells do not."""
+
+    def __call__(
+        self,
+        _parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: Any,
+        _option_string: str | None = None,
+    ) -> None:
+        paths = []
+        for value in values:
+            as_given = type(value)
+            paths += [as_given(name) for name in _matching_names(os.fspath(value))]
+        setattr(namespace, self.dest, paths)
+
+
+def _matching_names(pattern: str) -> list[str]:
+    """A name that exists stands for itself. So does a pattern without a match, to be reported as missing."""
+    has_wildcard = "*" in pattern or "?" in pattern
+    if not has_wildcard or os.path.lexists(pattern):
+        return [pattern]
+    # Brackets are plain characters to Windows, and some recorders put them in names.
+    matches = glob.glob(pattern.replace("[", "[[]"))  # noqa: PTH207 (Path.glob takes no absolute pattern)
+    return sorted(matches) or [pattern]
 
 
 def add_rule_options(

@@ -3,6 +3,8 @@
 import glob
 import os
 import shutil
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,38 @@ from typing import TextIO
 from eso_edge.errors import EsoEdgeError
 
 PARTIAL_SUFFIX = ".partial"
+
+# Windows renames no file that is open. A virus scanner or the search index opens each new one for a moment.
+_RENAME_RETRY_DELAYS_S = (0.01, 0.05, 0.2, 0.5, 1.0)
+
+
+class FileInUseError(EsoEdgeError):
+    """Windows would not let a file be replaced."""
+
+
+def _rename(source: Path, destination: Path) -> None:
+    """Give `source` the name `destination`, in place of any file that has it."""
+    if sys.platform != "win32":
+        source.replace(destination)
+        return
+    for delay_s in _RENAME_RETRY_DELAYS_S:
+        try:
+            source.replace(destination)
+        except PermissionError:
+            time.sleep(delay_s)
+        else:
+            return
+    raise FileInUseError(
+        f"{destination}: is open in another program, such as Excel, or is write-protected; "
+        "close it, or choose another name"
+    )
+
+
+def check_not_in_use(path: Path) -> None:
+    """Refuse a file that Windows would not let be replaced just now."""
+    if sys.platform == "win32" and path.is_file():
+        target = path.resolve()
+        _rename(target, target)
 
 
 def _hidden_sibling(path: Path, suffix: str) -> Path:
@@ -36,7 +70,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
     try:
         yield partial
         _sync(partial)
-        partial.replace(target)
+        _rename(partial, target)
     except OSError as error:
         if error.filename == str(partial):
             error.filename = str(path)
@@ -88,4 +122,4 @@ def _move(source: Path, destination: Path) -> None:
             _move(entry, destination / entry.name)
     else:
         destination.parent.mkdir(parents=True, exist_ok=True)
-        source.replace(destination)
+        _rename(source, destination)

@@ -52,7 +52,7 @@ class RecordingFingerprints:
 
     def includes(self, path: Path) -> bool:
         """Whether this file is one of the recordings, under any of its names."""
-        return _identity(path.stat()) in self._facts.identities
+        return file_identity(path, path.stat()) in self._facts.identities
 
     @cached_property
     def _facts(self) -> "_RecordingFacts":
@@ -73,10 +73,10 @@ class _RecordingFacts:
     def add(self, recording: str | Path) -> None:
         """The path tells two sites apart, and the sample two cards that were mounted at one place."""
         arrival_s = 0.0
-        fingerprint = zlib.crc32(os.fsencode(os.path.abspath(recording)))  # noqa: PTH100
+        fingerprint = zlib.crc32(os.fsencode(_full_name(recording)))
         with suppress(OSError, ValueError):
             status = os.stat(recording)  # noqa: PTH116
-            self.identities.append(_identity(status))
+            self.identities.append(file_identity(recording, status))
             # A copy keeps its modification time, but this one is set when the file reaches its disk.
             arrival_s = status.st_ctime
             if stat.S_ISREG(status.st_mode):
@@ -87,6 +87,14 @@ class _RecordingFacts:
         self.fingerprints.append(fingerprint)
 
 
-def _identity(status: os.stat_result) -> int:
+def _full_name(path: str | Path) -> str:
+    """In lower case on Windows, which ignores case."""
+    return os.path.normcase(os.path.abspath(path))  # noqa: PTH100 (resolve is slow by the million)
+
+
+def file_identity(path: str | Path, status: os.stat_result) -> int:
     """The same for every name and link of one file."""
+    # Some of Windows's network and cloud drives give every file the number 0.
+    if status.st_ino == 0:
+        return hash(_full_name(path))
     return hash((status.st_dev, status.st_ino))

@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import TextIO
 
 from eso_edge.errors import EsoEdgeError, UsageError
-from eso_edge.files.atomic import atomic_path, move_into, open_for_text, staging_folder
+from eso_edge.files.atomic import atomic_path, check_not_in_use, move_into, open_for_text, staging_folder
 from eso_edge.files.csv_output import marked_unless_ascii, open_for_csv
-from eso_edge.files.fingerprints import NO_RECORDINGS, RecordingFingerprints
+from eso_edge.files.fingerprints import NO_RECORDINGS, RecordingFingerprints, file_identity
 
 _MICROSECONDS_PER_SECOND = 1_000_000
 _READ_BYTES = 1 << 18
@@ -73,6 +73,7 @@ class OutputGuard:
         for path in paths:
             self._check_place(path)
             self._check_replaceable(path)
+            check_not_in_use(path)
 
     def check_folder(self, folder: Path) -> None:
         """Refuse a folder that could not be made."""
@@ -133,6 +134,7 @@ class OutputGuard:
                     destination = folder / file.relative_to(staged)
                     self._check_place(destination)
                     self._approve(file, destination)
+                    check_not_in_use(destination)
             move_into(staged, folder)
 
     def delete_own(self, path: Path) -> None:
@@ -170,21 +172,15 @@ class OutputGuard:
     def _is_input(self, path: Path) -> bool:
         if not path.is_file():
             return False
-        return _identity(path) in self._input_identities or self._fingerprints.includes(path)
+        return file_identity(path, path.stat()) in self._input_identities or self._fingerprints.includes(path)
 
     @cached_property
-    def _input_identities(self) -> set[tuple[int, int]]:
+    def _input_identities(self) -> set[int]:
         identities = set()
         for path in self._inputs:
             with suppress(OSError):
-                identities.add(_identity(path))
+                identities.add(file_identity(path, path.stat()))
         return identities
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    """The same for every name and link of one file."""
-    status = path.stat()
-    return status.st_dev, status.st_ino
 
 
 def _checksum(path: Path) -> int:
