@@ -13,6 +13,7 @@ from eso_edge.store.reader import read_folder
 from eso_edge.store.rows import Cause, StoredModel
 from eso_edge.store.selection import Selection
 from eso_edge.store.study import Study
+from tests.conftest import TEST_DATA
 from tests.store.archives import FEATURES_JSON, MODEL_ID, NOON, recording, write_archive
 from tests.store.folders import NOON_UTC, bout, span, write_folder
 
@@ -135,3 +136,15 @@ def test_the_search_passes_over_deleted_folders(tmp_path):
     for name in ("$RECYCLE.BIN/S-1/$R1", ".Trashes/501/data", "data"):
         write_folder(tmp_path / name, span("1"))
     assert find_data_folders(tmp_path) == [tmp_path / "data"]
+
+
+def test_a_schema_1_card_is_read_as_it_is_and_can_take_an_archive(tmp_path):
+    card = shutil.copytree(TEST_DATA / "released" / "data-schema-1", tmp_path / "card")
+    bouts = list(Study([card]).bouts())
+    listened = listened_s(Study([card]))
+    assert [label for _site, label in listened] == ["whistler"]
+    assert [read_bout_audio(each).samples.any() for each in bouts] == [True] * 3
+
+    write_archive(card, recording("east/x.wav", label="owl"))
+    assert list(Study([card]).bouts()) == bouts
+    assert listened_s(Study([card])) == {**listened, ("east", "owl"): 60}

@@ -12,6 +12,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
+from eso_edge.errors import EsoEdgeError
 from eso_edge.store.archive_reader import ArchiveReader, RecordingFile
 from eso_edge.store.card_rows import read_card_bouts, read_card_effort, study_bout
 from eso_edge.store.merge import MergedFolders
@@ -34,6 +35,7 @@ class _FolderContents:
     card_recorders: set[str]
     has_recordings: bool
     labels: list[str]
+    card_labels: set[str]
     knows_its_labels: bool
     """Schema 1 knows only the labels that have bouts."""
     models: dict[str, ModelRecord]
@@ -231,9 +233,9 @@ class Study:
         """A card of schema 1 that heard nothing listened for the labels that its models have elsewhere."""
         contents = self._contents[folder]
         if contents.knows_its_labels:
-            return contents.labels
+            return sorted(contents.card_labels)
         labels = {label for model, label in self._models_and_labels if model in contents.models}
-        return sorted(labels.union(contents.labels)) or self.labels() or [""]
+        return sorted(labels | contents.card_labels) or self.labels() or [""]
 
     @cached_property
     def _models_and_labels(self) -> set[tuple[str, str]]:
@@ -249,14 +251,27 @@ def time_order(row: StudyBout | StudyEffort) -> float:
 
 
 def _read_contents(reader: FolderReader) -> _FolderContents:
+    stored_labels = set(reader.stored_labels())
+    if reader.has_recordings() and not reader.query("SELECT 1 FROM label_changes").fetchone():
+        # An archive was replayed into a card of schema 1, which did not listen for its labels.
+        stored_labels = set()
     return _FolderContents(
         card_recorders=reader.recorders(),
         has_recordings=reader.has_recordings(),
         labels=reader.labels(),
-        knows_its_labels=bool(reader.stored_labels()),
-        models={each: model_record(each, reader.features(each)) for each in reader.model_ids()},
+        card_labels=stored_labels.union(reader.totals()),
+        knows_its_labels=bool(stored_labels),
+        models={each: _read_model(reader, each) for each in reader.model_ids()},
         timezone_name=reader.timezone_name(),
     )
+
+
+def _read_model(reader: FolderReader, model_id: str) -> ModelRecord:
+    """Features that this release cannot read must not cost the bouts."""
+    try:
+        return model_record(model_id, reader.features(model_id))
+    except EsoEdgeError:
+        return model_record(model_id, features=None)
 
 
 def _without(rows: Iterator[ArchiveRow], outdated: set[tuple[int, str]]) -> Iterator[ArchiveRow]:
