@@ -171,6 +171,11 @@ def test_a_verdict_that_cannot_be_written_is_not_confirmed(data):
     assert "--verdicts" in reply.text
 
 
+def test_a_verdict_on_no_bout_is_named(data):
+    (data / "verdicts.csv").write_text("id,verdict\ntypo,yes\n")
+    assert "No bout here has the ID typo" in Page(data).session.notices()[0]
+
+
 def test_the_command_stops_early_with_the_cause(cli, data, tmp_path):
     assert "needs --password-file" in cli("review", data, "--host", "0.0.0.0").err
     assert "there are whistler" in cli("review", data, "--label", "owl").err

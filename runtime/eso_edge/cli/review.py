@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise EsoEdgeError(f"{some_of(arguments.data)}: holds no bouts to review")
     if not any(map(Selection(label=arguments.label).has_label, session.by_label)):
         raise UsageError(f"no bout has the label {arguments.label!r}; there are {some_of(session.by_label)}")
-    notices = session.book.current().notices
+    notices = session.notices()
     paths = list(dict.fromkeys(map(session.book.path_for, study.folders)))
     for path in paths:
         check_writable(path)

@@ -4,6 +4,7 @@ import argparse
 import errno
 import logging
 import signal
+import socket
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -107,10 +108,11 @@ def _create_server(app: "Flask", listening: Listening) -> Any:
     # A page asks for a dozen pictures at once, and waitress would warn of each that waits.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     try:
+        # Waitress's own socket would let a second server take a port that is in use on Windows, silently.
+        family = socket.AF_INET6 if ":" in listening.host else socket.AF_INET
         return create_server(
             app,
-            host=listening.host,
-            port=listening.port,
+            sockets=[socket.create_server((listening.host, listening.port), family=family)],
             ident="eso-edge",
             # A browser opens six connections. A verdict must not wait for a thread behind pictures.
             threads=6,

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from eso_edge.console import some_of
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.review.label_bouts import BoutFilter, LabelBouts, ReviewProgress
 from eso_edge.review.precision import PrecisionCurve
@@ -59,6 +60,18 @@ class ReviewSession:
         self.book = VerdictBook(study.folders, verdicts_elsewhere, lambda: number_like_ids)
         self._lacks_audio = {label: np.zeros(len(each.bouts), bool) for label, each in self.by_label.items()}
         self._reservations: dict[str, tuple[float, list[str]]] = {}
+
+    def notices(self) -> list[str]:
+        """A sentence on each kind of verdict that counts for nothing."""
+        verdicts = self.book.current()
+        unknown_ids = [bout_id for bout_id in list(verdicts.by_id) if bout_id not in self.bouts_by_id]
+        if not unknown_ids:
+            return verdicts.notices
+        notice = (
+            f"No bout here has the ID {some_of(unknown_ids, most=3)}. Such a verdict is mistyped, "
+            "belongs to another data folder, or is on a bout that a later replay did not find."
+        )
+        return [*verdicts.notices, notice]
 
     def local_time(self, bout: StudyBout) -> datetime | None:
         """When it started, on the clocks of its place. It has no zone if its recording has none."""

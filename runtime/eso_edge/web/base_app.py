@@ -1,5 +1,6 @@
 """A Flask app with what every page needs: access control, security headers, error pages and filters."""
 
+import mimetypes
 from datetime import tzinfo
 from http import HTTPStatus
 
@@ -11,6 +12,8 @@ from eso_edge.recorder.status.wording import duration_text, local_time_text
 from eso_edge.review.precision import score_text
 from eso_edge.web.access import AccessCheck
 
+# Windows takes these from its registry, where scripts are often plain text. A browser would refuse them.
+_STATIC_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _SECURITY_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; media-src 'self' blob:; "
@@ -24,6 +27,8 @@ _SECURITY_HEADERS = {
 
 def create_base_app(access: AccessCheck, zone: tzinfo | None) -> Flask:
     """An app without routes. Its templates show times in `zone`, where None is the system's."""
+    for suffix, media_type in _STATIC_MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app = Flask(__name__)
     app.before_request(lambda: access.refusal(request))
     app.after_request(_add_headers)

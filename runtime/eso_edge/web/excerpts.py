@@ -12,7 +12,7 @@ from flask import Flask, Response, abort, send_file, url_for
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.store.bout_audio import BoutAudio, MissingAudioError, read_bout_audio
 from eso_edge.store.records import StudyBout
-from eso_edge.web.pictures import Picture, linear_bands, linear_ticks, linear_top_hz
+from eso_edge.web.pictures import Picture, linear_bands, linear_ticks
 from eso_edge.web.spectrogram import linear_spectrogram_png
 
 CONTEXT_S = 2.0
@@ -58,7 +58,7 @@ def add_excerpt_routes(
     @app.get("/excerpts/<bout_id>.png")
     def excerpt_spectrogram(bout_id: str) -> Response:
         bout, audio = find(bout_id)
-        png = linear_spectrogram_png(audio.samples, audio.rate_hz, linear_top_hz(features_of(bout)))
+        png = linear_spectrogram_png(audio.samples, audio.rate_hz, features_of(bout))
         return Response(png, mimetype="image/png")
 
 

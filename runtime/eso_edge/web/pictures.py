@@ -75,8 +75,8 @@ def linear_top_hz(features: FeatureSettings | None) -> int:
     """Well above what the model hears, since harmonics tell species apart."""
     if features is None:
         return _TOP_WITHOUT_MODEL_HZ
-    wanted_hz = max(_MIN_TOP_HZ, 1.5 * heard_range_hz(features)[1])
-    return min(features.rate_hz // 2, 500 * math.ceil(wanted_hz / 500))
+    wanted_hz = 500 * math.ceil(1.5 * heard_range_hz(features)[1] / 500)
+    return max(_MIN_TOP_HZ, min(features.rate_hz // 2, wanted_hz))
 
 
 def linear_bands(features: FeatureSettings | None) -> list[BandMark]:

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from eso_edge.audio.reader import AudioFile
-from eso_edge.core.mel import filterbank
+from eso_edge.core.mel import filterbank, heard_range_hz
 from eso_edge.core.settings import FeatureSettings
+from eso_edge.web.pictures import linear_top_hz
 
 _COLUMNS = 480
 _LINEAR_COLUMNS = 1000
@@ -45,8 +46,9 @@ def spectrogram_png(clip: Path, features: FeatureSettings) -> bytes:
     return _encode(_brightness(decibels, decibels)[::-1])
 
 
-def linear_spectrogram_png(samples: NDArray[np.float32], rate_hz: int, top_hz: int) -> bytes:
-    """From 0 to `top_hz`. A column shows the loudest of its frames, so a short call in a long bout shows."""
+def linear_spectrogram_png(samples: NDArray[np.float32], rate_hz: int, features: FeatureSettings | None) -> bytes:
+    """A column shows the loudest of its frames, so that a short call in a long bout is not missed."""
+    top_hz = linear_top_hz(features)
     is_silent = samples == 0
     narrow = np.pad(_resampled(samples, rate_hz, 2 * top_hz), _LINEAR_FRAME_LENGTH // 2)
     frames_per_column = 1 + 2 * len(narrow) // (_LINEAR_COLUMNS * _LINEAR_FRAME_LENGTH)
@@ -58,9 +60,12 @@ def linear_spectrogram_png(samples: NDArray[np.float32], rate_hz: int, top_hz: i
     power = power.reshape(_LINEAR_COLUMNS, frames_per_column, _LINEAR_ROWS).max(axis=1)
     decibels = 10 * np.log10(power.T + _SILENT_POWER)
 
-    # Wind and traffic are loudest in the lowest rows, and padding is silent. Neither sets the contrast.
+    # The contrast suits what the model hears, and not the wind below it or the silent padding.
+    low_hz, high_hz = heard_range_hz(features) if features else (0, top_hz)
+    low_row = min(_LINEAR_ROWS - 1, int(low_hz / top_hz * _LINEAR_ROWS))
+    high_row = math.ceil(high_hz / top_hz * _LINEAR_ROWS)
     has_sound = ~is_silent[np.linspace(0, len(samples) - 1, _LINEAR_COLUMNS).astype(int)]
-    telling = decibels[_LINEAR_ROWS // 16 :, has_sound] if has_sound.any() else np.zeros(1)
+    telling = decibels[low_row:high_row, has_sound] if has_sound.any() else np.zeros(1)
     return _encode(_brightness(decibels, telling)[::-1])
 
 
