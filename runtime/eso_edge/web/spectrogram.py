@@ -46,7 +46,9 @@ def spectrogram_png(clip: Path, features: FeatureSettings) -> bytes:
     return _encode(_brightness(decibels, decibels)[::-1])
 
 
-def linear_spectrogram_png(samples: NDArray[np.float32], rate_hz: int, features: FeatureSettings | None) -> bytes:
+def linear_spectrogram_png(
+    samples: NDArray[np.float32], rate_hz: int, features: FeatureSettings | None
+) -> bytes:
     """A column shows the loudest of its frames, so that a short call in a long bout is not missed."""
     top_hz = linear_top_hz(features)
     is_silent = samples == 0
