@@ -224,6 +224,26 @@ def test_a_table_of_other_facts_about_the_recordings_is_only_named(load, text):
     assert "facts.csv" in notices
 
 
+@pytest.mark.parametrize(
+    ("recordings", "rows", "expected"),
+    [
+        (["north/x.wav", "south/x.wav"], ["North,x", "south,x"], {"north/x.wav": [0], "south/x.wav": [1]}),
+        (["north/x.wav", "north/y.wav"], ["south,x", "north,y"], {"north/y.wav": [1]}),
+        (["may/x.wav", "may/y.wav"], ["south,x", "north,y"], {"may/x.wav": [0], "may/y.wav": [1]}),
+    ],
+)
+def test_a_column_of_sites_tells_recordings_of_one_name_apart(load, recordings, rows, expected):
+    lines = [f"{row}.wav,{start_s},9,owl\n" for start_s, row in enumerate(rows)]
+    assert load(recordings, {"all.csv": "Site,file,start,end,label\n" + "".join(lines)})[0] == expected
+
+
+def test_rows_of_other_recordings_under_an_unknown_heading_stop_the_loading(load):
+    own_rows = "clip,start,end,label\na.wav,1,2,owl\n"
+    assert load(["a.wav", "b.wav"], {"a.csv": own_rows})[0] == {"a.wav": [1]}
+    with pytest.raises(EsoEdgeError, match=r"a\.csv, line 3: the column 'clip' names another recording"):
+        load(["a.wav", "b.wav"], {"a.csv": own_rows + "b.wav,3,4,owl\n"})
+
+
 def test_pairing_takes_linear_work_where_many_folders_hold_one_name(tmp_path):
     def function_calls(folder_count):
         folder = tmp_path / str(folder_count)

@@ -30,6 +30,8 @@ class Box:
     band_hz: tuple[float, float] | None = None
     file: str = ""
     """The recording, as the table names it, if it does."""
+    site: str = ""
+    """What the table has in a column of sites, if it has one."""
     detected: bool = False
     """Whether a detector wrote it, not a person."""
     whole_clip: bool = False

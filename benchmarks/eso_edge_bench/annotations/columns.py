@@ -48,6 +48,7 @@ _OTHER_COLUMNS: Columns = {
         "in file",
     ],
     "folder": [],
+    "site": ["site id", "site name", "station", "location"],
     "end_file": ["end path"],
     "file_offset": ["file offset (s)"],
     "low_hz": ["low freq (Hz)", "low freq", "low f"],

@@ -6,10 +6,11 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path, PureWindowsPath
 
+from eso_edge.audio.search import AUDIO_SUFFIXES
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.tables import Row, TableHeader, open_text, replace_bad_bytes, rows_under, top_lines
-from eso_edge_bench.annotations.box import Box
+from eso_edge_bench.annotations.box import Box, folded
 from eso_edge_bench.annotations.cell_values import band_hz, find_decimal_mark, seconds
 from eso_edge_bench.annotations.columns import LABEL_COLUMNS, find_box_header
 from eso_edge_bench.annotations.raven import once_a_selection, within_recordings
@@ -38,6 +39,9 @@ def read_box_table(path: Path, label_column: str | None, *, needs_labels: bool) 
         raise EsoEdgeError(f"{path}: found no column end_s or duration_s")
     if label_column and label_column not in header.places:
         raise EsoEdgeError(f"{path}: found no column {label_column}")
+
+    if "file" not in header.places:
+        _refuse_recordings_under_other_headings(rows)
 
     if "annot_path" in header.places and not label_column:
         label_columns.remove("annotation")  # crowsetta numbers its annotation files there.
@@ -80,6 +84,23 @@ def _refuse_labels_under_other_headings(rows: list[Row]) -> None:
         )
 
 
+def _refuse_recordings_under_other_headings(rows: list[Row]) -> None:
+    """Without a file column, every row goes to the recording that the table is named for."""
+    table_name = folded(rows[0].path.name)
+    for column in rows[0].cells:
+        if not column.startswith(_UNKNOWN):
+            continue
+        for row in rows:
+            cell = folded(row.cells[column])
+            if not cell.endswith(tuple(AUDIO_SUFFIXES)):
+                break
+            if not table_name.startswith(PureWindowsPath(cell).stem):
+                raise row.error(
+                    f"the column {column.removeprefix(_UNKNOWN)!r} names another recording, "
+                    f"{row.cells[column]}; call it file if it says where each box is, or else delete it"
+                )
+
+
 def _is_word(cell: str) -> bool:
     return cell not in _NO_VALUE and _STARTS_WITH_LETTER.match(cell) is not None
 
@@ -108,6 +129,7 @@ def _box(row: Row, label_columns: Sequence[str], decimal_mark: str) -> Box:
             labels=tuple(row.cells[column] for column in label_columns if row.cells[column]),
             band_hz=band_hz(row, decimal_mark),
             file=_recording_of(row),
+            site=row.cells.get("site", ""),
             detected="max_probability" in row.cells,
         )
     except ValueError as error:

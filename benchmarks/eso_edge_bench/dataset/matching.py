@@ -7,10 +7,11 @@ Elsewhere only the user can tell, with `--match-by-name`.
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eso_edge.errors import EsoEdgeError
+from eso_edge_bench.annotations.box import Box, folded
 from eso_edge_bench.dataset.folder_names import Folders, site_folders
 from eso_edge_bench.dataset.names import AudioIndex, WrittenName, parse_name
 
@@ -59,6 +60,28 @@ def _match_relative(name: WrittenName, source_folders: Folders, index: AudioInde
     if name.folders:
         return Match(index.in_folders(name, name.folders), is_firm=False)
     return Match(index.in_any_folder(name), is_firm=False)
+
+
+def with_sites_as_folders(boxes: list[Box], index: AudioIndex) -> list[Box]:
+    """Put each row's site before its recording's bare name, if the table's sites tell recordings apart.
+
+    They do if one of them is a folder here, or if one name occurs at two. Otherwise they are only notes.
+    """
+    names_and_sites = {(box.file, folded(box.site)) for box in boxes if box.site}
+    is_a_folder = any(index.is_site_here((site,)) for _, site in names_and_sites)
+    has_namesakes = len({name for name, _ in names_and_sites}) < len(names_and_sites)
+    if not is_a_folder and not has_namesakes:
+        return boxes
+
+    def at_site(name: str, site: str) -> str:
+        if name and site and not parse_name(name).folders:
+            return f"{site}/{name}"
+        return name
+
+    return [
+        replace(box, file=at_site(box.file, box.site), end_file=at_site(box.end_file, box.site))
+        for box in boxes
+    ]
 
 
 def without_other_sites(table: Path, recording_by_name: dict[str, Path]) -> dict[str, Path]:

@@ -17,7 +17,13 @@ from eso_edge_bench.annotations.reading import has_file_column
 from eso_edge_bench.dataset.annotation_files import is_spreadsheet
 from eso_edge_bench.dataset.crossing_calls import divide_call
 from eso_edge_bench.dataset.layout import Layout
-from eso_edge_bench.dataset.matching import Match, match_annotation_file, match_name, without_other_sites
+from eso_edge_bench.dataset.matching import (
+    Match,
+    match_annotation_file,
+    match_name,
+    with_sites_as_folders,
+    without_other_sites,
+)
 from eso_edge_bench.dataset.names import AudioIndex, only_one
 from eso_edge_bench.dataset.options import DatasetOptions
 
@@ -113,7 +119,7 @@ class Pairing:
             return None
         boxes = []
         if not is_spreadsheet(path) and has_file_column(path):
-            boxes = self._read(path)
+            boxes = with_sites_as_folders(self._read(path), self._index)
         names = dict.fromkeys(name for box in boxes for name in (box.file, box.end_file) if name)
         if names and not all(box.file for box in boxes):
             raise EsoEdgeError(f"{path}: some rows name their recording and some do not; fill in every row")

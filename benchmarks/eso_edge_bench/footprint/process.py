@@ -23,6 +23,11 @@ from eso_edge_bench.footprint.worker import WorkerSettings
 WATCH_EVERY_S = 0.02
 _KILLED_STATUS = -9
 
+# Windows ignores `start_new_session`, and keeps Ctrl-C from a child with this flag instead.
+_CREATION_FLAGS = 0
+if sys.platform == "win32":
+    _CREATION_FLAGS = subprocess.CREATE_NEW_PROCESS_GROUP
+
 
 class CaseProcess:
     """A worker that has loaded its detector, for the length of a `with` block."""
@@ -42,6 +47,7 @@ class CaseProcess:
             stdout=subprocess.PIPE,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,  # Ctrl-C reaches us alone, and we end the child.
+            creationflags=_CREATION_FLAGS,
         )
         try:
             self._watched = psutil.Process(self._child.pid)

@@ -1,6 +1,9 @@
 """The report's first picture: a model's bands over an annotated call, with the call's box."""
 
+import gc
 from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
 
 from eso_edge.bundle.chromosome_plot import plot_chromosome
 from eso_edge.core.mel import bands_hz
@@ -8,6 +11,9 @@ from eso_edge_bench.annotations import Box
 from eso_edge_bench.report.embedding import data_uri
 from eso_edge_bench.results import CaseResult
 from eso_edge_bench.scoring.evaluation import FileResult, ModelResult
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,22 +41,19 @@ def lead_picture(case: CaseResult) -> LeadPicture:
     window = _surest_call(case.model)
     if window is None:
         # Without a call, any sound under the bands would be taken for the species.
-        figures = [plot_chromosome(detector, narrow=narrow) for narrow in (False, True)]
+        draw = partial(plot_chromosome, detector)
         caption = f"The bands of {case.name}. This test has no annotated call to show under them."
     else:
         file = window.file
         boxes = [_box_to_draw(call) for call in file.calls if not call.whole_clip]
-        figures = [
-            plot_chromosome(
-                detector,
-                file.recording.audio,
-                start_s=window.start_s,
-                channel=file.source.channel,
-                boxes=boxes,
-                narrow=narrow,
-            )
-            for narrow in (False, True)
-        ]
+        draw = partial(
+            plot_chromosome,
+            detector,
+            file.recording.audio,
+            start_s=window.start_s,
+            channel=file.source.channel,
+            boxes=boxes,
+        )
         if window.call.whole_clip:
             sound = "the clip of the species that it is surest of"
         else:
@@ -58,11 +61,23 @@ def lead_picture(case: CaseResult) -> LeadPicture:
         caption = f"The bands of {case.name}, in colour, over {sound}. The CNN gets only the smaller picture."
     bands = ", ".join(f"{low:.0f} to {high:.0f} Hz" for low, high in bands_hz(case.manifest.features))
     return LeadPicture(
-        wide=data_uri(figures[0]),
-        narrow=data_uri(figures[1]),
+        wide=_embed_and_free(draw(narrow=False)),
+        narrow=_embed_and_free(draw(narrow=True)),
         description=f"The bands of {case.name}: {bands}",
         caption=caption,
     )
+
+
+def _embed_and_free(figure: "Figure") -> str:
+    """These pictures set the peak memory of an evaluation."""
+    for axes in figure.axes:
+        for image in axes.images:
+            # Resizing the levels, and not their four colours, takes a fraction of the memory.
+            image.set_interpolation_stage("data")
+    picture = data_uri(figure)
+    figure.clear()
+    gc.collect()  # A figure's parts refer to each other.
+    return picture
 
 
 def _surest_call(model: ModelResult) -> _WindowOnCall | None:
