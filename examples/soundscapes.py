@@ -14,8 +14,10 @@ from eso_edge.core.bouts import Bout
 from eso_edge.formats import write_detections
 from eso_edge.formats.rows import Detection, Source
 
-LABEL, BACKGROUND_LABEL = "whistler", "no-whistler"
-RATE_HZ, DURATION_S = 16_000, 60
+LABEL = "whistler"
+BACKGROUND_LABEL = "no-whistler"
+RATE_HZ = 16_000
+DURATION_S = 60
 CALL_BAND_HZ = (900, 1600)
 SPLITS = {"train": 30, "validation": 6, "test": 10}
 SLOT_S = 12
@@ -41,10 +43,11 @@ def soundscape(seed: int) -> tuple[np.ndarray, list[tuple[float, float, str]]]:
         start_s = slot * SLOT_S + random.uniform(2, 5)
         pitch = random.uniform(0.95, 1.05)
         if has_call:
-            sound = _phrase(random.integers(7, 10), 1000 * pitch, 1500 * pitch, 0.35, 0.15)
+            sound = _phrase(random.integers(7, 10), 1000 * pitch, 1500 * pitch, note_s=0.35, pause_s=0.15)
             boxes.append((start_s, start_s + len(sound) / RATE_HZ, LABEL))
         else:  # Another animal, lower or higher, that the model must learn to ignore.
-            sound = _phrase(10, *(random.choice([400, 3000]) * pitch * np.array([1.2, 1])), 0.2, 0.2)
+            end_hz = random.choice([400, 3000]) * pitch
+            sound = _phrase(10, end_hz * 1.2, end_hz, note_s=0.2, pause_s=0.2)
             boxes.append((slot * SLOT_S, (slot + 1) * SLOT_S - 1, BACKGROUND_LABEL))
         first = int(start_s * RATE_HZ)
         audio[first : first + len(sound)] += sound * random.uniform(0.015, 0.08)
@@ -55,17 +58,25 @@ def write_dataset(folder: Path, splits: Sequence[str] = ("test",)) -> None:
     for part in ("Audio", "Annotations", "DataFiles"):
         (folder / part).mkdir(parents=True, exist_ok=True)
     for split in splits:
-        split_number, count = list(SPLITS).index(split), SPLITS[split]
-        names = [f"{split}_{number + 1:02}" for number in range(count)]
+        split_number = list(SPLITS).index(split)
+        names = [f"{split}_{number + 1:02}" for number in range(SPLITS[split])]
         for number, name in enumerate(names):
             samples, boxes = soundscape(seed=100 * split_number + number)
             soundfile.write(folder / "Audio" / f"{name}.wav", samples, RATE_HZ)
             calls = [
-                Detection(Bout(start, end, 1, 1, 1), label, "", CALL_BAND_HZ) for start, end, label in boxes
+                Detection(
+                    Bout(start, end, windows=1, max_probability=1, mean_probability=1),
+                    label=label,
+                    model="",
+                    band_hz=CALL_BAND_HZ,
+                )
+                for start, end, label in boxes
             ]
-            with (folder / "Annotations" / f"{name}.svl").open("w") as file:
+            with (folder / "Annotations" / f"{name}.svl").open("w", encoding="utf-8") as file:
                 write_detections(file, "svl", [(Source(name, DURATION_S, RATE_HZ), calls)])
-        (folder / "DataFiles" / f"{split}.txt").write_text("".join(f"{name}\n" for name in names))
+        (folder / "DataFiles" / f"{split}.txt").write_text(
+            "".join(f"{name}\n" for name in names), encoding="utf-8"
+        )
 
 
 if __name__ == "__main__":

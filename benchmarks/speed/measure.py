@@ -21,6 +21,8 @@ sys.exit(status != 0)
 
 
 class Cost(NamedTuple):
+    """What one run of a command took."""
+
     cpu_s: float
     wall_s: float
     peak_mb: float
@@ -28,18 +30,29 @@ class Cost(NamedTuple):
 
 def measure(*command: object, repeats: int = 1, folder: Path | None = None) -> Cost:
     """The least of each cost over the repeats, with one thread a process."""
-    costs = []
-    for _ in range(repeats):
-        words = [sys.executable, "-S", "-c", _STARTER, *map(str, command)]
-        done = subprocess.run(words, cwd=folder, env=os.environ | ONE_THREAD, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(f"{' '.join(words[4:])} failed:\n{done.stderr}")
-        costs.append(map(float, done.stdout.split()))
-    return Cost(*map(min, zip(*costs, strict=True)))
+    costs = [_measure_once([str(word) for word in command], folder) for _ in range(repeats)]
+    return Cost(
+        cpu_s=min(cost.cpu_s for cost in costs),
+        wall_s=min(cost.wall_s for cost in costs),
+        peak_mb=min(cost.peak_mb for cost in costs),
+    )
+
+
+def _measure_once(words: list[str], folder: Path | None) -> Cost:
+    starter = [sys.executable, "-S", "-c", _STARTER]
+    done = subprocess.run(
+        starter + words, cwd=folder, env=os.environ | ONE_THREAD, capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(f"{' '.join(words)} failed:\n{done.stderr}")
+    cpu_s, wall_s, peak_mb = map(float, done.stdout.split())
+    return Cost(cpu_s, wall_s, peak_mb)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Markdown, a row at a time as they are measured."""
-    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    print(f"\n{title}\n")
+    print(f"| {' | '.join(header)} |")
+    print(f"|{'---|' * len(header)}", flush=True)
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -154,3 +154,27 @@ def test_megabytes_of_zeros_in_a_flac_cause_no_hang(example_models, save, rest_s
     (row,) = read_rows("s.csv")
     assert float(row["duration_s"]) == pytest.approx(duration_s, abs=1)
     assert int(row["bouts"]) == (2 if rest_survives else 1)
+
+
+def test_an_mp3_whose_start_is_lost_gives_no_shifted_bouts(replay):
+    Path("a.mp3").write_bytes(b"ID3\3\0\0\0\0\0\0" + spoilt(encoded("variable mp3"), 0, bytes(16_000)))
+
+    outcome = replay("a.mp3")
+
+    assert (outcome.status, spans(outcome.out)) == (1, [])
+
+
+def test_an_mp3_that_another_was_joined_to_is_not_cut_short_in_silence(replay):
+    Path("a.mp3").write_bytes(2 * encoded("constant mp3"))
+
+    outcome = replay("a.mp3")
+
+    assert outcome.status == 1
+    assert " at 60 s" in outcome.err
+
+
+def test_a_flac_behind_an_id3_tag_is_no_damaged_mp3(example_models, save, capsys):
+    Path("a.flac").write_bytes(b"ID3\3\0\0\0\0\0\x0a" + bytes(10) + encoded("flac"))
+
+    assert replay_in_pieces(example_models / "eso", "a.flac", "--jobs", "1") == 0
+    assert len(spans(capsys.readouterr().out)) == 3

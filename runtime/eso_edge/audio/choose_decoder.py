@@ -6,6 +6,7 @@ from io import BufferedReader
 from eso_edge.audio.compressed import CompressedDecoder
 from eso_edge.audio.flac import FLAC_SIGNATURE, FlacDecoder
 from eso_edge.audio.mp3 import Mp3Decoder
+from eso_edge.audio.mp3_packets import after_tags
 from eso_edge.audio.ogg import OGG_SIGNATURE, OggDecoder
 
 # An ID3 tag, or the eleven set bits that start every packet.
@@ -18,6 +19,16 @@ def open_compressed(file: BufferedReader, start: bytes) -> CompressedDecoder:
         return FlacDecoder(file)
     if start.startswith(OGG_SIGNATURE):
         return OggDecoder(file)
-    if _MP3_START.match(start):
+    if _MP3_START.match(start) and not _is_flac_after_tags(file):
         return Mp3Decoder(file)
     return CompressedDecoder(file)
+
+
+def _is_flac_after_tags(file: BufferedReader) -> bool:
+    """Some editors put an MP3's kind of tag before a FLAC."""
+
+    def read(place: int, size: int) -> bytes:
+        file.seek(place)
+        return file.read(size)
+
+    return read(after_tags(read, 0), len(FLAC_SIGNATURE)) == FLAC_SIGNATURE

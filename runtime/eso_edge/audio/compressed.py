@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from eso_edge.audio.decoder import Decoder, silence
+from eso_edge.audio.decoder import Decoder, limited, silence
 from eso_edge.console import without_native_messages
 
 _BITS_BY_SUBTYPE = {"PCM_S8": 8, "PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
@@ -62,7 +62,7 @@ class CompressedDecoder(Decoder):
                 position += len(block)
                 yield block
             self._note_loss(position)
-            silence_stop = lost.stop if stop is None else min(lost.stop, stop)
+            silence_stop = limited(lost.stop, stop)
             yield from silence(silence_stop - position, self.channels, block_frames)
             position = silence_stop
         for block in self._blocks_across_errors(buffer, position, stop):
@@ -102,7 +102,7 @@ class CompressedDecoder(Decoder):
     ) -> Iterator[NDArray[Any]]:
         position = start
         while stop is None or position < stop:
-            wanted = len(buffer) if stop is None else min(len(buffer), stop - position)
+            wanted = limited(position + len(buffer), stop) - position
             count = self._read(position, buffer[:wanted])
             if count:
                 position += count
@@ -112,7 +112,7 @@ class CompressedDecoder(Decoder):
                 resume = self._next_readable_frame(position)
                 if resume is None:
                     return
-                silence_stop = resume if stop is None else min(resume, stop)
+                silence_stop = limited(resume, stop)
                 yield from silence(silence_stop - position, self.channels, len(buffer))
                 position = silence_stop
             elif count < wanted:

@@ -44,6 +44,11 @@ class Decoder(ABC):
         return []
 
 
+def limited(frame: int, stop: int | None) -> int:
+    """This frame, or `stop` if there is one and it comes first."""
+    return frame if stop is None else min(frame, stop)
+
+
 def silence(frames: int, channels: int, block_frames: int) -> Iterator[NDArray[Any]]:
     """Blocks of zeros, which the core counts as dead time."""
     for done in range(0, frames, block_frames):

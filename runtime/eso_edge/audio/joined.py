@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from eso_edge.audio.decoder import silence
+from eso_edge.audio.decoder import limited, silence
 from eso_edge.audio.reader import AudioFile, DamagedAudioError
 from eso_edge.errors import EsoEdgeError
 
@@ -83,8 +83,7 @@ class JoinedAudio:
             is_last = index == len(self._files) - 1
             file_stop = stop
             if not is_last:
-                next_start = self._files[index + 1].offset_frames
-                file_stop = next_start if stop is None else min(stop, next_start)
+                file_stop = limited(self._files[index + 1].offset_frames, stop)
             if file_stop is not None and file_stop <= position:
                 continue
             for block in self._file_blocks(file, self.outcomes[index], block_frames, position, file_stop):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from io import BufferedReader, FileIO
 from tempfile import TemporaryFile
@@ -20,6 +20,10 @@ _MAX_PADDING_FRAMES = 3 * 1152
 # A packet may keep part of its audio in the ones before it, so damage spoils some neighbours too.
 _SPOILT_NEIGHBOUR_PACKETS = 12
 _COPY_BYTES = 1 << 18
+_CACHED_ABOVE_BYTES = 1 << 20
+
+# Each piece of a long MP3 opens it anew, and need not walk all its packets again.
+_latest_layout: dict[tuple[int, ...], Mp3Layout | None] = {}
 
 
 class _OverstatedFile(BufferedReader):
@@ -78,11 +82,19 @@ class Mp3Decoder(CompressedDecoder):
 
     @cached_property
     def _layout(self) -> Mp3Layout | None:
-        return read_layout(self._read_bytes, self._size_bytes(), self.rate_hz)
+        status = os.fstat(self._file.fileno())
+        version = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        with suppress(KeyError):
+            return _latest_layout[version]
+        layout = read_layout(self._read_bytes, status.st_size, self.rate_hz)
+        _latest_layout.clear()
+        if status.st_size > _CACHED_ABOVE_BYTES:
+            _latest_layout[version] = layout
+        return layout
 
     def _prepare(self) -> None:
         layout = self._layout
-        if layout and (len(layout.rows) > 1 or layout.ends_in_damage):
+        if layout and not layout.is_whole:
             self._decoded_file = self._resources.enter_context(TemporaryFile())  # noqa: SIM115
             self._write_repaired_copy(layout)
         self._is_prepared = True
@@ -125,6 +137,11 @@ class Mp3Decoder(CompressedDecoder):
         return os.fstat(descriptor).st_size - os.lseek(descriptor, 0, os.SEEK_CUR)
 
     def _has_lost_its_end(self) -> bool:
-        if self._layout is None:
+        layout = self._layout
+        if layout is None:
             return False
-        return self._layout.ends_in_damage or any(row.lost_before is None for row in self._layout.rows)
+        # Where two files were joined, decoding ends at the length that the first one states.
+        packets = sum(row.packets for row in layout.rows)
+        if layout.stated_packets is not None and packets > layout.stated_packets + _SPOILT_NEIGHBOUR_PACKETS:
+            return True
+        return layout.ends_in_damage or any(row.lost_before is None for row in layout.rows)

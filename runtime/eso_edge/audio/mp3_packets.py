@@ -48,15 +48,19 @@ class Mp3Layout:
     """The number of audio packets, where a first packet without audio states it."""
     ends_in_damage: bool
 
+    @property
+    def is_whole(self) -> bool:
+        return len(self.rows) == 1 and self.rows[0].lost_before == 0 and not self.ends_in_damage
+
 
 def read_layout(read: ReadBytes, size_bytes: int, rate_hz: int) -> Mp3Layout | None:
     """None for what is not MPEG layer III with a stated bitrate."""
     sizes = _packet_sizes(rate_hz)
     rows: list[PacketRow] = []
     place = 0
-    while (start := _find_row(read, _after_tags(read, place), sizes)) is not None:
+    while (start := _find_row(read, after_tags(read, place), sizes)) is not None:
         row = _walk_row(read, start, sizes)
-        follows_damage = bool(rows) and start != _after_tags(read, place)
+        follows_damage = bool(rows) and start != after_tags(read, place)
         rows.append(replace(row, lost_before=None) if follows_damage else row)
         place = row.stop
     if not rows:
@@ -69,6 +73,10 @@ def read_layout(read: ReadBytes, size_bytes: int, rate_hz: int) -> Mp3Layout | N
     lost_in_all = None
     if stated_packets is not None and is_whole_size:
         lost_in_all = stated_packets + 1 - sum(row.packets for row in rows)
+
+    # A little may lie before the first packet, as in a file that was cut from a stream.
+    if totals is None and rows[0].start - after_tags(read, 0) > 2 * _MAX_PACKET_BYTES:
+        rows[0] = replace(rows[0], lost_before=None)
 
     silent_header = first_packet[:_HEADER_BYTES]
     return Mp3Layout(
@@ -102,7 +110,7 @@ def _packet_sizes(rate_hz: int) -> dict[bytes, int]:
     return sizes
 
 
-def _after_tags(read: ReadBytes, place: int) -> int:
+def after_tags(read: ReadBytes, place: int) -> int:
     """Step over ID3 tags, which stand at a file's ends and where two files were joined."""
     while True:
         header = read(place, 10)

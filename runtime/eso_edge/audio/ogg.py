@@ -25,6 +25,8 @@ _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 class _Page(NamedTuple):
+    """What a sound page's header says."""
+
     granule: int
     stream: int
     number: int

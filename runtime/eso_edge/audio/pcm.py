@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eso_edge.audio.decoder import Decoder
+from eso_edge.audio.decoder import Decoder, limited
 from eso_edge.audio.riff import Wave, starts_a_chunk
 
 _INTEGER_FORMAT = 1
@@ -72,9 +72,7 @@ class PcmDecoder(Decoder):
     def blocks(self, block_frames: int, start: int, stop: int | None) -> Iterator[NDArray[Any]]:
         if self.frames is None:
             return self._pipe_blocks(block_frames)
-        if stop is None or stop > self.frames:
-            stop = self.frames
-        return self._file_blocks(block_frames, start, stop)
+        return self._file_blocks(block_frames, start, limited(self.frames, stop))
 
     def close(self) -> None:
         self._file.close()

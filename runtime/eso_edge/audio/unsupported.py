@@ -9,6 +9,8 @@ _WITH_FFMPEG = "convert it with: ffmpeg -i FILE NEW.flac"
 
 
 class _UnsupportedFormat(NamedTuple):
+    """A format that cannot be decoded, and the way to convert it."""
+
     name: str
     suffixes: tuple[str, ...]
     advice: str
