@@ -121,8 +121,11 @@ class Pairing:
         if not is_spreadsheet(path) and has_file_column(path):
             boxes = with_sites_as_folders(self._read(path), self._index)
         names = dict.fromkeys(name for box in boxes for name in (box.file, box.end_file) if name)
-        if names and not all(box.file for box in boxes):
-            raise EsoEdgeError(f"{path}: some rows name their recording and some do not; fill in every row")
+        if names and (nameless := next((box for box in boxes if not box.file), None)):
+            raise EsoEdgeError(
+                f"{path}: some rows name their recording and some do not, such as the one that starts at "
+                f"{nameless.start_s:g} s; fill in every row, and delete any row of totals"
+            )
         return _AnnotationFile(
             path=path,
             named_for=named_for,
