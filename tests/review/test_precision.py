@@ -90,6 +90,17 @@ def test_the_interval_covers_and_the_estimate_is_unbiased(review, sites):
     assert np.mean(widths) < 0.16
 
 
+@pytest.mark.parametrize("sampled", [20, 45, 56])
+def test_the_interval_covers_in_a_small_study_up_to_its_end(sampled):
+    covered = []
+    for seed in range(200):
+        study = Study(seed, bouts=60, bias=3)
+        study.sample(sampled)
+        point = study.curve().points[-1]
+        covered.append(point.low - 1e-9 <= study.is_true.mean() <= point.high + 1e-9)
+    assert np.mean(covered) >= 0.95
+
+
 def test_a_threshold_that_is_given_does_reach_the_target():
     reached = []
     for seed in range(100):

@@ -7,7 +7,7 @@ import threading
 import webbrowser
 from pathlib import Path
 
-from eso_edge.cli.options import bounded
+from eso_edge.cli.options import ExpandWildcards, bounded
 from eso_edge.cli.web_server import add_page_options, choose_listening, serve_until_stopped
 from eso_edge.console import say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError, needs_extra
@@ -17,7 +17,12 @@ _DEFAULT_PORT = 8081
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "data", nargs="+", type=Path, metavar="DATA", help="a data folder, or a folder that holds some"
+        "data",
+        nargs="+",
+        action=ExpandWildcards,
+        type=Path,
+        metavar="DATA",
+        help="a data folder, or a folder that holds some",
     )
     parser.add_argument("--label", help="the species to begin with")
     parser.add_argument(

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from eso_edge.cli.options import ExpandWildcards
 from eso_edge.cli.web_server import add_page_options, choose_listening, serve_until_stopped
 from eso_edge.errors import UsageError, needs_extra
 from eso_edge.store.folders import DATABASE_NAME, find_data_folders
@@ -12,7 +13,12 @@ _PASSWORD_PLACES = "serve.password, serve.password_file or --password-file"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "data", nargs="+", type=Path, metavar="DATA", help="a recorder's YAML file, or data folders"
+        "data",
+        nargs="+",
+        action=ExpandWildcards,
+        type=Path,
+        metavar="DATA",
+        help="a recorder's YAML file, or data folders",
     )
     add_page_options(parser, default_port=8080)
 

@@ -33,16 +33,21 @@ def stratified_share(sizes: Counts, sampled: Counts, true: Counts, unsampled: fl
     is_partial = has_sample & (sampled < sizes)
     exactly_true = true[has_sample & ~is_partial].sum()
     partial_size = sizes[is_partial].sum()
-    share = low = high = 0.0
+    share = 0.0
+    fewest_true = 0.0
+    most_true = 0.0
     if partial_size:
         share, effective_sample = _weighted_share(sizes[is_partial], sampled[is_partial], true[is_partial])
         low, high = _wilson_interval(share, effective_sample)
+        # Rounded outwards to whole bouts, or a small study that is nearly done would be covered too seldom.
+        fewest_true = math.floor(low * partial_size)
+        most_true = min(partial_size, math.ceil(high * partial_size))
     unknown = sizes[~has_sample].sum() + unsampled
     total = sizes.sum() + unsampled
     return Interval(
         estimate=float((exactly_true + share * partial_size) / (total - unknown)),
-        low=float((exactly_true + low * partial_size) / total),
-        high=float((exactly_true + high * partial_size + unknown) / total),
+        low=float((exactly_true + fewest_true) / total),
+        high=float((exactly_true + most_true + unknown) / total),
     )
 
 
