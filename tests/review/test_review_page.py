@@ -1,5 +1,6 @@
 """The review page's routes, and its command."""
 
+import csv
 import io
 import json
 import shutil
@@ -213,3 +214,13 @@ def test_a_kill_loses_no_confirmed_verdict(tmp_path):
             tab.join()
     assert len(confirmed) >= 60
     assert set(confirmed) <= set(verdicts_in(card))
+
+
+def test_the_table_of_detections_serves_as_a_verdicts_file(cli, data):
+    header, *rows = csv.reader(cli("detections", data).out.splitlines())
+    rows[0][header.index("verdict")] = "Yes"
+    with (data / "verdicts.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=";").writerows([header, *rows])
+    page = Page(data)
+    assert len(page.go_through(lambda _bout: "no", way="all")) == 11
+    assert verdicts_in(data)[rows[0][header.index("id")]].verdict == "yes"

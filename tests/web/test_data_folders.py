@@ -8,9 +8,11 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from eso_edge.review.session import ReviewSession
 from eso_edge.store.study import Study
 from eso_edge.times import parse_zone
 from eso_edge.web.app import create_app, create_app_for_many
+from eso_edge.web.review_app import ReviewDefaults, create_review_app
 from eso_edge.web.shown_recorder import PageOptions, ShownRecorder
 from tests.review.studies import write_study
 from tests.store.archives import recording, write_archive
@@ -123,3 +125,14 @@ def test_a_row_leads_to_that_recorder_alone_behind_the_same_password(archive, ri
 def test_the_command_finds_many_folders(archive, ridge, tmp_path):
     with serving(tmp_path) as url:
         assert b"3 recorders" in build_opener(ProxyHandler({})).open(url).read()
+
+
+def test_a_cards_clips_can_be_reviewed(rig):
+    session = ReviewSession(Study([rig.data]))
+    client = create_review_app(session, ReviewDefaults(reviewer="kim")).test_client()
+    assert "<script>owl" not in client.get("/").text
+    bouts = client.get("/api/next").json["bouts"]
+    assert len(bouts) == 3
+    assert "<script>" not in bouts[0]["html"]
+    assert client.get(f"/excerpts/{bouts[0]['id']}.wav").data.startswith(b"RIFF")
+    assert client.get(f"/excerpts/{bouts[0]['id']}.png").data.startswith(b"\x89PNG")
