@@ -7,7 +7,7 @@ BIRDNET_VENV ?= .venv-birdnet
 EXAMPLE := build/example
 
 .PHONY: help accuracy bench portability demo test lint example soak
-.PHONY: speed speed-replay speed-archive speed-interfaces speed-identify speed-listen speed-page speed-survey
+.PHONY: speed speed-replay speed-archive speed-interfaces speed-identify speed-listen speed-page speed-review speed-survey
 .NOTPARALLEL:
 
 help:
@@ -54,10 +54,10 @@ bench: $(VENV)/with-bench $(if $(MODELS),,$(VENV)/with-export) $(if $(DATASET),,
 	$(BIN)/eso-edge bench "$(or $(MODELS),$(BENCH_MODELS))" "$(or $(DATASET),$(EXAMPLE))" \
 		--device "$(DEVICE)" -o "$(OUT)" $(ARGS)
 
-portability: $(VENV)/with-export $(EXAMPLE)/DataFiles/test.txt ## Check ARM wheels, and scores under qemu and tflite-runtime
+portability: $(VENV)/with-export $(EXAMPLE)/DataFiles/test.txt ## Check ARM under qemu and Windows under Wine: [ARGS="--only windows"]
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/eso-edge export examples/run -o build/portability/models
-	$(BIN)/python benchmarks/portability.py build/portability/models $(EXAMPLE)/Audio/test_01.wav
+	$(BIN)/python benchmarks/portability/run.py build/portability/models $(EXAMPLE)/Audio/test_01.wav $(ARGS)
 
 RECORDER_MODELS := build/recorder-models
 EXPORT_FOR_RECORDER = rm -rf $(RECORDER_MODELS) && $(BIN)/eso-edge export "$(1)" -o $(RECORDER_MODELS) >/dev/null
@@ -74,7 +74,7 @@ speed-page: $(VENV)/with-dev ## Time the status page on a million bouts
 	$(call EXPORT_FOR_RECORDER,examples/run)
 	$(BIN)/python benchmarks/speed/page.py $(RECORDER_MODELS)/eso $(ARGS)
 
-speed: speed-replay speed-archive speed-interfaces speed-identify speed-listen speed-page speed-survey ## Time every path; each is also a target
+speed: speed-replay speed-archive speed-interfaces speed-identify speed-listen speed-page speed-review speed-survey ## Time every path; each is also a target
 
 speed-replay: $(VENV)/with-dev $(ESO_VENV)/ready ## Replay beside the eso package and other peers: [TABLES=peers]
 	$(BIN)/python benchmarks/speed/replay.py $(ESO_VENV)/bin/python $(TABLES)
@@ -87,6 +87,9 @@ speed-interfaces: $(VENV)/with-dev ## The Python interface, export and evaluate
 
 speed-identify: $(VENV)/with-dev ## Ranking beside pyseter: [ARGS=]
 	$(BIN)/python benchmarks/speed/identify.py $(ARGS)
+
+speed-review: $(VENV)/with-dev ## Time the review page on 100,000 bouts
+	$(BIN)/python benchmarks/speed/review.py $(ARGS)
 
 speed-survey: $(VENV)/with-dev ## Survey 100 sites, a year and a million bouts
 	$(BIN)/python benchmarks/speed/survey.py $(ARGS)

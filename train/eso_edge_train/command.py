@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from eso_edge.cli.options import add_overwrite_option, bounded
+from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
 from eso_edge.errors import UsageError, needs_extra
 from eso_edge_bench.dataset.options import add_dataset_options, dataset_options
 from eso_edge_train.deadline import TimeBudget
@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "datasets",
         nargs="+",
+        action=ExpandWildcards,
         type=Path,
         metavar="DATASET",
         help="ESO's layout, audio with annotations beside it, or clips sorted into folders",
