@@ -17,6 +17,8 @@ _WHEEL_PLATFORM = "x86_64-pc-windows-msvc"
 _EXTRAS = "dev,train"
 # Plain Python that is published without a wheel.
 _BUILT_FROM_SOURCE = "python_speech_features"
+# Later builds need bcryptprimitives.dll, which Debian 12's Wine 8 lacks.
+_VERSION_LIMITS = ("pydantic<=2.7.1",)
 # Wine's own C runtime lacks functions that numpy needs. Microsoft's comes with this Python.
 _PREFER_MICROSOFT_RUNTIME = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140=n,b"
 # Wine would offer to download these two, its .NET and its browser.
@@ -47,7 +49,8 @@ def _install(wheel: Path) -> Installation:
     folder = conda_environment("windows", "--platform", "win-64", f"python={_PYTHON_VERSION}")
     site_packages = folder / "Lib" / "site-packages"
     platform = ["--python-platform", _WHEEL_PLATFORM, "--python-version", _PYTHON_VERSION]
-    install_wheels(site_packages, *platform, "--no-binary", _BUILT_FROM_SOURCE, f"{wheel}[{_EXTRAS}]", "pip")
+    requirements = [f"{wheel}[{_EXTRAS}]", "pip", *_VERSION_LIMITS]
+    install_wheels(site_packages, *platform, "--no-binary", _BUILT_FROM_SOURCE, *requirements)
 
     environment = _wine_environment()
     run("wine", "winecfg", "-v", "win10", environment=environment)
@@ -63,6 +66,8 @@ def _install(wheel: Path) -> Installation:
 def _wine_environment() -> dict[str, str]:
     # Such variables would lead to this system's packages, or hide Windows's code page.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    # With this one, a test would fail for lack of a program such as Chromium, which this Windows lacks.
+    environment.pop("CI", None)
     environment["WINEPREFIX"] = str(WORK_FOLDER / "wine")
     environment["WINEDEBUG"] = "-all"
     environment["WINEDLLOVERRIDES"] = f"{_PREFER_MICROSOFT_RUNTIME};{_NO_DOWNLOADS}"

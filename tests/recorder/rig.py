@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 import shutil
 import subprocess
 import sys
@@ -21,13 +20,20 @@ from eso_edge.recorder.status.health import health_of
 from eso_edge.store.reader import read_folder
 from eso_edge.store.selection import Selection
 from examples.soundscapes import RATE_HZ, soundscape
+from tests.recorder.imitation import imitate_recording
+
+HAS_DAEMON = sys.platform != "win32"
+NO_DAEMON = "the recorder's daemon and its service need POSIX"
+needs_daemon = pytest.mark.skipif(not HAS_DAEMON, reason=NO_DAEMON)
+if HAS_DAEMON:
+    import resource
 
 PLAYER = Path(__file__).with_name("player.py")
 PATIENCE_S = int(os.environ.get("PATIENCE_S", 60))
 
 
 def program(name):
-    found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    found = shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
     return found
@@ -95,6 +101,8 @@ class Rig:
 
     def start(self, *options, file_size_limit=None):
         """A limit on the size of files, in bytes, stands in for a full card."""
+        if not HAS_DAEMON:
+            pytest.skip(NO_DAEMON)
         words = [sys.executable, "-m", "eso_edge", "listen", self.config, *options]
         set_limit = None
         if file_size_limit is not None:
@@ -115,6 +123,9 @@ class Rig:
         return status
 
     def once(self, **options):
+        if not HAS_DAEMON:
+            imitate_recording(self.config, np.fromfile(self.folder / "audio.raw", "<i2"))
+            return self
         assert self.start("--once", **options).wait() == 0, self.log
         return self
 

@@ -15,7 +15,7 @@ from eso_edge.recorder.config.file import load_config
 from eso_edge.recorder.config.schedule import DailyWindow, DutyCycle, Location, Schedule, TimeOfDay
 from eso_edge.recorder.config.sun import sun_utc
 from eso_edge.recorder.config.timetable import Timetable
-from tests.recorder.rig import program
+from tests.recorder.rig import needs_daemon, program
 
 LEAST = 'model: models/eso\ndata_dir: data\nsource: {device: "USB Audio"}\n'
 HAINAN, TROMSO = Location(19.1, 109.1), Location(69.6, 18.9)
@@ -185,6 +185,7 @@ def test_the_answer_holds_for_as_long_as_it_says(utc, share):
     assert not is_open or utc % 420 < 60
 
 
+@needs_daemon
 @pytest.mark.parametrize("options", [(), ("--serve",)])
 def test_systemd_accepts_the_unit(tmp_path, cli, options):
     config = tmp_path / "100% of $HOME" / "a.yaml"
@@ -209,6 +210,7 @@ def test_systemd_accepts_the_unit(tmp_path, cli, options):
     assert not [word for word in newer_than_systemd_237 if word in unit]
 
 
+@needs_daemon
 def test_the_unit_lets_a_source_find_the_users_sound_server(rig, cli):
     outcome = cli(
         "service", rig.configure(source={"command": "parec --raw", "rate": 48_000}).config, "--user", "root"
@@ -217,6 +219,7 @@ def test_the_unit_lets_a_source_find_the_users_sound_server(rig, cli):
     assert "loginctl enable-linger root" in outcome.err
 
 
+@needs_daemon
 @pytest.mark.skipif(not os.path.ismount("/dev/shm"), reason="it needs a folder that is a mount point")
 def test_the_unit_keeps_trying_for_a_data_disk_that_is_late(rig, cli):
     lines = cli("service", rig.configure(data_dir="/dev/shm/data").config).out.splitlines()

@@ -8,8 +8,10 @@ import sys
 import pytest
 
 from eso_edge import Detector
-from tests.recorder.fakes import Simulation
-from tests.recorder.rig import minute
+from tests.recorder.rig import HAS_DAEMON, minute, needs_daemon
+
+if HAS_DAEMON:
+    from tests.recorder.fakes import Simulation
 
 
 def figures(outcome):
@@ -54,6 +56,7 @@ def test_without_watts_it_says_how_to_get_them_and_when_the_budget_fills(rig, cl
     assert "idle_watts" in outcome.out
 
 
+@needs_daemon
 def test_a_data_folder_gives_measured_bouts_clips_and_watts(rig, cli, tmp_path, monkeypatch):
     meter = tmp_path / "class" / "hwmon" / "hwmon0"
     meter.mkdir(parents=True)
