@@ -6,15 +6,18 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
+from typing import Any
 
-_CLEAR_LINE = "\r\x1b[K"
 _STANDARD_ERROR = 2
+
+_shown_bars: list[Any] = []
 
 
 def say(message: str) -> None:
     """Print one line, above any progress bar."""
-    if sys.stderr.isatty():
-        message = _CLEAR_LINE + message
+    # The bar clears itself, since Windows's console would print an escape code as text.
+    for bar in _shown_bars:
+        bar.clear(nolock=True)
     print(message, file=sys.stderr, flush=True)
 
 
@@ -50,7 +53,11 @@ def progress(total: float | None, unit: str, title: str = "") -> Iterator[Callab
 
     tqdm.monitor_interval = 0  # No thread, so that workers can be forked safely.
     with tqdm(total=total, unit=unit, desc=title, unit_scale=True, leave=False) as bar:
-        yield bar.update
+        _shown_bars.append(bar)
+        try:
+            yield bar.update
+        finally:
+            _shown_bars.pop()
 
 
 @contextmanager

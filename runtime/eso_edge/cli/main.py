@@ -1,6 +1,7 @@
 """The `eso-edge` command: run one subcommand, load no other, and turn errors into one line."""
 
 import argparse
+import errno
 import io
 import os
 import sys
@@ -52,17 +53,30 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = _parse(words)
         status: int = arguments.run(arguments)
         sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Spare Python's last flush the same error.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except (EsoEdgeError, OSError) as error:
+        if _is_broken_pipe(error):
+            # The reader, such as `head`, has had enough. Spare Python's last flush the same error.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
         say(f"eso-edge: {describe(error)}")
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         say("eso-edge: interrupted")
         return _INTERRUPTED_STATUS
     return status
+
+
+def _is_broken_pipe(error: Exception) -> bool:
+    if isinstance(error, BrokenPipeError):
+        return True
+    # Windows calls it an invalid argument, like much else. Only another write can tell.
+    is_invalid_argument = isinstance(error, OSError) and error.errno == errno.EINVAL and not error.filename
+    if sys.platform == "win32" and is_invalid_argument and isinstance(sys.stdout, io.TextIOWrapper):
+        try:
+            print(flush=True)
+        except OSError:
+            return True
+    return False
 
 
 class _ClosedOutput(io.TextIOBase):
@@ -73,7 +87,7 @@ class _ClosedOutput(io.TextIOBase):
 
 
 def _prepare_standard_streams() -> None:
-    """Make output UTF-8 on every system, and make closed streams harmless."""
+    """Make output the same bytes on every system, and make closed streams harmless."""
     # A new file takes the lowest free descriptor. It must not become a C library's standard error.
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
@@ -85,7 +99,7 @@ def _prepare_standard_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A file name need not be valid text.
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
