@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eso_edge.cli.options import add_overwrite_option
+from eso_edge.cli.options import ExpandWildcards, add_overwrite_option
 from eso_edge.console import say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError, describe
 from eso_edge.files.guard import OutputGuard
@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "inputs",
         type=Path,
         nargs="+",
+        action=ExpandWildcards,
         metavar="DATA",
         help="data folders, a folder that holds data folders, or recorders' configs",
     )
