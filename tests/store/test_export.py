@@ -74,6 +74,11 @@ def test_verdicts_are_shown_and_can_filter(folders, cli):
     assert cli("detections", folders, "-o", folders / "data" / "verdicts.csv", "--overwrite").status == 2
 
 
+def test_a_minimum_score_keeps_the_bouts_that_reach_it(folders, cli):
+    rows = table(cli("detections", folders, "--min-score", "0.9"))
+    assert [row["max_probability"] for row in rows] == ["0.9"] * 4
+
+
 def test_more_folders_than_can_be_open_are_merged_in_order(tmp_path, cli):
     count = MAX_OPEN_STREAMS + 3
     for number in range(count):

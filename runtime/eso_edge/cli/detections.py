@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eso_edge.cli.options import ExpandWildcards, add_overwrite_option
+from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
 from eso_edge.console import say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError, describe
 from eso_edge.files.guard import OutputGuard
@@ -35,6 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--until", "--to", metavar="TIME", help="leave out what starts at or after this")
     parser.add_argument("--label", help="only this species, in any letter case")
+    parser.add_argument(
+        "--min-score",
+        type=bounded(float, 0, 1),
+        default=0.0,
+        metavar="P",
+        help="only the bouts whose unrounded max_probability is at least P, as `review` advises",
+    )
     parser.add_argument(
         "--verdict",
         type=str.lower,
@@ -71,8 +78,10 @@ def run(arguments: argparse.Namespace) -> int:
     selection = _selection(arguments)
     if arguments.table != "bouts" and arguments.format not in FORMATS_FOR_ANY_TABLE:
         raise UsageError(f"--table {arguments.table} can be written only as csv or jsonl")
-    if arguments.table != "bouts" and arguments.verdict:
-        raise UsageError(f"--verdict chooses among bouts, so it cannot go with --table {arguments.table}")
+    if arguments.table != "bouts" and (arguments.verdict or arguments.min_score):
+        raise UsageError(
+            f"--verdict and --min-score choose bouts, so they cannot go with --table {arguments.table}"
+        )
     for archive in arguments.archive:
         if not archive.is_dir():
             raise UsageError(f"{archive}: no such folder")
@@ -87,7 +96,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError(f"{output}: is a recorder's own file; name another output")
 
     verdicts = _read_verdicts(files_of_verdicts, folders) if arguments.table == "bouts" else {}
-    options = ExportOptions(archives=arguments.archive, verdicts=verdicts, wanted_verdicts=arguments.verdict)
+    options = ExportOptions(
+        archives=arguments.archive,
+        verdicts=verdicts,
+        wanted_verdicts=arguments.verdict,
+        min_score=arguments.min_score,
+    )
     merged = MergedFolders(folders, selection)
     open_output = guard.csv if arguments.format == "csv" else guard.text
     with open_output(output) as file:

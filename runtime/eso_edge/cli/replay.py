@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eso_edge.audio.name_times import TimePattern
-from eso_edge.cli.options import add_backend_option, add_overwrite_option, add_rule_options, bounded
+from eso_edge.cli.options import (
+    ExpandWildcards,
+    add_backend_option,
+    add_overwrite_option,
+    add_rule_options,
+    bounded,
+)
 from eso_edge.formats import SUFFIXES
 from eso_edge.times import parse_zone
 
@@ -84,7 +90,11 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
         "model", type=Path, metavar="MODEL", help="a bundle, or a folder of bundles to run them all"
     )
     parser.add_argument(
-        "paths", nargs="*", metavar="PATH", help="recordings, folders, or - for WAV on standard input"
+        "paths",
+        nargs="*",
+        action=ExpandWildcards,
+        metavar="PATH",
+        help="recordings, folders, or - for WAV on standard input",
     )
     parser.add_argument(
         "--model",

@@ -14,7 +14,7 @@ from eso_edge.replay.headers import RecordingHeader
 from eso_edge.replay.piece_scoring import ScoredPiece
 from eso_edge.replay.plan import Piece, PlannedPiece, Task
 from eso_edge.replay.scored import ScoredRecording, StreamWindows
-from eso_edge.replay.workers import Workers
+from eso_edge.replay.workers import ScoringWorkers
 from eso_edge.scorer import Scores
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ ScoreStream = Callable[[RecordingHeader], Iterator[ScoredRecording | StreamWindo
 
 def score_archive(
     tasks: Iterable[Task],
-    workers: Workers,
+    workers: ScoringWorkers,
     checkpoint: "Checkpoint | None",
     score_stream: ScoreStream,
     advance: Callable[[float], object],
@@ -50,7 +50,7 @@ def score_archive(
 
 
 def _finish_in_order(
-    tasks: Iterable[Task], workers: Workers, checkpoint: "Checkpoint | None"
+    tasks: Iterable[Task], workers: ScoringWorkers, checkpoint: "Checkpoint | None"
 ) -> Iterator[tuple[PlannedPiece, ScoredPiece | None]]:
     started: deque[_StartedTask] = deque()
     for task in tasks:
@@ -64,7 +64,7 @@ def _finish_in_order(
 class _StartedTask:
     """A task whose pieces are with a worker, except those that the checkpoint holds."""
 
-    def __init__(self, task: Task, workers: Workers, checkpoint: "Checkpoint | None") -> None:
+    def __init__(self, task: Task, workers: ScoringWorkers, checkpoint: "Checkpoint | None") -> None:
         self._task = task
         self._checkpoint = checkpoint
         self._scored: dict[int, ScoredPiece] = {}

@@ -49,6 +49,8 @@ class _FileClips:
 
 @dataclass(frozen=True)
 class _SampledClip:
+    """A bout that is in the random sample so far."""
+
     number: int
     """Its place among all bouts."""
     file_clips: _FileClips

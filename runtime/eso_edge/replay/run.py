@@ -25,7 +25,7 @@ from eso_edge.replay.results import ReplayModel, find_results
 from eso_edge.replay.saved_scores import SavedScores
 from eso_edge.replay.scored import ScoredRecording, StreamWindows
 from eso_edge.replay.series import link_series
-from eso_edge.replay.workers import Workers, dask_cluster, pool_size, process_pool, this_process
+from eso_edge.replay.workers import ScoringWorkers, dask_cluster, pool_size, process_pool, this_process
 
 if TYPE_CHECKING:
     from eso_edge.replay.checkpoint import Checkpoint
@@ -140,7 +140,9 @@ def _open_checkpoint(
     return checkpoint
 
 
-def _workers(request: ReplayRequest, setup: ScoringSetup, processes: int) -> AbstractContextManager[Workers]:
+def _workers(
+    request: ReplayRequest, setup: ScoringSetup, processes: int
+) -> AbstractContextManager[ScoringWorkers]:
     if request.scheduler:
         return dask_cluster(setup, request.scheduler)
     if processes > 1:

@@ -29,6 +29,8 @@ _COORDINATE_IN_NAME = re.compile(r"\d\.\d+")
 
 @dataclass(slots=True, eq=False)
 class _TimedFile:
+    """A file that has a start time, and so may join others."""
+
     number: int
     """Its place in the order of names."""
     header: RecordingHeader

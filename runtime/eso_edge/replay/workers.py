@@ -29,7 +29,7 @@ _HOW_TO_RESUME = "run the command again to go on"
 
 
 @dataclass(frozen=True)
-class Workers:
+class ScoringWorkers:
     """Whatever scores the pieces."""
 
     submit: Callable[[Sequence[Piece]], WaitForScores]
@@ -46,12 +46,12 @@ def pool_size(jobs: int, tasks: int, platform: str = sys.platform) -> int:
 
 
 @contextmanager
-def this_process(setup: ScoringSetup) -> Iterator[Workers]:
-    yield Workers(submit=lambda pieces: partial(score_pieces, setup, pieces), tasks_ahead=lambda: 0)
+def this_process(setup: ScoringSetup) -> Iterator[ScoringWorkers]:
+    yield ScoringWorkers(submit=lambda pieces: partial(score_pieces, setup, pieces), tasks_ahead=lambda: 0)
 
 
 @contextmanager
-def process_pool(setup: ScoringSetup, size: int) -> Iterator[Workers]:
+def process_pool(setup: ScoringSetup, size: int) -> Iterator[ScoringWorkers]:
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
@@ -59,7 +59,7 @@ def process_pool(setup: ScoringSetup, size: int) -> Iterator[Workers]:
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     pool = ProcessPoolExecutor(size, context, initializer=_start_worker)
     try:
-        yield Workers(
+        yield ScoringWorkers(
             submit=lambda pieces: pool.submit(score_pieces, setup, pieces).result,
             tasks_ahead=lambda: _TASKS_AHEAD_PER_WORKER * size,
         )
@@ -83,7 +83,7 @@ def _exit_with_parent() -> None:
 
 
 @contextmanager
-def dask_cluster(setup: ScoringSetup, address: str) -> Iterator[Workers]:
+def dask_cluster(setup: ScoringSetup, address: str) -> Iterator[ScoringWorkers]:
     """The scheduler hands the tasks of a worker that dies to another."""
     with needs_extra("cluster"):
         import distributed
@@ -100,7 +100,7 @@ def dask_cluster(setup: ScoringSetup, address: str) -> Iterator[Workers]:
         return _TASKS_AHEAD_OF_A_CLUSTER + _TASKS_AHEAD_PER_WORKER * threads
 
     try:
-        yield Workers(
+        yield ScoringWorkers(
             submit=lambda pieces: client.submit(score_pieces, setup, pieces, pure=False).result,
             tasks_ahead=tasks_ahead,
         )

@@ -36,6 +36,7 @@ class ExportOptions:
     """Yes, no or unsure for the ID of each bout that was reviewed."""
     wanted_verdicts: Collection[str] = ()
     """Any of those and `UNREVIEWED`. Empty for all bouts."""
+    min_score: float = 0.0
     site: str | None = None
     """Only the bouts and effort of this default site."""
 
@@ -43,7 +44,7 @@ class ExportOptions:
         return self.site is None or site == self.site
 
     def is_wanted(self, bout: StudyBout) -> bool:
-        if not self.has_site(bout.place.site):
+        if bout.score < self.min_score or not self.has_site(bout.place.site):
             return False
         return not self.wanted_verdicts or self.verdicts.get(bout.id, UNREVIEWED) in self.wanted_verdicts
 
@@ -63,7 +64,7 @@ def write_table(
         _write_rows(file, format_name, _EFFORT_COLUMNS, rows)
     elif format_name in FORMATS_FOR_ANY_TABLE:
         bouts = study.bouts_by_time(merged.selection)
-        if options.wanted_verdicts or options.site is not None:
+        if options.wanted_verdicts or options.min_score or options.site is not None:
             bouts = filter(options.is_wanted, bouts)
         write = write_csv if format_name == "csv" else write_jsonl
         write(file, bouts, options.verdicts)
