@@ -21,7 +21,7 @@ from eso_edge.replay.headers import RecordingHeader, read_header
 from eso_edge.replay.piece_scoring import ScoredPiece, ScoringSetup
 from eso_edge.replay.plan import PIECE_S, Piece, plan_tasks
 from eso_edge.replay.scored import ScoredRecording
-from eso_edge.replay.workers import Workers, pool_size, process_pool
+from eso_edge.replay.workers import ScoringWorkers, pool_size, process_pool
 from eso_edge.scorer import Scorer, dead_time_notice, no_window_notice
 
 
@@ -45,7 +45,7 @@ def score_recordings(
     first_tasks = list(islice(tasks, jobs))
     processes = pool_size(jobs, len(first_tasks))
 
-    starting: AbstractContextManager[Workers]
+    starting: AbstractContextManager[ScoringWorkers]
     if pool and processes > 1:
         starting = process_pool(_setup_for_workers(detectors, pool.bundles, channel), processes)
     else:
@@ -80,7 +80,7 @@ def _setup_for_workers(
     )
 
 
-def _this_process(scorer: Scorer, channel: int | None) -> Workers:
+def _this_process(scorer: Scorer, channel: int | None) -> ScoringWorkers:
     """Scores with the caller's own detectors, which may have a device's threads and providers."""
 
     def score(pieces: Sequence[Piece]) -> list[ScoredPiece]:
@@ -91,7 +91,7 @@ def _this_process(scorer: Scorer, channel: int | None) -> Workers:
             scored.append(ScoredPiece(scores, audio.outcomes))
         return scored
 
-    return Workers(submit=lambda pieces: partial(score, pieces), tasks_ahead=lambda: 0)
+    return ScoringWorkers(submit=lambda pieces: partial(score, pieces), tasks_ahead=lambda: 0)
 
 
 def _refuse_pipe(header: RecordingHeader) -> Iterator[ScoredRecording]:

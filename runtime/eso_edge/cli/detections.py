@@ -79,9 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.table != "bouts" and arguments.format not in FORMATS_FOR_ANY_TABLE:
         raise UsageError(f"--table {arguments.table} can be written only as csv or jsonl")
     if arguments.table != "bouts" and (arguments.verdict or arguments.min_score):
-        raise UsageError(
-            f"--verdict and --min-score choose bouts, so they cannot go with --table {arguments.table}"
-        )
+        raise UsageError(f"--verdict and --min-score do not apply to --table {arguments.table}")
     for archive in arguments.archive:
         if not archive.is_dir():
             raise UsageError(f"{archive}: no such folder")
