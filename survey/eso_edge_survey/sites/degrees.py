@@ -16,6 +16,8 @@ def parse_degrees(text: str, *, positive: str, negative: str) -> float | None:
 
     `positive` and `negative` are the letters of the two hemispheres.
     """
+    if (plain := parse_number(text, decimal_comma=True)) is not None:
+        return plain
     match = _ANGLE.fullmatch(" ".join(text.upper().replace("−", "-").split()))
     if match is None:
         return None

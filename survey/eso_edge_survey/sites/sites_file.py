@@ -82,7 +82,7 @@ def _unused_columns(path: Path) -> list[str]:
 
 def _site(rows: Sequence[Row]) -> Site:
     return Site(
-        name=rows[0].cells["site"],
+        name=" ".join(rows[0].cells["site"].split()),
         position=_one_value(rows, "position", _position),
         zone=_one_value(rows, "timezone", lambda row: _zone(row, "timezone")),
         country_code=_one_value(rows, "country", _country_code) or "",
