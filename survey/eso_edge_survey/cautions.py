@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from eso_edge.console import some_of
+from eso_edge.store.merge_report import MergeReport
 from eso_edge.store.verdicts import Verdicts
 from eso_edge_survey.intervals import HOUR_MS
 from eso_edge_survey.local_time import ZoneOffsets, day_from_number
@@ -25,6 +26,14 @@ def unmatched_verdicts(verdicts: Verdicts, bout_ids: Iterable[str]) -> list[str]
         f"left out {counted(len(unmatched), 'verdict')} whose ID no bout has, as after a later replay: "
         f"{some_of(sorted(unmatched), 3)}"
     ]
+
+
+def about_folders(report: MergeReport, has_sites_file: bool) -> Iterator[str]:
+    for path, fault in report.salvage_faults.items():
+        yield f"{path.name} was set aside as damaged ({fault}); the rows that can still be read are included"
+    for name in report.shared_recorder_names():
+        advice = "check that the sites table tells" if has_sites_file else "a sites table can tell"
+        yield f"several cards have the recorder name {name!r}; {advice} them apart by `folder`"
 
 
 def cautions_about(labels: Sequence[LabelResults]) -> list[str]:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from eso_edge.cli.options import add_overwrite_option, bounded
+from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
 from eso_edge.console import say
 from eso_edge.errors import UsageError, needs_extra
 from eso_edge.files.guard import OutputGuard
@@ -13,7 +13,12 @@ from eso_edge_survey.options import MAX_OCCASION_DAYS
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "data", type=Path, nargs="+", metavar="DATA", help="data folders, or folders that hold data folders"
+        "data",
+        type=Path,
+        nargs="+",
+        action=ExpandWildcards,
+        metavar="DATA",
+        help="data folders, or folders that hold data folders",
     )
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DIR", help="the folder for the results"

@@ -42,6 +42,15 @@ class Intervals:
         return cls(starts[np.append(True, is_gap)], ends[np.append(is_gap, True)])
 
     @classmethod
+    def layers(cls, starts_ms: Integers, ends_ms: Integers) -> list["Intervals"]:
+        """Sets that together hold each moment as many times as these stretches do."""
+        starts = np.sort(starts_ms)
+        ends = np.sort(ends_ms)
+        open_at_each_start = np.arange(1, len(starts) + 1) - np.searchsorted(ends, starts, side="right")
+        depth = int(open_at_each_start.max(initial=1))
+        return [cls.covering(starts[layer::depth], ends[layer::depth]) for layer in range(depth)]
+
+    @classmethod
     def always(cls) -> "Intervals":
         return cls.covering(to_ms(-np.inf), to_ms(np.inf))
 
@@ -83,6 +92,9 @@ class Intervals:
         started = np.searchsorted(self.starts_ms, times_ms, side="right")
         ended = np.searchsorted(self.ends_ms, times_ms, side="right")
         return np.asarray(started > ended)
+
+    def ms_within(self, other: "Intervals") -> int:
+        return int((self.ms_before(other.ends_ms) - self.ms_before(other.starts_ms)).sum())
 
     def ms_before(self, times_ms: Integers) -> Integers:
         """How much of the set lies before each time. Differences of this give the effort in any period."""

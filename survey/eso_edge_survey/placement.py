@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timezone, tzinfo
 from itertools import combinations
 
@@ -10,10 +10,11 @@ import numpy as np
 
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
-from eso_edge_survey.bouts import Bouts, each_call_once
+from eso_edge_survey.bouts import Bouts
 from eso_edge_survey.intervals import HOUR_MS, Intervals
 from eso_edge_survey.left_out import LeftOut, Reason
 from eso_edge_survey.local_time import ZoneOffsets
+from eso_edge_survey.microphones import MicrophoneParts, listening_sets
 from eso_edge_survey.names import comparable
 from eso_edge_survey.options import SurveyOptions
 from eso_edge_survey.sites.matching import rows_about
@@ -60,13 +61,6 @@ class SiteRecord:
         return int(all_ms.min()), int(all_ms.max())
 
 
-@dataclass
-class _MicrophoneParts:
-    listening: list[Intervals] = field(default_factory=list)
-    faults: list[Intervals] = field(default_factory=list)
-    bouts: list[Bouts] = field(default_factory=list)
-
-
 class Placement:
     """Takes what each source heard, and then gives a record for each site and label."""
 
@@ -84,7 +78,7 @@ class Placement:
         self.left_out = LeftOut()
         self._sites_with_doubtful_clock: set[str] = set()
         self._sites_with_data: set[Site] = set()
-        self._parts: dict[tuple[Site, str], dict[str, _MicrophoneParts]] = defaultdict(dict)
+        self._parts: dict[tuple[Site, str], dict[str | None, MicrophoneParts]] = defaultdict(dict)
 
     def _rows_about(self, source: Source) -> list[Deployment]:
         if self._sites_file:
@@ -128,15 +122,13 @@ class Placement:
                 bouts=len(heard.bouts),
             )
             return
-        listening = Intervals.covering(spans.starts_ms, spans.ends_ms)
+        listening = listening_sets(heard.source.microphone, spans.starts_ms, spans.ends_ms)
         for reason, times in self._place(heard):
             self.left_out.add(
                 reason,
                 heard.source.name,
                 heard.label,
-                listened_ms=int(
-                    (listening.ms_before(times.ends_ms) - listening.ms_before(times.starts_ms)).sum()
-                ),
+                listened_ms=sum(each.ms_within(times) for each in listening),
                 bouts=int(times.contains(heard.bouts.starts_ms).sum()),
             )
 
@@ -187,18 +179,20 @@ class Placement:
 
     def _keep(self, heard: Heard, stay: Stay, within: Intervals) -> None:
         site = stay.deployment.site
-        listening = stay.true_intervals(heard.listening, within)
-        faults = stay.true_intervals(heard.faults, within)
+        microphone = heard.source.microphone
+        listening = listening_sets(microphone, *stay.true_spans(heard.listening, within))
+        faults = listening_sets(microphone, *stay.true_spans(heard.faults, within))
         bouts = stay.true_bouts(heard, within)
-        if listening.is_empty and faults.is_empty and len(bouts) == 0:
+        if all(each.is_empty for each in (*listening, *faults)) and len(bouts) == 0:
             return
-        if not listening.is_empty:
+        if not listening[0].is_empty:
             self._sites_with_data.add(site)
-            if _assumes_summer_time(stay, listening):
+            if _assumes_summer_time(stay, listening[0]):
                 self._sites_with_doubtful_clock.add(site.name)
-        parts = self._parts[site, heard.label].setdefault(heard.source.microphone, _MicrophoneParts())
-        parts.listening.append(listening)
-        parts.faults.append(faults)
+        new_parts = MicrophoneParts(is_one_microphone=microphone is not None)
+        parts = self._parts[site, heard.label].setdefault(microphone, new_parts)
+        parts.listening += listening
+        parts.faults += faults
         parts.bouts.append(bouts)
 
     def take_records(self) -> Iterator[SiteRecord]:
@@ -206,19 +200,16 @@ class Placement:
         places = {site: place for place, site in enumerate(self.sites)}
         for site, label in sorted(self._parts, key=lambda key: (places[key[0]], key[1])):
             microphones = self._parts.pop((site, label)).values()
-            listening = [Intervals.union(parts.listening) for parts in microphones]
-            faults = [Intervals.union(parts.faults) for parts in microphones]
-            found = [Bouts.joined(parts.bouts) for parts in microphones]
-            bouts = Bouts.joined([each_call_once(each) for each in found])
+            bouts = Bouts.joined([parts.counted_bouts() for parts in microphones])
             yield SiteRecord(
                 site=site,
                 zone=self.zones[site],
                 has_true_times=site.name not in self._sites_on_their_clocks,
                 label=label,
-                listening=listening,
-                fault_ms=sum(bad.without(good).total_ms for bad, good in zip(faults, listening, strict=True)),
+                listening=[each for parts in microphones for each in parts.effort()],
+                fault_ms=sum(parts.fault_ms() for parts in microphones),
                 bouts=bouts,
-                repeated_bouts=sum(map(len, found)) - len(bouts),
+                repeated_bouts=sum(len(each) for parts in microphones for each in parts.bouts) - len(bouts),
             )
 
     def notices(self) -> list[str]:

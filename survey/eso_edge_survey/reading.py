@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eso_edge.store.records import Place
-from eso_edge.store.rows import PLANNED, Cause
+from eso_edge.store.rows import Cause
 from eso_edge.store.selection import Selection
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import Verdict, Verdicts
@@ -21,7 +21,9 @@ from eso_edge_survey.intervals import Integers, to_ms
 from eso_edge_survey.names import comparable
 from eso_edge_survey.sources import Heard, Source, Spans, Timing
 
-_NO_FAULT = {cause.value for cause in (*PLANNED, Cause.STOPPED, Cause.FINISHED, Cause.CLOCK)}
+_HARMLESS_GAPS = [
+    cause.value for cause in (Cause.STARTING, Cause.SCHEDULE, Cause.STOPPED, Cause.FINISHED, Cause.CLOCK)
+]
 _VERDICT_CODES = {
     Verdict.YES: VerdictCode.YES,
     Verdict.NO: VerdictCode.NO,
@@ -148,12 +150,9 @@ class StudyReader:
     def read_effort(self) -> None:
         listening = Cause.LISTENING.value
         cells_by_key: dict[tuple[object, ...], array[float]] = {}
-        for place, label, timestamp, has_zone, duration_s, cause, _, start_s in self._study.effort(
-            self._selection
-        ):
+        spans = self._study.effort(self._selection, without_causes=_HARMLESS_GAPS)
+        for place, label, timestamp, has_zone, duration_s, cause, _, start_s in spans:
             is_listening = cause == listening
-            if not is_listening and cause in _NO_FAULT:
-                continue
             key = (place, label, has_zone, timestamp is None, is_listening)
             cells = cells_by_key.get(key)
             if cells is None:
@@ -191,13 +190,13 @@ class StudyReader:
             folder = place.data_folder.absolute().as_posix()
             name = place.recorder
             # Cards that were never given a name all have their board's.
-            microphone = f"{folder} {place.recorder}"
+            microphone: str | None = f"{folder} {place.recorder}"
         else:
             folder = place.audio_folder.as_posix()
             name = place.subfolder or place.archive.name
             if place.recorder:
                 name += f" ({place.recorder})"
-            microphone = place.recorder or folder
+            microphone = place.recorder or None
         zone_name = self._study.timezone_name(place.data_folder)
         # Recorders are set to UTC all over the world, so that says nothing of the local zone.
         if zone_name is None and place.timezone_name != "UTC":

@@ -31,8 +31,11 @@ class Source:
     name: str
     """What messages call it."""
     default_site: str
-    microphone: str
-    """Sources that share this are of one microphone, so a moment that several of them hold counts once."""
+    microphone: str | None
+    """Sources that share this are of one microphone, so a moment that several of them hold counts once.
+
+    None if the recordings name no recorder. Those that overlap may be of several, and so they add up.
+    """
     timing: Timing
     zone: tzinfo | None
     """The local zone, if the data folder knows it."""

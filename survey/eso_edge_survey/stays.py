@@ -45,16 +45,16 @@ class Stay:
             end_utc = datetime.combine(next_day, day_start, self.site_zone).timestamp()
         return self._own_time(start_utc, end_utc)
 
-    def true_intervals(self, spans: Spans, within: Intervals) -> Intervals:
-        """In UTC, the part of the spans that lies `within` these times of the source's own."""
-        parts = []
+    def true_spans(self, spans: Spans, within: Intervals) -> tuple[Integers, Integers]:
+        """The starts and ends in UTC of what lies `within` these times of the source's own."""
+        starts_ms = [np.empty(0, np.int64)]
+        ends_ms = [np.empty(0, np.int64)]
         for first_ms, last_ms in zip(within.starts_ms, within.ends_ms, strict=True):
             is_inside = (spans.starts_ms < last_ms) & (spans.ends_ms > first_ms)
             corrections_ms = self._corrections_ms(spans.recording_starts_ms[is_inside])
-            starts_ms = np.maximum(spans.starts_ms[is_inside], first_ms) + corrections_ms
-            ends_ms = np.minimum(spans.ends_ms[is_inside], last_ms) + corrections_ms
-            parts.append(Intervals.covering(starts_ms, ends_ms))
-        return Intervals.union(parts)
+            starts_ms.append(np.maximum(spans.starts_ms[is_inside], first_ms) + corrections_ms)
+            ends_ms.append(np.minimum(spans.ends_ms[is_inside], last_ms) + corrections_ms)
+        return np.concatenate(starts_ms), np.concatenate(ends_ms)
 
     def true_bouts(self, heard: Heard, within: Intervals) -> Bouts:
         """In UTC, the bouts that start `within` these times of the source's own."""

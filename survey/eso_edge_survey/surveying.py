@@ -10,12 +10,13 @@ import numpy as np
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.store.folders import find_data_folders
+from eso_edge.store.merge_report import MergeReport
 from eso_edge.store.records import ModelRecord, model_record
 from eso_edge.store.selection import Selection
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import read_verdicts, verdict_files
 from eso_edge.times import parse_day
-from eso_edge_survey.cautions import cautions_about, unmatched_verdicts
+from eso_edge_survey.cautions import about_folders, cautions_about, unmatched_verdicts
 from eso_edge_survey.count_tables import SiteCounts
 from eso_edge_survey.local_time import day_from_number, day_number
 from eso_edge_survey.occupancy import find_occupancy
@@ -73,7 +74,8 @@ def survey(
 
 def _survey_folders(folders: list[Path], sites_path: Path | None, options: SurveyOptions) -> Survey:
     sites_file = read_sites(sites_path) if sites_path else None
-    study = Study(folders)
+    merge_report = MergeReport(raises_faults=True)
+    study = Study(folders, report=merge_report)
     if options.label and not any(map(Selection(label=options.label).has_label, study.labels())):
         known = some_of(study.labels(), 20)
         raise EsoEdgeError(f"no model has the label {options.label!r}; the labels are {known}")
@@ -90,6 +92,7 @@ def _survey_folders(folders: list[Path], sites_path: Path | None, options: Surve
     }
     reader.attach_verdicts(verdicts)
     reader.read_effort()
+    notices += about_folders(merge_report, has_sites_file=sites_file is not None)
 
     placement = Placement(reader.sources(), sites_file, options)
     for heard in reader.take_heard():

@@ -210,12 +210,22 @@ def test_two_recorders_at_one_site_add_up(data):
     assert days(survey(data)) == [("ridge", "2025-05-10", 1200, 3)]
 
 
+def test_files_at_one_time_that_name_no_recorder_add_up(data):
+    write_archive(
+        data,
+        file_at("ridge/SMM01.wav", "2025-05-10 06:00Z", 600, [20]),
+        file_at("ridge/SMM02.wav", "2025-05-10 06:00Z", 60, [20]),
+        file_at("ridge/SMM03.wav", "2025-05-10 06:00Z", 300, dead=[(100, 50)]),
+    )
+    assert days(survey(data)) == [("ridge", "2025-05-10", 910, 2)]
+
+
 def test_overlapping_files_of_one_recorder_count_once(data):
     # The call at 06:06:40 is in both files.
     write_archive(
         data,
-        file_at("ridge/a.wav", "2025-05-10 06:00Z", 600, [20, 22, 400]),
-        file_at("ridge/b.wav", "2025-05-10 06:05Z", 600, [100.5, 500]),
+        file_at("ridge/a.wav", "2025-05-10 06:00Z", 600, [20, 22, 400], recorder="one"),
+        file_at("ridge/b.wav", "2025-05-10 06:05Z", 600, [100.5, 500], recorder="one"),
     )
     results = survey(data)
     assert days(results) == [("ridge", "2025-05-10", 900, 4)]
@@ -227,6 +237,7 @@ def test_a_card_beside_its_backup_counts_once_and_its_namesake_too(data, sites):
     card(data / "south", "raspberrypi", [("2025-05-10 06:00Z", 2)], {"b": "2025-05-10 06:10Z"})
     shutil.copytree(data / "north", data / "backup" / "north")
     results = survey(data, sites("site,folder", "N,north", "S,south"))
+    assert any("several cards have the recorder name" in notice for notice in results.notices)
     assert days(results) == [("N", "2025-05-10", 3600, 1), ("S", "2025-05-10", 7200, 1)]
 
 
