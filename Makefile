@@ -6,7 +6,7 @@ ESO_VENV ?= .venv-eso
 BIRDNET_VENV ?= .venv-birdnet
 EXAMPLE := build/example
 
-.PHONY: help accuracy bench portability demo test lint example soak
+.PHONY: help accuracy bench portability demo tutorial test lint example soak
 .PHONY: speed speed-replay speed-archive speed-interfaces speed-identify speed-listen speed-page speed-review speed-survey
 .NOTPARALLEL:
 
@@ -43,6 +43,9 @@ demo: $(VENV)/with-export $(EXAMPLE)/DataFiles/test.txt ## Export the example an
 	$(BIN)/eso-edge export examples/run -o build/models
 	$(BIN)/eso-edge replay build/models/eso $(EXAMPLE)/Audio/test_01.wav -o build/bouts.csv
 	@$(BIN)/python examples/compare.py build/bouts.csv $(EXAMPLE)/Annotations/test_01.svl
+
+tutorial: $(VENV)/with-train $(VENV)/with-serve $(VENV)/with-survey ## Run docs/tutorial.md on synthetic audio, in build/tutorial
+	$(BIN)/python examples/run_tutorial.py build/tutorial
 
 DEVICE = host
 OUT = build/bench/$(basename $(notdir $(DEVICE)))
