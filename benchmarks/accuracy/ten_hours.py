@@ -18,7 +18,7 @@ from eso_edge_bench.dataset.options import DatasetOptions
 _HOURS = 10
 _RATE_HZ = 48_000
 _PARTS_PER_HOUR = 120
-_BUDGETS_MIN = (10, 1)
+_BUDGETS_MIN = (5, 1)
 
 
 def print_ten_hours() -> None:
