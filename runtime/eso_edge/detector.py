@@ -67,7 +67,7 @@ class Detector:
         `bits` is the source's integer depth, where the arrays' type does not show it: 24-bit audio
         in int32, or 16-bit audio as floats. It decides how faint a signal counts as dead.
 
-        `bouts_only` finds the same bouts two or three times as fast. It skips the windows that cannot
+        `bouts_only` finds the same bouts faster. It skips the windows that cannot
         belong to one, and their probabilities are NaN.
         """
         if rate_hz != int(rate_hz):
