@@ -89,10 +89,10 @@ class ScoringPass:
         for stream in self._streams:
             stream.mark_padding(start_s, end_s)
 
-    def push(self, block: NDArray[Any]) -> list[Result]:
+    def push(self, block: NDArray[Any], *, whole_batches: bool = False) -> list[Result]:
         """Give, for each detector, the windows that this block completes."""
         self._frames += len(block)
-        results = [stream.push(block) for stream in self._streams]
+        results = [stream.push(block, whole_batches=whole_batches) for stream in self._streams]
         self._keep(results)
         return results
 
@@ -166,7 +166,7 @@ class Scorer:
             for start_s, end_s in audio.padding_s()[paddings_marked:]:
                 scoring.mark_padding(start_s, end_s)
                 paddings_marked += 1
-            scoring.push(block)
+            scoring.push(block, whole_batches=True)
         return scoring.finish(first_s, stop_s)
 
     def start_pass(self, audio: Audio, start_s: int = 0, expected_s: float = math.inf) -> ScoringPass:

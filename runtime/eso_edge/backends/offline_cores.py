@@ -8,17 +8,17 @@ JetPack 6 has, gets no later release. An abort cannot be caught, so the cause is
 import platform
 import re
 
-from eso_edge.board.probes import read_text, sysfs_root
-
 _FIRST_SOUND_RELEASE = (1, 24)
 
 
 def onnxruntime_would_abort(machine: str | None = None, release: str | None = None) -> bool:
     """`machine` and ONNX Runtime's `release` are by default those of this system."""
+    if (machine or platform.machine()) != "aarch64":
+        return False
+    from eso_edge.board.probes import read_text, sysfs_root  # Other machines are spared its memory.
+
     cores = sysfs_root() / "devices/system/cpu"
     if read_text(cores / "online") == read_text(cores / "present"):
-        return False
-    if (machine or platform.machine()) != "aarch64":
         return False
     numbers = re.match(r"(\d+)\.(\d+)", release or _installed_release())
     return numbers is not None and (int(numbers[1]), int(numbers[2])) < _FIRST_SOUND_RELEASE

@@ -75,15 +75,16 @@ class Intake:
         """Take note of source samples whose silence is an encoder's padding, and no dropout."""
         self._dead_finder.mark_padding(samples)
 
-    def push(self, block: NDArray[Any]) -> Iterator[int]:
+    def push(self, block: NDArray[Any], whole_batches: bool = False) -> Iterator[int]:
         """Take in a block: floats with full scale 1, or signed integers; mono or (frames, channels)."""
+        min_ready_s = self._batch_s if whole_batches else 1
         _check_block(block)
         while len(block):
             room = self._capacity - self._ring.filled
             self._append(block[:room])
             block = block[room:]
             ready_s = (self._held_samples - self.lookahead) // self._rate_hz
-            if ready_s > 0:
+            if ready_s >= min_ready_s:
                 yield ready_s
 
     def flush(self) -> Iterator[int]:

@@ -110,9 +110,12 @@ class Stream:
         """The block size that goes through fastest."""
         return self._cutter.batch_s * self._rate_hz
 
-    def push(self, samples: NDArray[Any]) -> Result:
-        """Take the next samples: floats with full scale 1, or signed integers; mono or (frames, channels)."""
-        ready = self._cutter.intake.push(np.asarray(samples))
+    def push(self, samples: NDArray[Any], *, whole_batches: bool = False) -> Result:
+        """Take the next samples: floats with full scale 1, or signed integers; mono or (frames, channels).
+
+        With `whole_batches`, windows wait for `block_frames` of audio or for `end`, which is faster.
+        """
+        ready = self._cutter.intake.push(np.asarray(samples), whole_batches)
         return Result.join([self._advance(ready_s) for ready_s in ready])
 
     def mark_padding(self, start_s: float, end_s: float) -> None:
