@@ -57,6 +57,8 @@ class _SpanRows:
 
 @dataclass
 class _BoutRows:
+    """The bouts of one key, as they are read."""
+
     ids: list[str] = field(default_factory=list)
     files: list[str | None] = field(default_factory=list)
     times: _SpanRows = field(default_factory=_SpanRows)
@@ -159,7 +161,8 @@ class StudyReader:
                 rows = _SpanRows()
                 rows_by_key = self._listening if is_listening else self._faults
                 rows_by_key[_Key(place, label, has_zone, timestamp is None)] = rows
-                cells = cells_by_key[key] = rows.cells
+                cells = rows.cells
+                cells_by_key[key] = cells
             cells.extend((timestamp or 0.0, duration_s, start_s))
 
     def sources(self) -> list[Source]:

@@ -10,7 +10,8 @@ with needs_extra("survey"):
 def load_template(name: str) -> Template:
     loader = PackageLoader("eso_edge_survey", ".")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    environment.trim_blocks = environment.lstrip_blocks = True
+    environment.trim_blocks = True
+    environment.lstrip_blocks = True
     environment.filters.update(
         counted=counted,
         long_date=long_date,
