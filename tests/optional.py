@@ -1,7 +1,10 @@
-"""Marks for tests that need what the dev extra leaves out."""
+"""Marks for tests that need what the dev extra leaves out, or what not every system has."""
 
 import os
+import tempfile
+from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -9,4 +12,18 @@ import pytest
 HAS_TORCH = find_spec("torch") is not None or bool(os.environ.get("CI"))
 needs_torch = pytest.mark.skipif(
     not HAS_TORCH, reason="torch, of the train and tune extras, is not installed"
+)
+
+
+def _can_make_symlinks():
+    with tempfile.TemporaryDirectory() as folder, suppress(OSError):
+        link = Path(folder, "link")
+        link.symlink_to("target")
+        return link.is_symlink()  # Wine reports success, but makes nothing.
+    return False
+
+
+HAS_SYMLINKS = os.name == "posix" or _can_make_symlinks()
+needs_symlinks = pytest.mark.skipif(
+    not HAS_SYMLINKS, reason="outside POSIX, symbolic links need a privilege that this account lacks"
 )

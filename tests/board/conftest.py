@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -10,6 +11,8 @@ def sysfs(tmp_path, monkeypatch):
     monkeypatch.setenv("ESO_EDGE_SYSFS", str(root))
 
     def write(folder, **attributes):
+        if ":" in folder and sys.platform == "win32":
+            pytest.skip("this part of Linux's sysfs has a colon in its name, which needs POSIX")
         (root / folder).mkdir(parents=True, exist_ok=True)
         for name, value in attributes.items():
             (root / folder / name).write_text(f"{value}\n")
@@ -26,9 +29,12 @@ def tool(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
     def install(name, script):
+        if sys.platform == "win32":
+            pytest.skip("the stand-in for a board's tool is a POSIX shell script")
         (folder / name).write_text(f"#!/bin/sh\n{script}\n")
         (folder / name).chmod(0o755)
 
-    install("vcgencmd", "exit 1")
-    install("tegrastats", "exit 1")
+    if sys.platform != "win32":
+        install("vcgencmd", "exit 1")
+        install("tegrastats", "exit 1")
     return install

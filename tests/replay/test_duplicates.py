@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.optional import needs_symlinks
 from tests.replay.conftest import table
 from tests.signals import RATE_HZ, calls, noise
 
@@ -21,7 +22,7 @@ def files_with_bouts(outcome):
         ("a.wav", "a - Copy.wav", shutil.copy),
         ("a.wav", "a (1).wav", shutil.copy),
         ("20230101_060000.wav", "0_pond_20230101_060000.wav", shutil.copy),
-        ("z.wav", "a.wav", os.symlink),
+        pytest.param("z.wav", "a.wav", os.symlink, marks=needs_symlinks),
         ("z_20230101_060000.wav", "latest.wav", os.link),
     ],
 )

@@ -1,6 +1,5 @@
 """Files as they come off memory cards."""
 
-import os
 import struct
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from hypothesis import strategies as st
 
 from eso_edge import EsoEdgeError
 from eso_edge.audio.reader import AudioFile
+from tests.optional import HAS_SYMLINKS
 from tests.replay.conftest import add_chunk, messages, read_rows, spans, table
 from tests.signals import RATE_HZ, calls, noise
 
@@ -157,13 +157,14 @@ def test_folders_are_searched_in_order_once_and_without_hidden_files(replay, sav
         save(name, noise(2, RATE_HZ, seed))
     Path("card/._B.WAV").write_bytes(b"resource fork")
     Path("card/CONFIG.TXT").write_text("gain: medium")
-    Path("card/day2/loop").symlink_to("..")
+    if HAS_SYMLINKS:
+        Path("card/day2/loop").symlink_to("..", target_is_directory=True)
     assert replay("card", "card/day1", "card/B.WAV", "--scores", "s.csv").status == 0
     assert [Path(row["file"]).as_posix() for row in read_rows("s.csv")] == names
 
 
 def test_a_name_that_is_not_valid_text_is_escaped(replay, save, clean_spans):
-    save(os.fsdecode(b"card/caf\xe9.wav"))
+    save("card/caf\udce9.wav")  # A Latin-1 byte on POSIX, and half of a UTF-16 pair on Windows.
     assert replay("card", "-o", "b.csv").status == 0
     assert spans(Path("b.csv").read_text()) == spans(replay("card").out) == clean_spans
 

@@ -2,7 +2,6 @@
 
 import io
 import os
-import signal
 import sqlite3
 import subprocess
 import sys
@@ -21,10 +20,6 @@ from eso_edge.audio.reader import AudioFile
 from eso_edge.replay.workers import pool_size
 from tests.replay.conftest import read_rows, replay_in_pieces, spans, table
 from tests.signals import RATE_HZ, calls, noise
-
-needs_posix = pytest.mark.skipif(
-    sys.platform == "win32", reason="Windows has no SIGSTOP and no terminal device"
-)
 
 
 @pytest.fixture
@@ -149,7 +144,6 @@ def test_a_resumed_run_keeps_nothing_that_was_scored_otherwise(example_models, i
     assert (15, 21) not in spans(printed.getvalue())
 
 
-@needs_posix
 def test_a_killed_run_leaves_no_worker_and_loses_no_bout(replay, example_models, save):
     first = save("card/20230101_000000.wav", np.tile(calls(), 10))
     for hour in range(1, 24):
@@ -169,7 +163,7 @@ def test_a_killed_run_leaves_no_worker_and_loses_no_bout(replay, example_models,
     with subprocess.Popen(command) as process:
         log = Path(".b.csv.resume-wal")
         wait_until(lambda: log.exists() and log.stat().st_size > 50_000)
-        process.send_signal(signal.SIGSTOP)
+        psutil.Process(process.pid).suspend()
         workers = psutil.Process(process.pid).children()
         assert "another replay is writing" in replay("card", "-o", "b.csv").err
         process.kill()
@@ -187,7 +181,6 @@ def test_a_killed_run_leaves_no_worker_and_loses_no_bout(replay, example_models,
     assert not list(Path().glob(".*.partial"))
 
 
-@needs_posix
 def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(outputs, archive):
     expected = outputs("--jobs", "1")
     options = {
@@ -197,11 +190,11 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(outputs, archive):
     }
     with LocalCluster(n_workers=2, threads_per_worker=2, **options) as cluster, Client(cluster) as client:
         address, pid = next(iter(client.run(os.getpid).items()))
-        os.kill(pid, signal.SIGSTOP)  # It is given tasks, but can finish none.
+        psutil.Process(pid).suspend()  # It is given tasks, but can finish none.
 
         def kill_once_it_has_work():
             wait_until(lambda: cluster.scheduler.workers[address].processing)
-            os.kill(pid, signal.SIGKILL)
+            psutil.Process(pid).kill()
 
         killer = threading.Thread(target=kill_once_it_has_work)
         killer.start()
@@ -210,7 +203,7 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(outputs, archive):
         assert address not in cluster.scheduler.workers
 
 
-@needs_posix
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a POSIX pseudo-terminal")
 def test_a_terminal_shows_a_progress_bar(example_models, save):
     ours, theirs = os.openpty()
     command = [sys.executable, "-m", "eso_edge", "replay", example_models / "eso", save("a.wav")]
