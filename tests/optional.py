@@ -1,6 +1,8 @@
 """Marks for tests that need what the dev extra leaves out, or what not every system has."""
 
+import ctypes
 import os
+import sys
 import tempfile
 from contextlib import suppress
 from importlib.util import find_spec
@@ -26,4 +28,9 @@ def _can_make_symlinks():
 HAS_SYMLINKS = os.name == "posix" or _can_make_symlinks()
 needs_symlinks = pytest.mark.skipif(
     not HAS_SYMLINKS, reason="outside POSIX, symbolic links need a privilege that this account lacks"
+)
+
+_IS_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
+needs_dask = pytest.mark.skipif(
+    _IS_WINE, reason="Dask waits for Windows's clock to stand still, which Wine's finer POSIX clock never does"
 )

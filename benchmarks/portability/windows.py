@@ -71,6 +71,8 @@ def _wine_environment() -> dict[str, str]:
     environment["WINEPREFIX"] = str(WORK_FOLDER / "wine")
     environment["WINEDEBUG"] = "-all"
     environment["WINEDLLOVERRIDES"] = f"{_PREFER_MICROSOFT_RUNTIME};{_NO_DOWNLOADS}"
+    # ONNX Runtime looks for graphics cards, and would complain if Wine tried to find one without a display.
+    environment["WINE_D3D_CONFIG"] = "renderer=no3d"
     # torch's OpenMP would ask about the processor's NUMA nodes, and abort since Wine 8 cannot answer.
     environment["KMP_AFFINITY"] = "disabled"
     return environment

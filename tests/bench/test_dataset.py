@@ -11,6 +11,7 @@ from eso_edge.formats.rows import Detection, Source
 from eso_edge_bench.dataset.calls import find_calls
 from eso_edge_bench.dataset.loading import load_test_set, load_training_set
 from eso_edge_bench.dataset.options import DatasetOptions
+from tests.optional import needs_symlinks
 
 DEFAULTS = DatasetOptions()
 SEQUENCE = "Selection\tBegin Time (s)\tEnd Time (s)\tBegin File\tFile Offset (s)\tAnnotation"
@@ -302,13 +303,11 @@ def test_a_spreadsheet_is_named_and_other_tables_are_no_obstacle(load):
     assert "scores.csv, sites.csv" in notices
 
 
+@needs_symlinks
 def test_annotations_in_a_linked_folder_are_found(tmp_path):
     make(tmp_path, ["set/a.wav"], {"elsewhere/a.txt": label(1)})
-    try:
-        (tmp_path / "set/labels").symlink_to(tmp_path / "elsewhere", target_is_directory=True)
-        (tmp_path / "elsewhere/loop").symlink_to(tmp_path / "set", target_is_directory=True)
-    except OSError:
-        pytest.skip("this account may not make links")
+    (tmp_path / "set/labels").symlink_to(tmp_path / "elsewhere", target_is_directory=True)
+    (tmp_path / "elsewhere/loop").symlink_to(tmp_path / "set", target_is_directory=True)
     (recording,) = load_test_set(tmp_path / "set", ["owl"], DEFAULTS).recordings
     assert len(recording.boxes) == 1
 

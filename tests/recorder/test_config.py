@@ -69,7 +69,7 @@ def test_the_example_loads_also_with_every_option_switched_on(tmp_path):
     ],
 )
 def test_a_wrong_key_or_value_is_named(tmp_path, cli, more, message):
-    (tmp_path / "a.yaml").write_text(LEAST + more)
+    (tmp_path / "a.yaml").write_text(LEAST + more, encoding="utf-8")
     outcome = cli("status", tmp_path / "a.yaml")
     assert (outcome.status, outcome.err.count("\n")) == (1, 1)
     assert "a.yaml" in outcome.err
@@ -101,7 +101,7 @@ def test_a_wrong_key_or_value_is_named(tmp_path, cli, more, message):
     ],
 )
 def test_an_error_never_prints_a_secret(tmp_path, cli, more):
-    (tmp_path / "a.yaml").write_text(LEAST + more)
+    (tmp_path / "a.yaml").write_text(LEAST + more, encoding="utf-8")
     outcome = cli("status", tmp_path / "a.yaml")
     assert outcome.status == 1
     assert "a.yaml" in outcome.err

@@ -1,5 +1,6 @@
 """Files as they come off memory cards."""
 
+import os
 import struct
 import subprocess
 import sys
@@ -163,8 +164,9 @@ def test_folders_are_searched_in_order_once_and_without_hidden_files(replay, sav
     assert [Path(row["file"]).as_posix() for row in read_rows("s.csv")] == names
 
 
+@pytest.mark.skipif(sys.platform in ("win32", "darwin"), reason="only Linux takes any bytes for a name")
 def test_a_name_that_is_not_valid_text_is_escaped(replay, save, clean_spans):
-    save("card/caf\udce9.wav")  # A Latin-1 byte on POSIX, and half of a UTF-16 pair on Windows.
+    save(os.fsdecode(b"card/caf\xe9.wav"))
     assert replay("card", "-o", "b.csv").status == 0
     assert spans(Path("b.csv").read_text()) == spans(replay("card").out) == clean_spans
 

@@ -18,6 +18,7 @@ from distributed import Client, LocalCluster
 from eso_edge import Detector
 from eso_edge.audio.reader import AudioFile
 from eso_edge.replay.workers import pool_size
+from tests.optional import needs_dask
 from tests.replay.conftest import read_rows, replay_in_pieces, spans, table
 from tests.signals import RATE_HZ, calls, noise
 
@@ -163,10 +164,14 @@ def test_a_killed_run_leaves_no_worker_and_loses_no_bout(replay, example_models,
     with subprocess.Popen(command) as process:
         log = Path(".b.csv.resume-wal")
         wait_until(lambda: log.exists() and log.stat().st_size > 50_000)
-        psutil.Process(process.pid).suspend()
-        workers = psutil.Process(process.pid).children()
+        parent = psutil.Process(process.pid)
+        # In a virtual environment on Windows, that is only a launcher of the real Python.
+        if sys.platform == "win32" and sys.prefix != sys.base_prefix:
+            (parent,) = parent.children()
+        parent.suspend()
+        workers = parent.children()
         assert "another replay is writing" in replay("card", "-o", "b.csv").err
-        process.kill()
+        parent.kill()
 
     def running(child):
         with suppress(psutil.NoSuchProcess):
@@ -181,6 +186,7 @@ def test_a_killed_run_leaves_no_worker_and_loses_no_bout(replay, example_models,
     assert not list(Path().glob(".*.partial"))
 
 
+@needs_dask
 def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(outputs, archive):
     expected = outputs("--jobs", "1")
     options = {

@@ -13,9 +13,10 @@ _OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-pr
 
 @contextmanager
 def open_browser():
+    chromium = program("chromium")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=_OFFLINE)
+        yield playwright.chromium.launch(executable_path=chromium, args=_OFFLINE)
 
 
 @contextmanager

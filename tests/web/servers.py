@@ -7,7 +7,10 @@ import sys
 import threading
 from contextlib import closing, contextmanager
 
+import pytest
+
 from eso_edge.recorder.status.status_socket import StatusSocket
+from tests.recorder.rig import HAS_DAEMON, NO_DAEMON
 from tests.store.folders import daemon_state
 
 MARKUP_LABEL = "<script>owl</script>"
@@ -22,11 +25,14 @@ def serving(path, *options):
             yield re.search(r"http://127\.0\.0\.1:\d+/", server.stderr.readline())[0]
         finally:
             server.terminate()
-    assert server.returncode == 0
+    # Windows has no SIGTERM, so there `terminate` kills.
+    assert server.returncode == (1 if sys.platform == "win32" else 0)
 
 
 @contextmanager
 def fake_daemon(data_dir, **state):
+    if not HAS_DAEMON:
+        pytest.skip(NO_DAEMON)
     is_over = threading.Event()
 
     def answer(status_socket):

@@ -23,6 +23,7 @@ from eso_edge.store.writer import Store
 from eso_edge.web.access import MAX_WRONG_PASSWORDS
 from eso_edge.web.app import create_app
 from eso_edge.web.shown_recorder import ShownRecorder
+from tests.optional import HAS_SYMLINKS
 from tests.recorder.rig import quiet
 from tests.store.folders import NOON_UTC, bout, span, write_folder
 from tests.web.servers import fake_daemon, serving
@@ -129,8 +130,10 @@ def test_nothing_outside_the_clips_folder_is_served(rig):
     site, name = client(rig), rig.bouts()[0].clip
     assert site.get(f"/clips/{name}", headers={"Range": "bytes=0-3"}).data == b"fLaC"
     (rig.data / "clips" / name).unlink()
-    (rig.data / "clips" / name).symlink_to(rig.config)
-    for path in (name, "../recorder.sqlite3", "%2e%2e/%2e%2e/recorder.yaml", str(rig.config), "a%00.wav"):
+    if HAS_SYMLINKS:
+        (rig.data / "clips" / name).symlink_to(rig.config)
+    upwards = ("../recorder.sqlite3", "..%5Crecorder.sqlite3", "%2e%2e/%2e%2e/recorder.yaml")
+    for path in (name, *upwards, str(rig.config), "a%00.wav"):
         for address in (f"/clips/{path}", f"/spectrograms/{rig.bouts()[0].model}/{path}.png"):
             assert site.get(address, follow_redirects=True).status_code == 404
 
