@@ -32,5 +32,6 @@ needs_symlinks = pytest.mark.skipif(
 
 _IS_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 needs_dask = pytest.mark.skipif(
-    _IS_WINE, reason="Dask waits for Windows's clock to stand still, which Wine's finer POSIX clock never does"
+    _IS_WINE,
+    reason="Dask waits for Windows's clock to stand still, which Wine's finer POSIX clock never does",
 )

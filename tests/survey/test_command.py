@@ -92,8 +92,9 @@ def test_the_report_fits_a_phone_and_loads_nothing(cli, tmp_path):
     assert outcome.status == 0, outcome.err
     address = (tmp_path / "out" / "report.html").as_uri()
 
+    chromium = program("chromium")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(address)
