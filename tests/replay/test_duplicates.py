@@ -66,3 +66,28 @@ def test_our_own_clips_are_left_out_unless_they_are_all_there_is(replay, save):
     assert files_with_bouts(outcome) == ["card/a.wav", background]
     assert "skipped 4 clips" in outcome.err
     assert "3 recordings scored" in replay("card/clips").err
+
+
+@pytest.mark.parametrize(
+    ("original", "copy"),
+    [("a.WAV", "a.flac"), ("a.wav", "a.mp3"), ("a.flac", "A.ogg"), ("wav/a.wav", "flac/a.flac")],
+)
+def test_a_copy_in_another_format_counts_once(replay, save, original, copy):
+    save(f"card/{original}")
+    save(f"card/{copy}")
+
+    outcome = replay("card")
+
+    assert files_with_bouts(outcome) == [f"card/{original}"]
+    assert "1 recording scored, 1 skipped" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("name", "samples"),
+    [("west/a.flac", calls(seed=301)), ("west/a.mp3", calls(seed=301)), ("east/a.flac", calls(50))],
+)
+def test_another_recording_of_the_same_name_in_another_format_counts(replay, save, name, samples):
+    save("card/east/a.wav")
+    save(f"card/{name}", samples)
+
+    assert len(files_with_bouts(replay("card"))) == 2

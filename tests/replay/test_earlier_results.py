@@ -85,3 +85,24 @@ def test_the_same_recordings_can_be_replayed_in_any_way(replay, save, outputs):
     assert replay(*outputs, "--from-scores", "s.csv", "--threshold", "0.9").status == 0
     Path("unplugged").rename("card")
     assert replay("card", *outputs).status == 0
+
+
+def test_saved_scores_without_their_audio_keep_the_index_of_clips(replay, save):
+    save("card/a.wav")
+    replay("card", *ALL_OUTPUTS)
+    before = results()
+    shutil.rmtree("card")
+
+    outcome = replay("--from-scores", "out/s.csv", "-o", "out/b.csv", "--clips", "out/clips")
+
+    assert (outcome.status, results()) == (1, before)
+    assert "left as before" in outcome.err
+
+
+def test_clips_in_the_archive_do_not_make_its_results_those_of_other_recordings(replay, save):
+    save("card/a.wav")
+    with_clips = ["--clips", "card/clips"]
+
+    statuses = [replay("card", "-o", "b.csv", *words).status for words in (with_clips, [], with_clips)]
+
+    assert statuses == [0, 0, 0]

@@ -53,7 +53,7 @@ def find_duplicates(names: Sequence[str]) -> dict[str, str]:
     rank = _ranking(names)
     originals: dict[str, str] = {}
     for keys in (file_keys, copy_keys):
-        for indices in _groups(keys):
+        for indices in indices_of_equal_keys(keys):
             candidates = [names[index] for index in indices if names[index] not in originals]
             for alike in _with_equal_samples(candidates):
                 originals.update(_duplicates_among(sorted(alike, key=rank)))
@@ -72,7 +72,7 @@ def _keys(name: str) -> tuple[Hashable, Hashable]:
     return name, name
 
 
-def _groups(keys: "array[int]") -> Iterator[list[int]]:
+def indices_of_equal_keys(keys: "array[int]") -> Iterator[list[int]]:
     """The indices of each key that occurs more than once."""
     values = np.frombuffer(keys, np.int64)
     order = np.argsort(values, kind="stable")

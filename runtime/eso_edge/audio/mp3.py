@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from io import BufferedReader, FileIO
-from tempfile import TemporaryFile
 from typing import IO, Any
 
 from numpy.typing import NDArray
@@ -49,6 +48,7 @@ class Mp3Decoder(CompressedDecoder):
         self._resources = ExitStack()
         self._decoded_file: IO[bytes] = file
         self._is_prepared = False
+        self._overstates_size = False
         self._spans: list[range] = []
         super().__init__(file)
 
@@ -94,10 +94,15 @@ class Mp3Decoder(CompressedDecoder):
 
     def _prepare(self) -> None:
         layout = self._layout
+        self._is_prepared = True
+        if layout and layout.is_whole and (self.frames or 0) >= (self.true_frames() or 0):
+            return  # Libsndfile reaches the end by itself, and far faster than through a Python file.
         if layout and not layout.is_whole:
+            from tempfile import TemporaryFile  # It costs a megabyte, and damage is rare.
+
             self._decoded_file = self._resources.enter_context(TemporaryFile())  # noqa: SIM115
             self._write_repaired_copy(layout)
-        self._is_prepared = True
+        self._overstates_size = True
         self._position = None  # The next read reopens the file, to read it to its end.
 
     def _write_repaired_copy(self, layout: Mp3Layout) -> None:
@@ -119,7 +124,7 @@ class Mp3Decoder(CompressedDecoder):
         self._decoded_file.flush()
 
     def _open_sound(self) -> SequentialSoundFile:
-        if not self._is_prepared:
+        if not self._overstates_size:
             return super()._open_sound()
         os.lseek(self._decoded_file.fileno(), 0, os.SEEK_SET)
         overstated = _OverstatedFile(FileIO(self._decoded_file.fileno(), closefd=False))

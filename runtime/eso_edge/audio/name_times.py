@@ -17,6 +17,7 @@ _DATE_AND_TIME = re.compile(
     (?P<hour>[0-2]\d) (?:(?P<colon>[-_:.])|(?P<h>h))?
     (?P<minute>[0-5]\d) (?(colon)(?P=colon)) (?(h)m)
     (?P<second>[0-5]\d) (?!\d) (?P<fraction>\.\d{1,9}(?![\d.]))?
+    (?: [-_\s]? (?P<half_of_day>[AP]M|[ap]m) (?![A-Za-z0-9]) )?
     """,
     re.VERBOSE,
 )
@@ -105,6 +106,7 @@ def time_in_name(name: str) -> NamedTime | None:
     stem = _stem(name)
     for match in _DATE_AND_TIME.finditer(stem):
         if time := datetime_from_match(match):
+            time = _on_24_hour_clock(time, match["half_of_day"])
             zone = _zone_after(match)
             return NamedTime(
                 time=time.replace(tzinfo=zone) if zone else time,
@@ -117,6 +119,16 @@ def time_in_name(name: str) -> NamedTime | None:
     if _HEXADECIMAL_TIME.fullmatch(stem):
         return NamedTime(_EPOCH + timedelta(seconds=int(stem, 16)), rest_of_name="")
     return None
+
+
+def _on_24_hour_clock(time: datetime, half_of_day: str | None) -> datetime:
+    """After an hour that a 12-hour clock never shows, AM or PM only repeats what the hour says."""
+    if half_of_day is None or not 1 <= time.hour <= 12:
+        return time
+    hour = time.hour % 12
+    if half_of_day.upper() == "PM":
+        hour += 12
+    return time.replace(hour=hour)
 
 
 def _stem(name: str) -> str:

@@ -88,11 +88,14 @@ class OggDecoder(CompressedDecoder):
                 return with_audio[-1]
         return None
 
+    @cached_property
+    def _granules_per_second(self) -> int:
+        return _OPUS_GRANULES_PER_SECOND if self._sound.subtype == "OPUS" else self.rate_hz
+
     def _frame_at(self, granule: int) -> int:
         """Counted back from the end, since a stream's granule positions need not start at 0."""
         assert self._last_page is not None and self.frames is not None
-        granules_per_second = _OPUS_GRANULES_PER_SECOND if self._sound.subtype == "OPUS" else self.rate_hz
-        frames_after = (self._last_page.granule - granule) * self.rate_hz // granules_per_second
+        frames_after = (self._last_page.granule - granule) * self.rate_hz // self._granules_per_second
         return max(0, self.frames - frames_after)
 
     def _place_before(self, frame: int) -> int:

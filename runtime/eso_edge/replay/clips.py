@@ -62,6 +62,7 @@ class ClipWriter:
 
     def __init__(self, options: ClipOptions, index: TextIO, names: OutputNames, guard: OutputGuard) -> None:
         self.errors: list[str] = []
+        self.written = 0
         self._options = options
         self._names = names
         self._guard = guard
@@ -134,6 +135,7 @@ class ClipWriter:
                         _raise_if_unreadable(audio, file_clips)
                     clip_name = path.relative_to(self._options.folder).as_posix()
                     self._write_row([clip_name, *row(source, detection).values()])
+                    self.written += 1
         except EsoEdgeError as error:
             self.errors.append(str(error))
 

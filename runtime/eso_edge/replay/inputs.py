@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from eso_edge.audio.converted_copies import find_converted_copies
 from eso_edge.audio.duplicates import find_duplicates, is_own_clip
 from eso_edge.audio.reader import STANDARD_INPUT
 from eso_edge.audio.search import AudioSearch
@@ -18,7 +19,7 @@ class Inputs:
     names: list[str]
     """The recordings to score, in order."""
     present: list[str]
-    """Every recording that is there, with the repeats: what the results are about."""
+    """Every recording that is there, with its links and copies: what the results are about."""
     missing: list[str] = field(default_factory=list)
     """The user's paths that do not exist. They are among `names`, so that they are reported as failed."""
     skipped: dict[str, str] = field(default_factory=dict)
@@ -34,10 +35,11 @@ def find_inputs(paths: Sequence[str], clips_folder: Path | None) -> Inputs:
     if not found and not search.skipped:
         raise EsoEdgeError(f"{some_of(paths)}: found no WAV, FLAC, MP3 or Ogg files")
     missing = [str(Path(path)) for path in paths if path != STANDARD_INPUT and not _exists(path)]
-    names = _without_duplicates(_without_clips(found))
+    recordings = _without_clips(found)
+    names = _without_duplicates(recordings)
     return Inputs(
         names=names,
-        present=_without(found, set(missing)),
+        present=_without(recordings, set(missing)),
         missing=missing,
         skipped=dict(sorted(search.skipped.items())),
         repeats=len(found) - len(names),
@@ -66,6 +68,7 @@ def _without_clips(names: list[str]) -> list[str]:
 
 def _without_duplicates(names: list[str]) -> list[str]:
     originals = find_duplicates(names)
+    originals |= find_converted_copies(_without(names, set(originals)))
     if originals:
         pairs = (f"{name} (the same as {originals[name]})" for name in names if name in originals)
         say(f"skipped {counted(len(originals), 'duplicate')}, so that nothing counts twice: {some_of(pairs)}")

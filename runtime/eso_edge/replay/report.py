@@ -17,7 +17,6 @@ from eso_edge.replay.inputs import Inputs
 from eso_edge.replay.output_names import OutputNames
 from eso_edge.replay.request import ReplayRequest
 from eso_edge.replay.results import RecordingResult, ReplayModel, StreamBouts
-from eso_edge.replay.scores_table import ScoresWriter
 from eso_edge.replay.summary import SummaryWriter
 from eso_edge.replay.totals import RunTotals
 
@@ -82,6 +81,8 @@ class ReplayReport:
         request = self._request
         with ExitStack() as outputs:
             if request.scores:
+                from eso_edge.replay.scores_table import ScoresWriter  # Its checksums load OpenSSL.
+
                 file = outputs.enter_context(self._guard.csv(request.scores))
                 network_ids = [model.manifest.network_id for model in self._models]
                 self._receivers.append(ScoresWriter(file, network_ids, self._guard).add)
@@ -121,6 +122,8 @@ class ReplayReport:
             clips.finish()
             for error in clips.errors:
                 self._fail(error)
+            if clips.errors and not clips.written and request.clip_index.is_file():
+                raise EsoEdgeError(f"{request.clip_index}: left as before, since no clip could be cut")
 
         return finish
 

@@ -11,7 +11,7 @@ from eso_edge.board.cores import usable_cores
 from eso_edge.bundle.folder import find_bundles, read_manifest
 from eso_edge.console import progress, say, some_of
 from eso_edge.errors import UsageError
-from eso_edge.files.atomic import remove_partial_files
+from eso_edge.files.atomic import PARTIAL_SUFFIX, remove_partial_files
 from eso_edge.files.guard import OutputGuard
 from eso_edge.replay.archive import ScoreStream, score_archive
 from eso_edge.replay.headers import RecordingHeader, read_header, unreadable_header
@@ -22,7 +22,6 @@ from eso_edge.replay.plan import plan_tasks
 from eso_edge.replay.report import ReplayReport
 from eso_edge.replay.request import ReplayRequest
 from eso_edge.replay.results import ReplayModel, find_results
-from eso_edge.replay.saved_scores import SavedScores
 from eso_edge.replay.scored import ScoredRecording, StreamWindows
 from eso_edge.replay.series import link_series
 from eso_edge.replay.workers import ScoringWorkers, dask_cluster, pool_size, process_pool, this_process
@@ -77,6 +76,8 @@ def _replay_audio(request: ReplayRequest, bundles: Sequence[Path], models: Seque
 
 
 def _replay_saved_scores(request: ReplayRequest, table: Path, models: Sequence[ReplayModel]) -> int:
+    from eso_edge.replay.saved_scores import SavedScores  # Its checksums load OpenSSL.
+
     saved = SavedScores(table, [model.manifest for model in models], request.clock)
     if request.separate_files and saved.has_joined_files:
         raise UsageError(f"{table}: its files were scored as one; replay the audio with --separate-files")
@@ -137,6 +138,9 @@ def _open_checkpoint(
         say(f"{path}: resuming; what was scored with the same models and settings is kept")
         for output in request.output_files:
             remove_partial_files(output)
+        if request.clips:
+            for partial_clip in request.clips.rglob(f".*.????????{PARTIAL_SUFFIX}"):
+                partial_clip.unlink()
     return checkpoint
 
 
