@@ -9,7 +9,7 @@ from eso_edge.recorder.capture.process import Ending
 from eso_edge.recorder.config.file import load_config
 from eso_edge.recorder.daemon.loop import Daemon
 from eso_edge.recorder.daemon.wakeup import Wakeup
-from eso_edge.recorder.status.verdict import judge
+from eso_edge.recorder.status.diagnosis import judge
 from examples.soundscapes import RATE_HZ
 
 PERIOD_S = 0.25

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eso_edge.recorder.config.file import load_config
-from eso_edge.recorder.config.schedule import DailyWindow, DutyCycle, Location, Schedule, TimeOfDay
+from eso_edge.recorder.config.schedule import DailyWindow, DutyCycle, Location, ScheduleConfig, TimeOfDay
 from eso_edge.recorder.config.sun import sun_utc
 from eso_edge.recorder.config.timetable import Timetable
 from tests.recorder.rig import needs_daemon, program
@@ -23,7 +23,7 @@ HAINAN, TROMSO = Location(19.1, 109.1), Location(69.6, 18.9)
 
 def timetable(start, end, location=HAINAN, zone="Asia/Shanghai", duty=None):
     window = DailyWindow(TimeOfDay.from_text(start), TimeOfDay.from_text(end))
-    return Timetable(Schedule((window,), duty), location, ZoneInfo(zone))
+    return Timetable(ScheduleConfig((window,), duty), location, ZoneInfo(zone))
 
 
 def hours(table, day):

@@ -8,7 +8,7 @@ import pytest
 from eso_edge.recorder.capture.events import Block, Gap, Started
 from eso_edge.recorder.capture.pace import Pace
 from eso_edge.recorder.capture.process import Ending
-from eso_edge.recorder.capture.source import Source, SourceState
+from eso_edge.recorder.capture.source import LiveSource, SourceState
 from eso_edge.store.rows import Cause
 from tests.recorder.fakes import PERIOD_S, FakeClock, FakeMicrophone
 
@@ -21,7 +21,7 @@ class Bench:
         self.clock.now_s = 0.0
         self.microphone = FakeMicrophone(self.clock, np.zeros(1000, np.int16), **microphone_options)
         self.use_every_s = use_every_s
-        self.source = Source(self.microphone, self.clock, stall_s=3, once=once, wanted_s=self.wanted_s)
+        self.source = LiveSource(self.microphone, self.clock, stall_s=3, once=once, wanted_s=self.wanted_s)
         self.events = []
         self.events += self.source.step()
 

@@ -128,6 +128,16 @@ def test_an_interrupted_run_resumes_where_it_stopped(example_models, replay, sav
     assert not Path(".s.csv.resume").exists()
 
 
+def test_a_resumed_run_deletes_a_clip_that_was_left_half_written(example_models, interrupted):
+    partial_clip = Path("clips/.20230101_060000_000015-000021s.0123abcd.partial")
+    partial_clip.parent.mkdir()
+    partial_clip.write_bytes(b"RIFF")
+
+    replay_in_pieces(example_models / "eso", "card", "--summary", "s.csv", "--clips", "clips", "--jobs", "1")
+
+    assert not partial_clip.exists()
+
+
 @pytest.mark.parametrize("change", ["model", "backend", "channel", "rules", "audio"])
 def test_a_resumed_run_keeps_nothing_that_was_scored_otherwise(example_models, interrupted, change):
     if change == "audio":

@@ -12,16 +12,19 @@ How a window becomes a probability. `stream.Stream` is the way in.
       |  windows.py    starts a window at every second
       |    eso_features.py       for a model from an ESO run, or
       |    row_mean_features.py  for a model from `train`:
-      |                frames -> power spectra (fft.py) -> mel rows (mel.py) -> logarithm -> scaling
+      |                frames -> power spectra (spectra.py, fft.py) -> mel rows (mel.py) -> logarithm
+      |                -> scaling: to 0-1 by the window's range (ESO), or less each row's mean (`train`)
       v
     an image of the genes' rows, for each window
       |  skipping.py   has the back end run the CNN: on every window, or only where a bout can be;
       |                a window that holds a dead second gets 0
       v
-    a probability for each window
+    a probability for each window: the CNN's output for "present", after its softmax
       |  bouts.py      joins runs of windows above the threshold
       v
     bouts
+
+A *gene* is ESO's word for a band of neighbouring mel rows. The CNN sees only those rows.
 
 Windows overlap, and each is cut into overlapping frames. With windows of 4 s:
 
@@ -35,4 +38,8 @@ Windows overlap, and each is cut into overlapping frames. With windows of 4 s:
 Everything after the intake works on whole seconds, which is why the split into blocks cannot change
 an answer. Seconds go through in batches, to spread Python's cost for each call, and buffers are made
 once, so that memory does not depend on the length of the audio.
+
+Two shortcuts save time, and can be passed over at a first reading: `narrowing.py` lowers the rate before
+the FFT, and `eso_features.py` copies the frames that windows share. `polyphase.py`, `kaiser_fast.py` and
+`lowpass.py` hold the filters.
 """

@@ -122,7 +122,10 @@ class WindowCutter:
         return self._features.new_frames(step_s)
 
     def images_of(self, windows: Sequence[int]) -> Iterator[tuple[Sequence[int], Floats, Flags]]:
-        """Yield some complete windows, their images, and which have no range. The oldest window is 0."""
+        """Yield some complete windows, their images, and which have no range. The oldest window is 0.
+
+        A window has no range if all of its spectrogram is equally loud. It then counts as dead.
+        """
         if isinstance(windows, range) and windows.step < self._settings.window_s:
             yield windows, *self._compute_in_ring(windows)
             return

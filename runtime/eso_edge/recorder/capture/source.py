@@ -6,9 +6,11 @@
     CLOSED       the retry delay is over, and it opens                                    WAITING
                  ... or it cannot be opened                          Gap(source failed)   CLOSED
     WAITING      the first samples come                              Started, Block       FLOWING
+                 none has come 4 s after the first opening           Gap(source stalled)  WAITING
     FLOWING      samples come                                        Block                FLOWING
                  ... and the consumer has no use for more just yet   Block                RESTING
                  too few come for the time that has passed                                LATE
+                 the source has been too slow for minutes            Gap(audio lost)      WAITING
                  we read too late, and a command's pipe was full     Gap(fell behind)     DISCARDING
     RESTING      enough audio should have gathered                   as FLOWING
     LATE         the audio catches up within half a second           Block                FLOWING
@@ -19,7 +21,9 @@
                  ... because arecord had an overrun                  Gap(fell behind)     CLOSED
     any          `pause` is called                                   Gap(its cause)       PAUSED
 
-With `once`, ENDED takes the place of CLOSED after an attempt, and nothing follows it.
+With `once`, ENDED takes the place of CLOSED after an attempt, and nothing follows it. A gap's cause is
+given as users see it; `store.rows.Cause` has the names. RESTING only saves wake-ups: the microphone
+goes on recording into the pipe. The schedule's rests close it, through `pause`.
 
 When a microphone is pulled, arecord either exits or blocks for ever:
 
@@ -30,7 +34,7 @@ When a microphone is pulled, arecord either exits or blocks for ever:
        |                                                    after 0.25, 0.5, ... 4 s          |
        '---------------------------------------  Started  ------------------------------------'
 
-The gap begins at the last sample, not when it was noticed. `daemon/bout_recorder.py` takes the events.
+The gap begins at the last sample, not when it was noticed. `daemon/__init__.py` says what follows from it.
 """
 
 import math
@@ -72,8 +76,10 @@ class SourceState(Enum):
     ENDED = auto()
 
 
-class Source:
-    """The state machine above. `step` never waits: call it again at `due_s`, or when `watched_fd` has data.
+class LiveSource:
+    """A microphone or command that is kept running, by the states in the table above.
+
+    `step` never waits: call it again at `due_s`, or when `watched_fd` has data.
 
     `wanted_s` gives the length that the stretch must reach before the consumer can use more of it. Until
     then the source lets audio gather, and asks not to be woken. By default, every delivery wakes it.
@@ -192,7 +198,7 @@ class Source:
             yield from self._read()
 
     def _end_rest(self) -> Iterator[SourceEvent]:
-        """If too little has gathered, the source fell silent, and nobody saw when.
+        """Read what gathered in a rest. Too little means that the source fell silent, at an unknown time.
 
         What waits is taken to be from before that. The shortfall shows again as soon as more comes.
         """

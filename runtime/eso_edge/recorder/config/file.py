@@ -13,7 +13,7 @@ from eso_edge.core.settings import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.schema import build, closest, read_yaml
 from eso_edge.recorder.config.network import Send, Serve
-from eso_edge.recorder.config.schedule import Location, Schedule
+from eso_edge.recorder.config.schedule import Location, ScheduleConfig
 from eso_edge.recorder.config.timetable import Timetable
 from eso_edge.times import DAY_S, parse_zone
 
@@ -122,7 +122,7 @@ class Config:
     backend: Literal["onnx", "tflite"] | None = None
     location: Location | None = None
     timezone: ZoneConfig | None = None
-    schedule: Schedule = field(default_factory=Schedule)
+    schedule: ScheduleConfig = field(default_factory=ScheduleConfig)
     clips: ClipsConfig = field(default_factory=ClipsConfig)
     background: BackgroundConfig | None = None
     footprint_interval_s: Annotated[float, Range(1, DAY_S)] = 600

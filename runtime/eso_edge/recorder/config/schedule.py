@@ -88,7 +88,7 @@ class DutyCycle:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class ScheduleConfig:
     """When the microphone is open. Without windows, that is all day."""
 
     windows: tuple[DailyWindow, ...] = ()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 
-from eso_edge.recorder.config.schedule import DailyWindow, Location, Schedule, TimeOfDay
+from eso_edge.recorder.config.schedule import DailyWindow, Location, ScheduleConfig, TimeOfDay
 from eso_edge.recorder.config.sun import sun_utc
 from eso_edge.times import DAY_S
 
@@ -30,7 +30,7 @@ class Period:
 class Timetable:
     """A schedule at a place. A `zone` of None is the system's."""
 
-    def __init__(self, schedule: Schedule, location: Location | None, zone: tzinfo | None) -> None:
+    def __init__(self, schedule: ScheduleConfig, location: Location | None, zone: tzinfo | None) -> None:
         self._schedule = schedule
         self._location = location
         self._zone = zone

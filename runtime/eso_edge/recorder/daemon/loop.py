@@ -16,7 +16,7 @@ from eso_edge.recorder.capture.clock import Clock, SystemClock
 from eso_edge.recorder.capture.events import SourceEvent
 from eso_edge.recorder.capture.opener import Opener, make_opener
 from eso_edge.recorder.capture.pcm import measure_levels
-from eso_edge.recorder.capture.source import Source, SourceState
+from eso_edge.recorder.capture.source import LiveSource, SourceState
 from eso_edge.recorder.clips.folder import FreeBytes, free_bytes
 from eso_edge.recorder.config.file import Config
 from eso_edge.recorder.config.models import device_of, duty_cycle_faults, highest_rate_hz, load_detectors
@@ -87,7 +87,7 @@ class Daemon:
             max_unwritten_rows=max_unwritten_rows,
         )
         self._dispatch = self._start_sending()
-        # This locks the data folder, so nothing before it may change that.
+        # This locks the data folder against a second daemon, so nothing above may write to the folder.
         self._status_socket = StatusSocket(config.data_dir)
         self._started_s = self._clock.steady_s()
         self._utc_clock = UtcClock(self._clock)
@@ -99,7 +99,7 @@ class Daemon:
         with suppress(EsoEdgeError), read_folder(config.data_dir) as reader:
             self._recorder.clips.folder.read_scores(reader.bouts(Selection(), with_clip=True))
         opener = opener or make_opener(config.source, folder, highest_rate_hz(detectors), wakeup.is_stopping)
-        self._source = Source(
+        self._source = LiveSource(
             opener,
             self._clock,
             config.source.stall_s,

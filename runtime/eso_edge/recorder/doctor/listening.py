@@ -1,4 +1,4 @@
-"""Record for a few seconds, through the same `Source` as the daemon, and judge what came."""
+"""Record for a few seconds, through the same `LiveSource` as the daemon, and judge what came."""
 
 import select
 import time
@@ -15,11 +15,11 @@ from eso_edge.recorder.capture.clock import SystemClock
 from eso_edge.recorder.capture.events import Block, Gap, Started
 from eso_edge.recorder.capture.opener import Opener
 from eso_edge.recorder.capture.pcm import PcmFormat, Samples, measure_levels, select_channel
-from eso_edge.recorder.capture.source import Source, SourceState
+from eso_edge.recorder.capture.source import LiveSource, SourceState
 from eso_edge.recorder.capture.speed import SpeedMeter, describe_wrong_speed
 from eso_edge.recorder.config.file import SourceConfig
 from eso_edge.recorder.doctor.results import CheckResult, failed, passed, warning
-from eso_edge.recorder.status.verdict import CLIPPING_DBFS
+from eso_edge.recorder.status.diagnosis import CLIPPING_DBFS
 from eso_edge.store.rows import Cause
 
 _FAINT_DBFS = -80
@@ -68,7 +68,7 @@ def check_listening(
 def _record(opener: Opener, stall_s: float, record_s: float) -> tuple[_Trial | None, list[Gap]]:
     """The recording, unless there is none to judge, and the faults on the way."""
     clock = SystemClock()
-    source = Source(opener, clock, stall_s, once=True)
+    source = LiveSource(opener, clock, stall_s, once=True)
     trial = None
     faults: list[Gap] = []
     try:

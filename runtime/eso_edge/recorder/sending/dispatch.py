@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from eso_edge.recorder.config.file import Config
 from eso_edge.recorder.sending.receivers import make_transport
-from eso_edge.recorder.sending.sender import Batch, Sender
+from eso_edge.recorder.sending.sender import MessageBatch, Sender
+from eso_edge.recorder.status.diagnosis import judge
 from eso_edge.recorder.status.state import DaemonState
-from eso_edge.recorder.status.verdict import judge
 from eso_edge.store.rows import Cause
 from eso_edge.store.writer import Store
 
@@ -70,14 +70,14 @@ class Dispatch:
         if state.state == Cause.STARTING:
             return now_s + _RECHECK_WHILE_STARTING_S
         self._store_when_judged = store_now
-        verdict = judge(state, self._config.data_dir)
-        is_alert = verdict.healthy != self._was_healthy
+        diagnosis = judge(state, self._config.data_dir)
+        is_alert = diagnosis.healthy != self._was_healthy
         if is_due or is_alert:
             if not self._store.is_full:
-                facts = {"id": os.urandom(8).hex(), **verdict.to_json(), **state.to_json()}
+                facts = {"id": os.urandom(8).hex(), **diagnosis.to_json(), **state.to_json()}
                 self._store.post("heartbeat", facts)
             self._heartbeat_due_s = now_s + self._config.send.heartbeat_s
-            self._was_healthy = verdict.healthy
+            self._was_healthy = diagnosis.healthy
         if is_alert:
             self._next_alert_s = now_s + _MIN_BETWEEN_ALERTS_S
         return self._heartbeat_due_s
@@ -99,4 +99,4 @@ class Dispatch:
             return
         after_number = max(messages[0].number, sender.last_number_tried_early)
         later = self._store.waiting(sender.name, limit=1, after_number=after_number) or messages[1:2]
-        sender.take(Batch(messages=messages, later_message=later[0] if later else None))
+        sender.take(MessageBatch(messages=messages, later_message=later[0] if later else None))

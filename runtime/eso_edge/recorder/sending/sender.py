@@ -23,7 +23,7 @@ _MAX_ASKED_WAIT_S = 3600.0
 
 
 @dataclass(frozen=True)
-class Batch:
+class MessageBatch:
     """The oldest messages of the queue."""
 
     messages: list[Message]
@@ -62,12 +62,12 @@ class Sender:
         self._transport = transport
         self._wake = wake
         self._sleep = sleep
-        self._batches: SimpleQueue[Batch] = SimpleQueue()
+        self._batches: SimpleQueue[MessageBatch] = SimpleQueue()
         self._retry_s = _FIRST_RETRY_S
         self._crashes_in_a_row = 0
         Thread(target=self._run, name=name, daemon=True).start()
 
-    def take(self, batch: Batch) -> None:
+    def take(self, batch: MessageBatch) -> None:
         self.is_idle = False
         self._batches.put(batch)
 
@@ -82,7 +82,7 @@ class Sender:
             self.is_idle = True
             self._wake()
 
-    def _send_batch(self, batch: Batch) -> None:
+    def _send_batch(self, batch: MessageBatch) -> None:
         first, *others = batch.messages
         later = batch.later_message
         if later and self._crashes_in_a_row >= CRASHES_BEFORE_PASSING_OVER:

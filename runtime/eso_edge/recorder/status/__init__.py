@@ -1,1 +1,1 @@
-"""Whether a recorder works: the daemon's own state, the verdict on it, and `doctor`."""
+"""Whether a recorder works: the daemon's own state, and the diagnosis of it."""

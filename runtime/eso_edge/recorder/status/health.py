@@ -10,8 +10,8 @@ from typing import Any
 from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.config.file import Config
 from eso_edge.recorder.status import status_socket
+from eso_edge.recorder.status.diagnosis import Diagnosis, folder_notices, judge, not_listening
 from eso_edge.recorder.status.state import DaemonState
-from eso_edge.recorder.status.verdict import Verdict, folder_notices, judge, not_listening
 from eso_edge.recorder.status.wording import local_time_text
 from eso_edge.store.reader import read_folder
 from eso_edge.store.rows import BoutRow, Cause, OutboxCounts, Span
@@ -23,8 +23,8 @@ _NULL_WITHOUT_DAEMON = ("level_dbfs", "peak_dbfs", "footprint", "clips_mb", "upt
 
 
 @dataclass(frozen=True)
-class Health(Verdict):
-    """The verdict on a recorder, and the figures beside it: for `status`, the page and the metrics."""
+class Health(Diagnosis):
+    """The diagnosis of a recorder, and the figures beside it: for `status`, the page and the metrics."""
 
     recorder: str
     state: str
@@ -119,13 +119,15 @@ def health_of_folder(folder: RecorderFolder, timeout_s: float, try_a_write: bool
         detail = "" if figures.error else _describe_ending(figures.last_span, folder.zone)
 
     if daemon:
-        verdict = judge(daemon, folder.data_dir)
+        diagnosis = judge(daemon, folder.data_dir)
     else:
-        verdict = Verdict(problems=[not_listening(state, detail)], notices=folder_notices(folder.data_dir))
+        diagnosis = Diagnosis(
+            problems=[not_listening(state, detail)], notices=folder_notices(folder.data_dir)
+        )
     database_problems = [figures.error] if figures.error else []
     return Health(
-        problems=verdict.problems + database_problems,
-        notices=verdict.notices + _rejection_notices(figures.sending),
+        problems=diagnosis.problems + database_problems,
+        notices=diagnosis.notices + _rejection_notices(figures.sending),
         recorder=daemon.recorder if daemon else folder.recorder,
         state=state,
         detail=detail,

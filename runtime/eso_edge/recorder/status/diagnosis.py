@@ -15,7 +15,7 @@ _MAX_DAMAGED_NAMES = 3
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Diagnosis:
     """What is wrong with a recorder. Problems mean that calls are being missed, and notices do not."""
 
     problems: list[str]
@@ -29,8 +29,8 @@ class Verdict:
         return {"healthy": self.healthy, "problems": self.problems, "notices": self.notices}
 
 
-def judge(state: DaemonState, data_dir: Path) -> Verdict:
-    return Verdict(problems=_problems(state), notices=folder_notices(data_dir) + _notices(state))
+def judge(state: DaemonState, data_dir: Path) -> Diagnosis:
+    return Diagnosis(problems=_problems(state), notices=folder_notices(data_dir) + _notices(state))
 
 
 def not_listening(cause: str, detail: str) -> str:
