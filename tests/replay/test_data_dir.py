@@ -89,6 +89,19 @@ def test_running_again_in_any_way_changes_nothing(archive, keep, kept, monkeypat
     assert kept() == first
 
 
+@pytest.mark.parametrize(
+    ("folders", "site"),
+    [(["20250510", "20250511"], "pond"), (["2025-05-10/east", "2025-05-11/east"], "east")],
+)
+def test_a_recorders_daily_folders_are_no_sites(keep, kept, save, folders, site):
+    for day, folder in enumerate(folders):
+        save(f"pond/{folder}/2025051{day}_060000.wav", calls(seed=300 + day))
+
+    keep("pond")
+
+    assert kept()[1] == {(site, "listening"): 120}
+
+
 def test_more_recordings_are_added_to_their_sites(archive, keep, kept, save):
     keep("archive")
     first_bouts, _seconds = kept()

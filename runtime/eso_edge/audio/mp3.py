@@ -95,7 +95,7 @@ class Mp3Decoder(CompressedDecoder):
     def _prepare(self) -> None:
         layout = self._layout
         self._is_prepared = True
-        if layout and layout.is_whole and (self.frames or 0) >= (self.true_frames() or 0):
+        if layout and layout.is_whole and self.frames == self.true_frames():
             return  # Libsndfile reaches the end by itself, and far faster than through a Python file.
         if layout and not layout.is_whole:
             from tempfile import TemporaryFile  # It costs a megabyte, and damage is rare.

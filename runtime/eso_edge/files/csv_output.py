@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from shutil import copyfileobj
-from tempfile import SpooledTemporaryFile
 from typing import IO, TextIO, cast
 
 from eso_edge.files.atomic import atomic_path, open_for_text
@@ -74,6 +73,9 @@ def marked_unless_ascii(file: TextIO) -> Iterator[TextIO]:
     if file.isatty():
         yield file
         return
+
+    from tempfile import SpooledTemporaryFile  # Most runs need none, and it loads `random`.
+
     with SpooledTemporaryFile(_BLOCK_BYTES, "w+", encoding="ascii", newline="") as held:
         writer = _MarkingWriter(file, held)
         try:

@@ -20,6 +20,7 @@ REPLACED = "replaced"
 """The state of a bout that a later replay of its recording did not find."""
 
 _START_OF_1970 = datetime(1970, 1, 1)
+_DAY_FOLDER = re.compile(r"(?:19|20)\d\d([-_.]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])")
 _RULES_IN_MODEL_ID = re.compile(
     r"-[0-9a-f]{8}-(?P<threshold>\d[\d.e-]*)x(?P<min_windows>\d+)(?:-gap(?P<merge_gap_s>[\d.e+-]+))?$"
 )
@@ -41,10 +42,6 @@ class Place(NamedTuple):
     """The zone that an archive's recordings state, or that `replay` was given for them."""
 
     @property
-    def top_folder(self) -> str:
-        return self.subfolder.partition("/")[0]
-
-    @property
     def audio_folder(self) -> Path:
         if self.archive is None:
             return self.data_folder / CLIPS_FOLDER
@@ -57,8 +54,12 @@ def card_place(data_folder: Path, recorder: str) -> Place:
 
 
 def default_site(subfolder: str, recorder: str, archive: PurePath) -> str:
-    """The archive's top folder, or else the recorder's name, or else the archive's own name."""
-    site = subfolder.partition("/")[0] or recorder or archive.name or str(archive)
+    """The archive's top folder, or else the recorder's name, or else the archive's own name.
+
+    A folder that is named for a day is passed over, since some recorders start one every day.
+    """
+    folders = (folder for folder in subfolder.split("/") if not _DAY_FOLDER.fullmatch(folder))
+    site = next(folders, "") or recorder or archive.name or str(archive)
     return replace_bad_bytes(site)
 
 
