@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.config.file import load_config
 from eso_edge.recorder.config.schedule import DailyWindow, DutyCycle, Location, ScheduleConfig, TimeOfDay
 from eso_edge.recorder.config.sun import sun_utc
@@ -95,6 +96,10 @@ def test_a_wrong_key_or_value_is_named(tmp_path, cli, more, message):
         "serve:\n  port: 80\n    password:hunter2",
         "serve: {password: *hunter2}",
         "serve: {password: !hunter2!x y}",
+        "serve:\n  password: !hunter2",
+        "serve:\n  password: !hunter2 x",
+        "serve:\n  password: &hunter2",
+        "serve:\n  password: #hunter2",
         "serve: {password: [hunter2]}",
         "serve: {password: {hunter2}}",
         "serve: {password:hunter2, password:hunter2}",
@@ -106,6 +111,8 @@ def test_an_error_never_prints_a_secret(tmp_path, cli, more):
     assert outcome.status == 1
     assert "a.yaml" in outcome.err
     assert "hunter2" not in outcome.err + outcome.out
+    with pytest.raises(EsoEdgeError):
+        load_config(tmp_path / "a.yaml")
 
 
 @pytest.mark.parametrize("source", ["{}", "{device: a, command: [b], rate: 8000}", "{command: [b]}"])

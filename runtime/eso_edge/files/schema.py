@@ -23,6 +23,7 @@ _TRUTH_VALUES = {"true": True, "yes": True, "on": True, "false": False, "no": Fa
 _NO_BREAK_SPACE = "\xa0"
 _PLAIN_KEY = re.compile(r"[\w-]+")
 _MAY_HOLD_A_SECRET = re.compile(r"://|password|token", re.IGNORECASE)
+_SIGN_AFTER_KEY = re.compile(r" *: +[!&#]\S")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _YAML_SYNTAX = re.compile(r"'(?:[,:\]}]|<[a-z ]+>)'")
 T = TypeVar("T")
@@ -86,14 +87,27 @@ class _TextLoader(yaml.BaseLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 continue
             if key.value in seen:
                 name = key.value if _PLAIN_KEY.fullmatch(key.value) else "a key"
                 raise yaml.MarkedYAMLError(problem=f"{name} is set twice", problem_mark=key.start_mark)
             seen.add(key.value)
+            if _has_lost_its_secret(key, value):
+                problem = "a password or token that starts with !, & or # needs quotes around it"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
+
+
+def _has_lost_its_secret(key: yaml.ScalarNode, value: yaml.Node) -> bool:
+    """YAML takes `!x` for a tag, `&x` for an anchor and `#x` for a comment, which would leave no password."""
+    if key.value not in ("password", "token"):
+        return False
+    if value.tag.startswith("!"):
+        return True
+    after_key = key.end_mark
+    return not value.value and bool(_SIGN_AFTER_KEY.match(after_key.buffer or "", after_key.pointer))
 
 
 def _without_users_text(problem: str | None) -> str:
