@@ -84,7 +84,12 @@ def test_a_copy_in_another_format_counts_once(replay, save, original, copy):
 
 @pytest.mark.parametrize(
     ("name", "samples"),
-    [("west/a.flac", calls(seed=301)), ("west/a.mp3", calls(seed=301)), ("east/a.flac", calls(50))],
+    [
+        ("west/a.flac", calls(seed=301)),
+        ("west/a.mp3", calls(seed=301)),
+        ("east/a.mp3", calls(50)),
+        ("east/a.flac", calls(seed=301)),
+    ],
 )
 def test_another_recording_of_the_same_name_in_another_format_counts(replay, save, name, samples):
     save("card/east/a.wav")

@@ -85,7 +85,7 @@ def test_svl_reads_back(replay, archive):
 
 @pytest.mark.parametrize(("name", "suffix"), SUFFIXES.items())
 def test_one_file_a_recording_keeps_the_folders(replay, save, archive, name, suffix):
-    save("card/day2/3.wav")
+    save("card/day2/3.wav", calls(seed=301))
     assert replay("card", "--per-file", "-o", "out", "--format", name).status == 0
     written = sorted(path.as_posix() for path in Path("out").rglob("*") if path.is_file())
     assert written == [f"out/{stem}{suffix}" for stem in ("1", "2", "day2/3.flac", "day2/3.wav")]

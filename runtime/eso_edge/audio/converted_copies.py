@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from eso_edge.audio.duplicates import indices_of_equal_keys
+from eso_edge.audio.joined import AudioFormat
 from eso_edge.audio.reader import AudioFile
 from eso_edge.core.intake import mix_to_mono
 from eso_edge.errors import EsoEdgeError
@@ -27,8 +28,17 @@ class _Candidate:
 
     name: str
     duration_s: float
-    keys: list[Hashable]
-    """A copy shares at least one of these: the folder, or a checksum of some samples."""
+    audio_format: AudioFormat
+    checksum: int | None
+    """Of a few of its samples. None for a lossy format, or for silence."""
+
+    @property
+    def keys(self) -> list[Hashable]:
+        """A copy shares at least one of these."""
+        folder = Path(self.name).absolute().parent
+        if self.checksum is None:
+            return [folder]
+        return [folder, (self.duration_s, self.checksum)]
 
 
 def find_converted_copies(names: Sequence[str]) -> dict[str, str]:
@@ -60,6 +70,10 @@ def _copies_among(names: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _is_copy(candidate: _Candidate, original: _Candidate) -> bool:
+    can_compare = None not in (candidate.checksum, original.checksum)
+    has_same_format = candidate.audio_format == original.audio_format
+    if can_compare and has_same_format and candidate.checksum != original.checksum:
+        return False
     has_same_length = abs(candidate.duration_s - original.duration_s) <= _MAX_LENGTH_DIFFERENCE_S
     return has_same_length and _suffix(candidate.name) != _suffix(original.name)
 
@@ -69,10 +83,12 @@ def _read_candidates(names: list[str]) -> Iterator[_Candidate]:
     for name in filter(os.path.isfile, names):
         with suppress(EsoEdgeError), AudioFile(name) as audio:
             frames = audio.true_frames() or 0
-            keys: list[Hashable] = [Path(name).absolute().parent]
-            if _suffix(name) not in _LOSSY_SUFFIXES and (checksum := _middle_checksum(audio, frames)):
-                keys.append((frames, checksum))
-            yield _Candidate(name, duration_s=frames / audio.rate_hz, keys=keys)
+            yield _Candidate(
+                name=name,
+                duration_s=frames / audio.rate_hz,
+                audio_format=AudioFormat(audio.rate_hz, audio.channels, audio.bits),
+                checksum=None if _suffix(name) in _LOSSY_SUFFIXES else _middle_checksum(audio, frames),
+            )
 
 
 def _middle_checksum(audio: AudioFile, frames: int) -> int | None:

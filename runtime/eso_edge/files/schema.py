@@ -107,7 +107,7 @@ def _has_lost_its_secret(key: yaml.ScalarNode, value: yaml.Node) -> bool:
     if value.tag.startswith("!"):
         return True
     after_key = key.end_mark
-    return not value.value and bool(_SIGN_AFTER_KEY.match(after_key.buffer or "", after_key.pointer))
+    return not value.value and bool(_SIGN_AFTER_KEY.match(after_key.buffer or "", after_key.pointer or 0))
 
 
 def _without_users_text(problem: str | None) -> str:

@@ -108,13 +108,14 @@ class ReplayReport:
     def _start_clips(self, outputs: ExitStack) -> Callable[[], None]:
         """Give the function that finishes them."""
         request = self._request
-        if request.clips is None:
+        index_path = request.clip_index
+        if request.clips is None or index_path is None:
             return lambda: None
 
         from eso_edge.replay.clips import ClipOptions, ClipWriter  # It needs libsndfile, as WAV does not.
 
         options = ClipOptions(request.clips, request.clip_margin_s, request.clip_sample)
-        index = outputs.enter_context(self._guard.csv(request.clip_index))
+        index = outputs.enter_context(self._guard.csv(index_path))
         clips = ClipWriter(options, index, self._output_names, self._guard)
         self._receivers.append(clips.add)
 
@@ -122,8 +123,8 @@ class ReplayReport:
             clips.finish()
             for error in clips.errors:
                 self._fail(error)
-            if clips.errors and not clips.written and request.clip_index.is_file():
-                raise EsoEdgeError(f"{request.clip_index}: left as before, since no clip could be cut")
+            if clips.errors and not clips.written and index_path.is_file():
+                raise EsoEdgeError(f"{index_path}: left as before, since no clip could be cut")
 
         return finish
 
