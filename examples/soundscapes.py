@@ -28,26 +28,33 @@ def _note(start_hz: float, end_hz: float, duration_s: float) -> np.ndarray:
     return np.sin(2 * np.pi * np.cumsum(frequencies_hz) / RATE_HZ) * np.hanning(len(frequencies_hz))
 
 
-def _phrase(notes: int, start_hz: float, end_hz: float, note_s: float, pause_s: float) -> np.ndarray:
+def phrase(notes: int, start_hz: float, end_hz: float, note_s: float, pause_s: float) -> np.ndarray:
+    """A note that glides from one frequency to another, repeated with pauses."""
     return np.tile(np.pad(_note(start_hz, end_hz, note_s), (0, int(pause_s * RATE_HZ))), notes)
+
+
+def wind(random: np.random.Generator) -> np.ndarray:
+    """A recording's length of noise that is loudest at low frequencies."""
+    spectrum = np.fft.rfft(random.normal(size=DURATION_S * RATE_HZ))
+    frequencies_hz = np.fft.rfftfreq(DURATION_S * RATE_HZ, 1 / RATE_HZ)
+    noise = np.fft.irfft(spectrum / np.sqrt(1 + frequencies_hz / 200))
+    return noise / noise.std() * 0.02
 
 
 def soundscape(seed: int) -> tuple[np.ndarray, list[tuple[float, float, str]]]:
     """16-bit samples, and the start, end and label of each call and of some stretches without one."""
     random = np.random.default_rng(seed)
-    spectrum = np.fft.rfft(random.normal(size=DURATION_S * RATE_HZ))
-    wind = np.fft.irfft(spectrum / np.sqrt(1 + np.fft.rfftfreq(DURATION_S * RATE_HZ, 1 / RATE_HZ) / 200))
-    audio = wind / wind.std() * 0.02
+    audio = wind(random)
     boxes = []
     for slot, has_call in enumerate(random.permutation([True, True, True, False, False])):
         start_s = slot * SLOT_S + random.uniform(2, 5)
         pitch = random.uniform(0.95, 1.05)
         if has_call:
-            sound = _phrase(random.integers(7, 10), 1000 * pitch, 1500 * pitch, note_s=0.35, pause_s=0.15)
+            sound = phrase(random.integers(7, 10), 1000 * pitch, 1500 * pitch, note_s=0.35, pause_s=0.15)
             boxes.append((start_s, start_s + len(sound) / RATE_HZ, LABEL))
         else:  # Another animal, lower or higher, that the model must learn to ignore.
             end_hz = random.choice([400, 3000]) * pitch
-            sound = _phrase(10, end_hz * 1.2, end_hz, note_s=0.2, pause_s=0.2)
+            sound = phrase(10, end_hz * 1.2, end_hz, note_s=0.2, pause_s=0.2)
             boxes.append((slot * SLOT_S, (slot + 1) * SLOT_S - 1, BACKGROUND_LABEL))
         first = int(start_s * RATE_HZ)
         audio[first : first + len(sound)] += sound * random.uniform(0.015, 0.08)

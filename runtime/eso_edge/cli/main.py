@@ -7,40 +7,12 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NamedTuple
 
+from eso_edge.cli.commands import COMMANDS, overview
 from eso_edge.console import say
 from eso_edge.errors import EsoEdgeError, UsageError, describe
 
 _INTERRUPTED_STATUS = 130
-
-
-class Command(NamedTuple):
-    """A subcommand. Its module has `add_arguments(parser)` and `run(arguments)`."""
-
-    module: str
-    summary: str
-
-
-# Each module imports its heavy libraries inside `run`, so that help is instant.
-COMMANDS = {
-    "train": Command("eso_edge_train.command", "train a detector on annotated recordings"),
-    "export": Command("eso_edge_export.command", "turn an ESO run folder into bundles"),
-    "inspect": Command("eso_edge.cli.inspect", "describe a bundle"),
-    "replay": Command("eso_edge.cli.replay", "find bouts in recordings"),
-    "listen": Command("eso_edge.cli.listen", "run a recorder: detect live, and keep bouts, clips and effort"),
-    "doctor": Command("eso_edge.cli.doctor", "check a recorder's microphone, model, disk and clock"),
-    "status": Command("eso_edge.cli.status", "say whether a recorder works"),
-    "detections": Command("eso_edge.cli.detections", "export the bouts or effort of one or many recorders"),
-    "serve": Command("eso_edge.cli.serve", "serve a recorder's status page, JSON and metrics"),
-    "review": Command("eso_edge.cli.review", "verify bouts in a browser, and measure their precision"),
-    "service": Command("eso_edge.cli.service", "print a systemd unit for a recorder"),
-    "survey": Command("eso_edge_survey.command", "turn data folders into tables by site, and a report"),
-    "evaluate": Command("eso_edge_bench.evaluate_command", "score bundles against annotations"),
-    "bench": Command("eso_edge_bench.bench_command", "compare bundles' accuracy, time, memory and energy"),
-    "identify": Command("eso_edge_identify.identify_command", "rank known individuals for photographs"),
-    "score-ids": Command("eso_edge_identify.score_command", "score photo-identification with MAP@5"),
-}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -50,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     _prepare_standard_streams()
     words = sys.argv[1:] if argv is None else list(argv)
     try:
-        arguments = _parse(words)
+        arguments = parse(words)
         status: int = arguments.run(arguments)
         sys.stdout.flush()
     except (EsoEdgeError, OSError) as error:
@@ -102,14 +74,20 @@ def _prepare_standard_streams() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
-def _parse(words: list[str]) -> argparse.Namespace:
+def parse(words: list[str]) -> argparse.Namespace:
+    """The arguments of a command line, with the function to call as `run`."""
     if words and words[0] in COMMANDS:
         return _parse_command(words[0], words[1:])
-    parser = argparse.ArgumentParser(prog="eso-edge", description="Run ESO detectors in the field.")
+    parser = argparse.ArgumentParser(
+        prog="eso-edge",
+        usage="eso-edge COMMAND ...",
+        description=overview(),
+        epilog="`eso-edge COMMAND --help` gives a command's options and an example.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--version", action="store_true", help="show the version and exit")
-    subparsers = parser.add_subparsers(metavar="COMMAND")
-    for name, command in COMMANDS.items():
-        subparsers.add_parser(name, help=command.summary)
+    if words and not words[0].startswith("-"):
+        parser.error(f"there is no command {words[0]!r}; choose from {', '.join(COMMANDS)}")
     if not parser.parse_args(words).version:
         parser.error("name a command; --help lists them")
     return argparse.Namespace(run=_print_version)
@@ -118,7 +96,12 @@ def _parse(words: list[str]) -> argparse.Namespace:
 def _parse_command(name: str, words: list[str]) -> argparse.Namespace:
     command = COMMANDS[name]
     module = import_module(command.module)
-    parser = argparse.ArgumentParser(prog=f"eso-edge {name}", description=command.summary)
+    parser = argparse.ArgumentParser(
+        prog=f"eso-edge {name}",
+        description=command.summary,
+        epilog=f"example:\n  {command.example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     module.add_arguments(parser)
     parser.set_defaults(run=module.run)
     return parser.parse_intermixed_args(words)
