@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from eso_edge.cli.main import COMMANDS, main
+from eso_edge.cli.commands import COMMANDS
+from eso_edge.cli.main import main
 from eso_edge.errors import UsageError
 from eso_edge.files.guard import OutputGuard, ProtectedFileError
 from examples.soundscapes import RATE_HZ, soundscape

@@ -6,7 +6,7 @@ import pytest
 
 from eso_edge import Detector, EsoEdgeError
 from eso_edge.bundle.folder import read_manifest
-from eso_edge.cli.main import COMMANDS
+from eso_edge.cli.commands import COMMANDS
 
 
 @pytest.fixture
