@@ -6,7 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+import sysconfig
 
 import pytest
 
@@ -14,6 +14,7 @@ from eso_edge.cli.commands import COMMANDS, COMMANDS_BY_JOB
 from eso_edge.cli.main import parse
 from examples.soundscapes import write_dataset
 from tests.conftest import CHECKOUT
+from tests.recorder.rig import needs_daemon
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 PAGES_FOR_DEVELOPERS = {"accuracy.md", "architecture.md", "speed.md"}
@@ -33,25 +34,35 @@ def assert_parses(command):
     assert parse(words).run
 
 
+def commands_for(code, language):
+    if language == "python":
+        return [[sys.executable, "-c", code]]
+    if sys.platform == "win32":
+        return [["cmd", "/c", line] for line in code.splitlines()]
+    return [["bash", "-ec", code]]
+
+
 @pytest.mark.parametrize(
-    ("name", "language"), [("export", "sh"), ("replay", "sh"), ("recorder", "sh"), ("python", "python")]
+    ("page", "language"),
+    [
+        ("export", "sh"),
+        ("replay", "sh"),
+        pytest.param("recorder", "sh", marks=needs_daemon),
+        ("python", "python"),
+    ],
 )
-def test_the_first_example_runs_after_make_demo(example_models, tmp_path, name, language):
-    if language == "sh" and sys.platform == "win32":
-        pytest.skip("the example needs bash")
-    if name == "recorder" and sys.platform != "linux":
-        pytest.skip("the recorder needs Linux")
+def test_the_first_example_runs_after_make_demo(example_models, tmp_path, page, language):
     shutil.copytree(example_models, tmp_path / "build" / "models")
     shutil.copytree(CHECKOUT / "examples" / "run", tmp_path / "examples" / "run")
     write_dataset(tmp_path / "build" / "example")
-    code = code_blocks(CHECKOUT / "docs" / f"{name}.md", language)[0]
-    command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        command, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, encoding="utf-8"
-    )
-    assert done.returncode == 0, done.stderr
-    assert re.search("whistler|Bout", done.stdout)
+    environment = os.environ | {"PATH": f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"}
+    code = code_blocks(CHECKOUT / "docs" / f"{page}.md", language)[0]
+    printed = ""
+    for command in commands_for(code, language):
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+        printed += done.stdout
+    assert re.search("whistler|Bout", printed)
 
 
 def test_the_readme_shows_what_the_demo_prints(cli, tmp_path):

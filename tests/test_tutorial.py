@@ -7,10 +7,9 @@ import shutil
 import subprocess
 import sys
 
-import pytest
-
 from tests.conftest import CHECKOUT
 from tests.optional import needs_torch
+from tests.recorder.rig import needs_daemon
 
 
 def read_rows(path):
@@ -19,7 +18,7 @@ def read_rows(path):
 
 
 @needs_torch
-@pytest.mark.skipif(sys.platform != "linux", reason="the tutorial's recorder needs Linux")
+@needs_daemon
 def test_the_tutorial(tmp_path):
     shutil.copytree(CHECKOUT / "examples", tmp_path / "examples")
     runner = CHECKOUT / "examples" / "run_tutorial.py"
