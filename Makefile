@@ -45,7 +45,8 @@ demo: $(VENV)/with-export $(EXAMPLE)/DataFiles/test.txt ## Export the example an
 	@$(BIN)/python examples/compare.py build/bouts.csv $(EXAMPLE)/Annotations/test_01.svl
 
 tutorial: $(VENV)/with-train $(VENV)/with-serve $(VENV)/with-survey ## Run docs/tutorial.md on synthetic audio, in build/tutorial
-	$(BIN)/python examples/run_tutorial.py build/tutorial
+	rm -rf build/tutorial
+	$(BIN)/python examples/run_tutorial.py
 
 DEVICE = host
 OUT = build/bench/$(basename $(notdir $(DEVICE)))
