@@ -65,6 +65,19 @@ def test_another_table_is_left_alone(path):
     assert path.read_text() == "site,latitude\n"
 
 
+def test_no_verdict_is_taken_while_libreoffice_could_overwrite_it(path):
+    path.write_text("id,verdict\naa,yes\n")
+    marker = path.with_name(f".~lock.{path.name}#")
+    marker.touch()
+    with pytest.raises(EsoEdgeError, match="is open in LibreOffice"):
+        append_verdict(path, NEW_ROW)
+    assert read(path) == {"aa": "yes"}
+
+    marker.unlink()
+    append_verdict(path, NEW_ROW)
+    assert NEW_ROW.id in read(path)
+
+
 def test_a_word_that_is_no_verdict_is_named(path):
     path.write_text("id,verdict\naa,yes\nbb,owl\n")
     with pytest.raises(EsoEdgeError, match="line 3: the verdict is 'owl'"):

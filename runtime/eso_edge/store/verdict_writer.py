@@ -39,6 +39,7 @@ def append_verdict(path: Path, row: VerdictRow) -> Appended:
 
     The file is made if there is none, and gains the columns that it lacks. Raises `EsoEdgeError`.
     """
+    _refuse_if_open_in_libreoffice(path)
     try:
         with _locked(path):
             before = file_version(path)
@@ -63,6 +64,16 @@ def check_writable(path: Path) -> None:
             f"{path}: cannot be written ({error.strerror}); "
             "name another place for the verdicts with --verdicts FILE"
         ) from error
+
+
+def _refuse_if_open_in_libreoffice(path: Path) -> None:
+    """Saving there would overwrite the new rows, and only Windows keeps us from writing to an open file."""
+    marker = path.with_name(f".~lock.{path.name}#")
+    if marker.exists():
+        raise EsoEdgeError(
+            f"{path}: is open in LibreOffice, where saving it would overwrite this verdict; "
+            f"close it there, or delete {marker.name} if it is closed"
+        )
 
 
 def _append(path: Path, row: VerdictRow) -> None:
