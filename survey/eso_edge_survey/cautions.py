@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from eso_edge.console import some_of
+from eso_edge.console import counted, some_of
 from eso_edge.store.merge_report import MergeReport
 from eso_edge.store.verdicts import Verdicts
 from eso_edge_survey.intervals import HOUR_MS
 from eso_edge_survey.local_time import ZoneOffsets, day_from_number
 from eso_edge_survey.placement import SiteRecord
 from eso_edge_survey.results import LabelResults
-from eso_edge_survey.wording import counted
 
 # Western China is the farthest from its sun, by a little over 3 hours.
 _MAX_HOURS_FROM_SUN = 4

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
+from eso_edge.cli.study_options import add_archive_option
 from eso_edge.console import say
 from eso_edge.errors import UsageError, needs_extra
 from eso_edge.files.guard import OutputGuard
@@ -76,6 +77,7 @@ def _add_history_options(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--verdicts", type=Path, metavar="FILE", help="verdicts that `review` kept outside the data folders"
     )
+    add_archive_option(group)
 
 
 def _add_darwin_core_options(group: argparse._ArgumentGroup) -> None:
@@ -122,6 +124,7 @@ def run(arguments: argparse.Namespace) -> int:
         min_effort_minutes=arguments.min_effort_minutes,
         precision=arguments.precision,
         verdicts=arguments.verdicts,
+        archives=arguments.archive,
     )
     publication = Publication(
         scientific_names=names_by_label(arguments.scientific_name, list(results.labels)),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eso_edge_survey.counts import Counts, count_by_hour
+from eso_edge_survey.counts import PeriodCounts, count_by_hour
 from eso_edge_survey.detection_rule import DetectionRule
 from eso_edge_survey.intervals import SECOND_MS
 from eso_edge_survey.local_time import day_from_number, iso_days, survey_days
@@ -22,8 +22,8 @@ class SiteCounts:
     record: SiteRecord
     rule: DetectionRule
     day_start_hour: int
-    hourly: Counts
-    daily: Counts
+    hourly: PeriodCounts
+    daily: PeriodCounts
 
     @classmethod
     def of(cls, record: SiteRecord, rule: DetectionRule, day_start_hour: int) -> "SiteCounts":
@@ -40,7 +40,7 @@ class SiteCounts:
             self.hourly, {"date": iso_days(survey_days(hours, self.day_start_hour)), "hour": hours % 24}
         )
 
-    def _table(self, counts: Counts, when: dict[str, NDArray[Any]]) -> Table:
+    def _table(self, counts: PeriodCounts, when: dict[str, NDArray[Any]]) -> Table:
         rows = len(counts.periods)
         return Table(
             {

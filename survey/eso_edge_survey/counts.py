@@ -16,7 +16,7 @@ BoutCounts = NDArray[np.int32]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Counts:
+class PeriodCounts:
     """Arrays with an entry for each period that has effort or bouts, in the order of time."""
 
     periods: Integers
@@ -28,7 +28,7 @@ class Counts:
     detections: BoutCounts
     undecided: BoutCounts
 
-    def regrouped(self, longer_periods: Integers) -> "Counts":
+    def regrouped(self, longer_periods: Integers) -> "PeriodCounts":
         """The sums over longer periods, given the one in which each present period lies."""
         periods, firsts = np.unique(longer_periods, return_index=True)
         sums: dict[str, Any] = {}
@@ -36,7 +36,7 @@ class Counts:
             if field.name != "periods":
                 values = getattr(self, field.name)
                 sums[field.name] = np.add.reduceat(values, firsts, dtype=values.dtype)
-        return Counts(periods=periods, **sums)
+        return PeriodCounts(periods=periods, **sums)
 
     @property
     def standing(self) -> BoutCounts:
@@ -44,7 +44,7 @@ class Counts:
         return self.detections + self.undecided
 
 
-def count_by_hour(record: SiteRecord, rule: DetectionRule) -> Counts:
+def count_by_hour(record: SiteRecord, rule: DetectionRule) -> PeriodCounts:
     """A bout counts in the hour in which it starts."""
     bouts = record.bouts
     first_ms, last_ms = record.extent_ms
@@ -62,7 +62,7 @@ def count_by_hour(record: SiteRecord, rule: DetectionRule) -> Counts:
     def count(places: Integers) -> BoutCounts:
         return np.bincount(places, minlength=len(hours)).astype(np.int32)
 
-    return Counts(
+    return PeriodCounts(
         periods=hours,
         listened_ms=hourly_ms,
         bouts=count(bout_places),

@@ -5,10 +5,10 @@ from enum import Enum
 
 import numpy as np
 
-from eso_edge.console import some_of
+from eso_edge.console import counted, some_of
 from eso_edge_survey.intervals import SECOND_MS
 from eso_edge_survey.table import Table
-from eso_edge_survey.wording import counted, duration
+from eso_edge_survey.wording import duration
 
 
 class Reason(str, Enum):

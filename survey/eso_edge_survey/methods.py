@@ -2,12 +2,13 @@
 
 from importlib.metadata import version
 
+from eso_edge.console import counted
 from eso_edge.review.precision import score_text
 from eso_edge.store.records import ModelRecord
 from eso_edge_survey.intervals import SECOND_MS
 from eso_edge_survey.local_time import day_from_number
 from eso_edge_survey.results import LabelResults, Survey
-from eso_edge_survey.wording import counted, duration, long_date
+from eso_edge_survey.wording import duration, long_date
 
 
 def methods_paragraph(survey: Survey, results: LabelResults) -> str:
@@ -66,7 +67,7 @@ def _verification(results: LabelResults) -> list[str]:
     if not results.is_verified:
         return ["No bout was reviewed, so all detections are unverified and may be false."]
     totals = results.totals
-    reviewed = f"On review, {totals.confirmed:,} of them were confirmed and {totals.rejected:,} rejected."
+    reviewed = f"Review confirmed {totals.confirmed:,} of them and rejected {totals.rejected:,}."
     point = results.verification.chosen_point
     if point is None:
         return [reviewed, "Only confirmed bouts counted as detections."]

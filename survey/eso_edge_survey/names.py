@@ -1,7 +1,8 @@
 """Compare the names of sites, recorders, folders and labels as people mean them."""
 
-import unicodedata
 from functools import lru_cache
+
+from eso_edge.store.selection import comparable_label
 
 # Every source is compared with every row of the sites table.
 _REMEMBERED_NAMES = 4096
@@ -10,7 +11,7 @@ _REMEMBERED_NAMES = 4096
 @lru_cache(_REMEMBERED_NAMES)
 def comparable(name: str) -> str:
     """The same for spellings that differ in letter case, in spacing, or in how an accent is stored."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(comparable_label(name).split())
 
 
 @lru_cache(_REMEMBERED_NAMES)

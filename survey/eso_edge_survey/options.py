@@ -23,6 +23,8 @@ class SurveyOptions:
     min_effort_minutes: float = 0.0
     precision: float | None = None
     verdicts: Path | None = None
+    archives: tuple[Path, ...] = ()
+    """Where replayed archives are now, if they have moved."""
 
     def __post_init__(self) -> None:
         if self.day_start_hour not in range(24):

@@ -20,7 +20,7 @@ from eso_edge_survey.options import SurveyOptions
 from eso_edge_survey.sites.matching import rows_about
 from eso_edge_survey.sites.records import Deployment, Site
 from eso_edge_survey.sites.sites_file import SitesFile
-from eso_edge_survey.sources import Heard, Source, Timing
+from eso_edge_survey.sources import Heard, SurveySource, Timing
 from eso_edge_survey.stays import Stay
 
 # Two rows may share the day on which a recorder was moved, and that day can have 25 hours.
@@ -65,7 +65,7 @@ class Placement:
     """Takes what each source heard, and then gives a record for each site and label."""
 
     def __init__(
-        self, sources: Sequence[Source], sites_file: SitesFile | None, options: SurveyOptions
+        self, sources: Sequence[SurveySource], sites_file: SitesFile | None, options: SurveyOptions
     ) -> None:
         self._sites_file = sites_file
         self._options = options
@@ -80,7 +80,7 @@ class Placement:
         self._sites_with_data: set[Site] = set()
         self._parts: dict[tuple[Site, str], dict[str | None, MicrophoneParts]] = defaultdict(dict)
 
-    def _rows_about(self, source: Source) -> list[Deployment]:
+    def _rows_about(self, source: SurveySource) -> list[Deployment]:
         if self._sites_file:
             return rows_about(source, self._rows)
         return [row for row in self._rows if comparable(row.site.name) == comparable(source.default_site)]
@@ -105,7 +105,7 @@ class Placement:
                 self._sites_on_their_clocks.add(row.site.name)
         return {site: zones.get(site, timezone.utc) for site in self.sites}
 
-    def _matches(self) -> Iterator[tuple[Source, Deployment]]:
+    def _matches(self) -> Iterator[tuple[SurveySource, Deployment]]:
         for source, rows in self._rows_by_source.items():
             for row in rows:
                 yield source, row
@@ -154,14 +154,14 @@ class Placement:
             self._keep(heard, stay, chosen)
         return unplaced
 
-    def _stay(self, row: Deployment, source: Source) -> Stay:
+    def _stay(self, row: Deployment, source: SurveySource) -> Stay:
         site_zone = self.zones[row.site]
         clock_zone = None
         if source.timing is Timing.WALL_CLOCK:
             clock_zone = row.clock_zone or site_zone
         return Stay(deployment=row, site_zone=site_zone, clock_zone=clock_zone)
 
-    def _contested(self, stays: Sequence[Stay], source: Source) -> Intervals:
+    def _contested(self, stays: Sequence[Stay], source: SurveySource) -> Intervals:
         """The source's times that two rows claim, for different sites or with different clocks."""
         overlaps = []
         periods = [(stay, stay.deployed()) for stay in stays]
@@ -234,7 +234,7 @@ class Placement:
         return notices
 
 
-def _default_deployments(sources: Sequence[Source]) -> list[Deployment]:
+def _default_deployments(sources: Sequence[SurveySource]) -> list[Deployment]:
     names = {comparable(source.default_site): source.default_site for source in sources}
     return [Deployment(site=Site(name=names[key])) for key in sorted(names)]
 

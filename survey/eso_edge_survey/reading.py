@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,7 @@ from eso_edge.store.verdicts import Verdict, Verdicts
 from eso_edge.times import parse_zone
 from eso_edge_survey.bouts import NO_BOUTS, Bouts, VerdictCode
 from eso_edge_survey.intervals import Integers, to_ms
-from eso_edge_survey.names import comparable
-from eso_edge_survey.sources import Heard, Source, Spans, Timing
+from eso_edge_survey.sources import Heard, Spans, SurveySource, Timing
 
 _HARMLESS_GAPS = [
     cause.value for cause in (Cause.STARTING, Cause.SCHEDULE, Cause.STOPPED, Cause.FINISHED, Cause.CLOCK)
@@ -67,7 +67,7 @@ class _BoutRows:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelBouts:
+class SampleFrame:
     """Every bout of one label, as `review` samples them: whatever the sites table leaves out."""
 
     ids: list[str]
@@ -75,10 +75,19 @@ class LabelBouts:
     places: list[Place]
     files: list[str | None]
 
-    def has_audio(self, index: int) -> bool:
-        """Whether this bout's clip or recording is still there."""
+    def could_be_heard(self, index: int) -> bool:
+        """Whether `review` could have played this bout, so that the sample has a hole if it has no verdict.
+
+        A file counts as deleted only where its archive is there. With the disk unplugged, every hole would
+        otherwise close, and verdicts that were picked by hand or by date would pass for a random sample.
+        """
         file = self.files[index]
-        return file is not None and os.path.isfile(self.places[index].audio_folder / file)  # noqa: PTH113 (it never raises)
+        if file is None:
+            return False
+        place = self.places[index]
+        if os.path.isfile(place.audio_folder / file):  # noqa: PTH113 (it never raises)
+            return True
+        return _is_missing_or_empty(place.archive or place.audio_folder)
 
 
 class StudyReader:
@@ -90,8 +99,7 @@ class StudyReader:
     def __init__(self, study: Study, label: str | None) -> None:
         self._study = study
         self._selection = Selection(label=label)
-        # Of labels that differ only in letter case, the first spelling stands for all.
-        self._spellings = {comparable(each): each for each in reversed(study.labels())}
+        self._spellings = study.label_spellings()
         self.model_ids: list[str] = []
         self._bout_rows: dict[_Key, _BoutRows] = defaultdict(_BoutRows)
         self._bouts: dict[_Key, tuple[Bouts, Integers]] = {}
@@ -124,8 +132,8 @@ class StudyReader:
     def labels_with_bouts(self) -> list[str]:
         return sorted({self._spelling(key.label) for key in self._bout_rows})
 
-    def bouts_of(self, label: str) -> LabelBouts:
-        bouts = LabelBouts(ids=[], scores=array("d"), places=[], files=[])
+    def bouts_of(self, label: str) -> SampleFrame:
+        bouts = SampleFrame(ids=[], scores=array("d"), places=[], files=[])
         for key, rows in self._bout_rows.items():
             if self._spelling(key.label) == label:
                 bouts.ids.extend(rows.ids)
@@ -165,7 +173,7 @@ class StudyReader:
                 cells_by_key[key] = cells
             cells.extend((timestamp or 0.0, duration_s, start_s))
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[SurveySource]:
         return list(dict.fromkeys(map(self._source, self._keys())))
 
     def take_heard(self) -> Iterator[Heard]:
@@ -185,9 +193,9 @@ class StudyReader:
         return list(dict.fromkeys(chain(self._listening, self._faults, self._bouts)))
 
     def _spelling(self, label: str) -> str:
-        return self._spellings.get(comparable(label), label)
+        return self._spellings.get(label, label)
 
-    def _source(self, key: _Key) -> Source:
+    def _source(self, key: _Key) -> SurveySource:
         place = key.place
         if place.archive is None:
             folder = place.data_folder.absolute().as_posix()
@@ -204,7 +212,7 @@ class StudyReader:
         # Recorders are set to UTC all over the world, so that says nothing of the local zone.
         if zone_name is None and place.timezone_name != "UTC":
             zone_name = place.timezone_name
-        return Source(
+        return SurveySource(
             recorder=place.recorder,
             folder=folder,
             subfolder=place.subfolder,
@@ -214,6 +222,15 @@ class StudyReader:
             timing=_timing(key),
             zone=parse_zone(zone_name) if zone_name else None,
         )
+
+
+def _is_missing_or_empty(folder: Path) -> bool:
+    """An unplugged disk may leave an empty folder where it was mounted."""
+    try:
+        with os.scandir(folder) as entries:
+            return next(entries, None) is None
+    except OSError:
+        return True
 
 
 def _timing(key: _Key) -> Timing:

@@ -19,7 +19,7 @@ class Timing(Enum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class SurveySource:
     """A card, or the recordings of one recorder in one folder of an archive."""
 
     recorder: str
@@ -55,7 +55,7 @@ class Spans:
 class Heard:
     """A source's effort and bouts for one label."""
 
-    source: Source
+    source: SurveySource
     label: str
     listening: Spans
     faults: Spans

@@ -46,6 +46,7 @@ def survey(
     min_effort_minutes: float = 0.0,
     precision: float | None = None,
     verdicts: AnyPath | None = None,
+    archives: Iterable[AnyPath] = (),
 ) -> Survey:
     """The tables of `eso-edge survey`, for one or many data folders. Nothing is written or printed.
 
@@ -62,6 +63,7 @@ def survey(
             min_effort_minutes=min_effort_minutes,
             precision=precision,
             verdicts=None if verdicts is None else Path(verdicts),
+            archives=tuple(map(Path, archives)),
         )
     except ValueError as error:
         raise UsageError(str(error)) from None
@@ -75,7 +77,7 @@ def survey(
 def _survey_folders(folders: list[Path], sites_path: Path | None, options: SurveyOptions) -> Survey:
     sites_file = read_sites(sites_path) if sites_path else None
     merge_report = MergeReport(raises_faults=True)
-    study = Study(folders, report=merge_report)
+    study = Study(folders, options.archives, report=merge_report)
     if options.label and not any(map(Selection(label=options.label).has_label, study.labels())):
         known = some_of(study.labels(), 20)
         raise EsoEdgeError(f"no model has the label {options.label!r}; the labels are {known}")

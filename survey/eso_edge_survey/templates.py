@@ -1,7 +1,8 @@
 """Load the package's HTML and XML templates. What is filled into them is escaped."""
 
+from eso_edge.console import counted
 from eso_edge.errors import needs_extra
-from eso_edge_survey.wording import counted, duration, long_date
+from eso_edge_survey.wording import duration, long_date
 
 with needs_extra("survey"):
     from jinja2 import Environment, PackageLoader, StrictUndefined, Template

@@ -7,7 +7,7 @@ from eso_edge.review.precision import PrecisionCurve, PrecisionPoint
 from eso_edge.review.strata import Strata
 from eso_edge.store.verdicts import Verdicts
 from eso_edge_survey.detection_rule import DetectionRule
-from eso_edge_survey.reading import LabelBouts
+from eso_edge_survey.reading import SampleFrame
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class Verification:
 NO_VERIFICATION = Verification(rule=DetectionRule(has_verdicts=False), precision_curve=[])
 
 
-def verify(label: str, bouts: LabelBouts, verdicts: Verdicts, target: float | None) -> Verification:
+def verify(label: str, bouts: SampleFrame, verdicts: Verdicts, target: float | None) -> Verification:
     """Raises `EsoEdgeError` if there is a target precision, and the verdicts support no threshold for it."""
     if verdicts.by_id.keys().isdisjoint(bouts.ids):
         if target is not None:
@@ -33,7 +33,7 @@ def verify(label: str, bouts: LabelBouts, verdicts: Verdicts, target: float | No
         return NO_VERIFICATION
 
     strata = Strata(bouts.ids, bouts.scores, [place.site for place in bouts.places])
-    curve = PrecisionCurve(strata, verdicts, bouts.has_audio)
+    curve = PrecisionCurve(strata, verdicts, bouts.could_be_heard)
     if target is None:
         return Verification(
             rule=DetectionRule(has_verdicts=True), precision_curve=curve.points, caveat=curve.caveat

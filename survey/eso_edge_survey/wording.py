@@ -1,11 +1,6 @@
-"""Numbers and dates as they stand in sentences."""
+"""Durations and dates as they stand in sentences."""
 
 from datetime import date
-
-
-def counted(number: int, noun: str) -> str:
-    """Such as `1 bout` or `1,200 bouts`."""
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def duration(seconds: float) -> str:

@@ -173,7 +173,8 @@ def test_other_rules_replace_the_bouts_and_keep_the_verdicts(archive, keep, kept
 
 def test_two_models_of_one_label_and_pipes_are_refused(archive, cli, replay, example_models, tmp_path):
     outcome = cli("replay", example_models, "archive", "--data-dir", "data")
-    assert (outcome.status, "name one bundle" in outcome.err) == (2, True)
+    assert outcome.status == 2
+    assert f"name one bundle, as in `eso-edge replay {example_models / 'eso'} ...`" in outcome.err
     assert replay("-", "--data-dir", "data").status == 2
     assert replay("archive", "--data-dir", EAST).status == 2
     assert not (tmp_path / "data").exists()

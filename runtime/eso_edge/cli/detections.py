@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
+from eso_edge.cli.study_options import add_archive_option
 from eso_edge.console import say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError, describe
 from eso_edge.files.guard import OutputGuard
@@ -53,14 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--verdicts", type=Path, metavar="FILE", help="verdicts that are kept outside the data folders"
     )
-    parser.add_argument(
-        "--archive",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="where a replayed archive is now, if it has moved",
-    )
+    add_archive_option(parser)
     parser.add_argument(
         "--table", choices=["bouts", "effort", "footprint"], default="bouts", help="default: bouts"
     )

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from eso_edge.cli.options import bounded
+from eso_edge.cli.study_options import add_archive_option
 from eso_edge.console import say
 from eso_edge.errors import EsoEdgeError, UsageError, describe, needs_extra
 from eso_edge.times import parse_zone
@@ -50,14 +51,7 @@ def add_page_options(parser: argparse.ArgumentParser, default_port: int) -> None
     parser.add_argument(
         "--verdicts", type=Path, metavar="FILE", help="another place for the verdicts than DATA/verdicts.csv"
     )
-    parser.add_argument(
-        "--archive",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="where a replayed archive is now, if it has moved; may be repeated",
-    )
+    add_archive_option(parser)
 
 
 def _zone(text: str) -> tzinfo:

@@ -178,9 +178,11 @@ def check_data_folder_run(folder: Path, request: ReplayRequest, models: Sequence
     for label, count in models_per_label.items():
         if count > 1:
             bundles = [bundle for path in request.models for bundle in find_bundles(path)]
+            suggested = next((bundle for bundle in bundles if bundle.name == "eso"), bundles[0])
             raise UsageError(
                 f"{count} of the models have the label {label!r}, so a data folder would count each call "
-                f"{count} times; name one bundle, or give each its own --data-dir: {some_of(bundles)}"
+                f"{count} times; name one bundle, as in `eso-edge replay {suggested} ...`, "
+                f"or give each its own --data-dir: {some_of(bundles)}"
             )
 
 

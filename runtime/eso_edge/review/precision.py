@@ -3,7 +3,7 @@
 Precision is the share of true calls among these bouts at or above a score. Bouts marked unsure are left out.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import count
@@ -67,6 +67,14 @@ class ThresholdAdvice:
             f"It takes about {self.more_verdicts:,} more {verdicts} from the sample to tell "
             f"which threshold, if any, reaches a precision of {self.target:g}."
         )
+
+
+def points_to_plot(points: Iterable[PrecisionPoint], advised: PrecisionPoint | None) -> list[PrecisionPoint]:
+    """A curve's points from the lowest threshold up, with the advised one among them."""
+    by_threshold = {point.threshold: point for point in points}
+    if advised:
+        by_threshold[advised.threshold] = advised
+    return [by_threshold[threshold] for threshold in sorted(by_threshold)]
 
 
 def score_text(score: float) -> str:

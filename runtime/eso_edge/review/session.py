@@ -49,9 +49,10 @@ class ReviewSession:
         self._zone_of = cache(self._find_zone)
         self._models = study.models()
         self.bouts_by_id = {bout.id: bout for bout in study.bouts()}
+        spellings = study.label_spellings()
         bouts_by_label = defaultdict(list)
         for bout in self.bouts_by_id.values():
-            bouts_by_label[bout.label].append(bout)
+            bouts_by_label[spellings.get(bout.label, bout.label)].append(bout)
         self.by_label = {
             label: LabelBouts(bouts_by_label[label], self.local_time)
             for label in sorted(bouts_by_label, key=str.casefold)

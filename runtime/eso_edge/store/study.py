@@ -19,7 +19,7 @@ from eso_edge.store.merge import MergedFolders
 from eso_edge.store.merge_report import MergeReport
 from eso_edge.store.reader import FolderReader, read_folder
 from eso_edge.store.records import REPLACED, ModelRecord, StudyBout, StudyEffort, card_place, model_record
-from eso_edge.store.selection import Selection
+from eso_edge.store.selection import Selection, comparable_label
 from eso_edge.store.sorted_merge import merge_sorted
 
 _EVERYTHING = Selection()
@@ -66,6 +66,12 @@ class Study:
     def labels(self) -> list[str]:
         """Every label that was listened for."""
         return sorted({label for contents in self._contents.values() for label in contents.labels})
+
+    def label_spellings(self) -> dict[str, str]:
+        """For each label, the spelling that stands for all those which differ from it only in letter case."""
+        labels = self.labels()
+        first_spellings = {comparable_label(label): label for label in reversed(labels)}
+        return {label: first_spellings[comparable_label(label)] for label in labels}
 
     def models(self) -> dict[str, ModelRecord]:
         """Every model that was used, also if a later replay has replaced its bouts."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from eso_edge.review.precision import PrecisionCurve, PrecisionPoint, ThresholdAdvice
+from eso_edge.review.precision import PrecisionCurve, PrecisionPoint, ThresholdAdvice, points_to_plot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,9 +19,7 @@ class ChartColumn:
 
 def chart_columns(curve: PrecisionCurve, advice: ThresholdAdvice) -> list[ChartColumn]:
     """From the lowest threshold up. They are spaced evenly, since most scores may be near 1."""
-    points = {point.threshold: point for point in curve.points}
-    if advice.point:
-        points[advice.point.threshold] = advice.point
+    points = points_to_plot(curve.points, advice.point)
     return [
         ChartColumn(
             point=point,
@@ -31,7 +29,7 @@ def chart_columns(curve: PrecisionCurve, advice: ThresholdAdvice) -> list[ChartC
             y_high=_from_top(point.high),
             is_advised=point is advice.point,
         )
-        for number, (_threshold, point) in enumerate(sorted(points.items()))
+        for number, point in enumerate(points)
     ]
 
 

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from eso_edge.console import counted
 from eso_edge.times import iso_time
 from eso_edge_survey.bouts import VerdictCode
 from eso_edge_survey.count_tables import SiteCounts
@@ -12,7 +13,6 @@ from eso_edge_survey.darwin_core.rounding import round_position
 from eso_edge_survey.intervals import SECOND_MS
 from eso_edge_survey.local_time import ZoneOffsets, day_from_number, survey_days
 from eso_edge_survey.sites.records import Site
-from eso_edge_survey.wording import counted
 
 Terms = dict[str, object]
 

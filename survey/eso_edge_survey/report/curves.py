@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from matplotlib.axes import Axes
 
-from eso_edge.review.precision import score_text
+from eso_edge.review.precision import points_to_plot, score_text
 from eso_edge_bench.report.embedding import data_uri
 from eso_edge_survey.activity import ActivityCurve
 from eso_edge_survey.report.figures import BLUE, GREY, NO_EFFORT, ORANGE, figure_of, small_plot
@@ -51,13 +51,10 @@ def _activity_bars(curve: ActivityCurve, highest_rate: float) -> Axes:
 
 def draw_precision(verification: Verification) -> str | None:
     """None without verdicts. Thresholds stand at even steps, since a model's scores crowd near 1."""
-    points = verification.precision_curve
-    if not points:
+    if not verification.precision_curve:
         return None
     chosen = verification.chosen_point
-    if chosen:
-        points = [chosen, *(point for point in points if point.threshold != chosen.threshold)]
-    points = sorted(points, key=lambda point: point.threshold)
+    points = points_to_plot(verification.precision_curve, chosen)
     places = np.arange(len(points))
     axes = small_plot()
     lows = [point.low for point in points]

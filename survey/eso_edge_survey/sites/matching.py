@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from eso_edge_survey.names import comparable, folder_parts
 from eso_edge_survey.sites.records import Deployment
-from eso_edge_survey.sources import Source
+from eso_edge_survey.sources import SurveySource
 
 
-def rows_about(source: Source, rows: Sequence[Deployment]) -> list[Deployment]:
+def rows_about(source: SurveySource, rows: Sequence[Deployment]) -> list[Deployment]:
     """A row goes by its `folder`, or else its `recorder`, or else its site's name.
 
     Where several folders fit, as `north` and `north/pond` may, only the closest does.
@@ -26,14 +26,14 @@ def rows_about(source: Source, rows: Sequence[Deployment]) -> list[Deployment]:
     return matching
 
 
-def _allows(row: Deployment, source: Source) -> bool:
+def _allows(row: Deployment, source: SurveySource) -> bool:
     """Many recordings do not say which recorder made them."""
     if row.recorder and source.recorder:
         return comparable(row.recorder) == comparable(source.recorder)
     return True
 
 
-def _fit(folder: str, source: Source) -> tuple[bool, int] | None:
+def _fit(folder: str, source: SurveySource) -> tuple[bool, int] | None:
     """Whether the folder lies at the top of the archive, and how deep in the source's path it ends.
 
     None if its names do not come in a row in that path.
