@@ -1,9 +1,12 @@
 """The review page in a real browser."""
 
+from itertools import pairwise
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.review.studies import reviewing, verdicts_in
+from tests.store.archives import recording, write_archive
 from tests.web.browsers import DESKTOP, PHONE, open_page
 
 
@@ -73,3 +76,15 @@ def test_best_first_by_touch_on_a_phone(data):
         page.locator("#back").tap()
         judge(page, judge_again)
         expect(page.locator(".bout .facts")).to_contain_text("Score 0.900")
+
+
+def test_long_scores_under_the_chart_do_not_overlap_on_a_phone(tmp_path):
+    bouts = [(5 * number, 3, 1 - (number + 1) / 10**8) for number in range(36)]
+    data = write_archive(tmp_path / "data", recording("north/a.wav", duration_s=200, bouts=bouts))
+    with open_page(viewport=PHONE) as page, reviewing(data) as (url, _server):
+        page.goto(url)
+        labels = page.locator('.chart text[y="100%"][dx]')
+        expect(labels.first).to_be_visible()
+        boxes = [label.bounding_box() for label in labels.all()]
+    assert len(boxes) > 1
+    assert all(left["x"] + left["width"] < right["x"] for left, right in pairwise(boxes))
