@@ -21,6 +21,7 @@ WRITERS = {
     "inspect": ("models/eso --plot out/bands.png", "out/bands.png", "--audio dataset/0.wav"),
     "replay": ("models/eso dataset -o out/bouts.csv", "out/bouts.csv", "--threshold 0.7"),
     "detections": ("data -o out/bouts.csv", "out/bouts.csv", "--table effort"),
+    "survey": ("data -o out", "out/history.csv", "--occasion-days 2"),
     "evaluate": ("models/eso dataset -o out --no-report", "out/metrics.json", "--threshold 0.7"),
     "bench": ("models/eso dataset -o out --repeats 1 --run-seconds 0", "out/metrics.json", "--threshold 0.7"),
     "identify": ("photos.npz photos.npz ids.csv -o out/ids.csv", "out/ids.csv", "--top 1"),

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from eso_edge.bundle.chromosome_plot import plot_chromosome
 from eso_edge.core.mel import bands_hz
+from eso_edge.plots.chromosome import plot_chromosome
 from eso_edge_bench.annotations import Box
 from eso_edge_bench.report.embedding import data_uri
 from eso_edge_bench.results import CaseResult

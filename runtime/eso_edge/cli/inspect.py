@@ -36,8 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _plot(arguments: argparse.Namespace) -> None:
-    from eso_edge.bundle.chromosome_plot import plot_chromosome
     from eso_edge.files.guard import OutputGuard
+    from eso_edge.plots.chromosome import plot_chromosome
 
     guard = OutputGuard(arguments.overwrite, inputs=[arguments.audio])
     figure = plot_chromosome(arguments.model, arguments.audio)

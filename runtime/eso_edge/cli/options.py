@@ -5,10 +5,12 @@ import glob
 import math
 import os
 from collections.abc import Callable
+from datetime import tzinfo
 from typing import Any, TypeVar
 
 from eso_edge.core.ranges import Range
 from eso_edge.files.numbers import parse_number
+from eso_edge.times import parse_zone
 
 Number = TypeVar("Number", int, float)
 
@@ -53,6 +55,15 @@ def _matching_names(pattern: str) -> list[str]:
     # Brackets are plain characters to Windows, and some recorders put them in names.
     matches = glob.glob(pattern.replace("[", "[[]"))  # noqa: PTH207 (Path.glob takes no absolute pattern)
     return sorted(matches) or [pattern]
+
+
+def time_zone(text: str) -> tzinfo:
+    """An argparse type for a zone's name or offset."""
+    try:
+        return parse_zone(text)
+    except ValueError:
+        message = f"{text!r} is no zone; write it as Australia/Brisbane or UTC+10"
+        raise argparse.ArgumentTypeError(message) from None
 
 
 def add_rule_options(

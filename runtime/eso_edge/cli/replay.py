@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,9 +12,9 @@ from eso_edge.cli.options import (
     add_overwrite_option,
     add_rule_options,
     bounded,
+    time_zone,
 )
 from eso_edge.formats import SUFFIXES
-from eso_edge.times import parse_zone
 
 if TYPE_CHECKING:
     from eso_edge.replay.request import ReplayRequest
@@ -125,18 +124,18 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
 def _add_time_options(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--timezone",
-        type=_zone,
+        type=time_zone,
         metavar="ZONE",
         help="the zone of the recorder's clock, where files state none",
     )
     group.add_argument(
         "--force-timezone",
-        type=_zone,
+        type=time_zone,
         metavar="ZONE",
         help="the zone of the recorder's clock, also where files state another",
     )
     group.add_argument(
-        "--show-timezone", type=_zone, metavar="ZONE", help="write times in this zone (default: UTC)"
+        "--show-timezone", type=time_zone, metavar="ZONE", help="write times in this zone (default: UTC)"
     )
     group.add_argument(
         "--time-pattern",
@@ -182,14 +181,6 @@ def _add_output_options(group: argparse._ArgumentGroup) -> None:
         help="seconds around a clip's bout (default: 1)",
     )
     add_overwrite_option(group)
-
-
-def _zone(text: str) -> tzinfo:
-    try:
-        return parse_zone(text)
-    except ValueError:
-        message = f"{text!r} is no zone; write it as Australia/Brisbane or UTC+10"
-        raise argparse.ArgumentTypeError(message) from None
 
 
 def _time_pattern(text: str) -> TimePattern:

@@ -8,15 +8,13 @@ import socket
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from eso_edge.cli.options import bounded
+from eso_edge.cli.options import bounded, time_zone
 from eso_edge.cli.study_options import add_archive_option
 from eso_edge.console import say
 from eso_edge.errors import EsoEdgeError, UsageError, describe, needs_extra
-from eso_edge.times import parse_zone
 
 if TYPE_CHECKING:
     from flask import Flask
@@ -46,21 +44,12 @@ def add_page_options(parser: argparse.ArgumentParser, default_port: int) -> None
     parser.add_argument("--host", metavar="ADDRESS", help="default: 127.0.0.1; any other needs a password")
     parser.add_argument("--password-file", type=Path, metavar="FILE", help="a file that holds the password")
     parser.add_argument(
-        "--timezone", type=_zone, metavar="ZONE", help="such as Europe/Berlin; default: the recorder's"
+        "--timezone", type=time_zone, metavar="ZONE", help="such as Europe/Berlin; default: the recorder's"
     )
     parser.add_argument(
         "--verdicts", type=Path, metavar="FILE", help="another place for the verdicts than DATA/verdicts.csv"
     )
     add_archive_option(parser)
-
-
-def _zone(text: str) -> tzinfo:
-    try:
-        return parse_zone(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is no zone; write it as Europe/Berlin or UTC+10"
-        ) from None
 
 
 def choose_listening(arguments: argparse.Namespace, settings: "Serve", password_places: str) -> Listening:

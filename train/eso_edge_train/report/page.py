@@ -7,12 +7,12 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from eso_edge.bundle.chromosome_plot import BoxToDraw, plot_chromosome
 from eso_edge.bundle.folder import read_manifest
 from eso_edge.console import counted
 from eso_edge.core.mel import bands_hz
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
+from eso_edge.plots.chromosome import BoxToDraw, plot_chromosome
 from eso_edge_bench.report.embedding import data_uri, stylesheet
 from eso_edge_train.report import plots
 from eso_edge_train.report.mistakes import Event, find_outcomes, read_sound

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from eso_edge.bundle.excerpt import Excerpt, read_excerpt
 from eso_edge.bundle.summary import describe_shape
 from eso_edge.core.mel import bands_hz
 from eso_edge.core.settings import Doubles, FeatureSettings
 from eso_edge.detector import Detector
 from eso_edge.errors import needs_extra
+from eso_edge.plots.excerpt import Excerpt, read_excerpt
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes

@@ -1,0 +1,1 @@
+"""Pictures of what a detector hears. They need the `plot` extra."""
