@@ -168,10 +168,15 @@ def test_the_results_of_evaluate_are_no_bench_to_plan_with(evaluate, folder):
 def test_another_programs_work_counts_as_load_and_the_workers_does_not():
     watch = LoadWatch()
     began_s = time.monotonic()
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+    # It times itself, since Wine cannot tell one process the CPU time of another.
+    code = (
+        "import time\nwhile time.process_time() < 0.3: pass\nprint(time.process_time(), flush=True)\ninput()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as other:
         try:
-            while (other_cpu_s := psutil.Process(other.pid).cpu_times().user) < 0.3:
-                time.sleep(0.02)
+            other_cpu_s = float(other.stdout.readline())
             load = watch.other_load_cores(running_child_cpu_s=0)
             assert load > 0.5 * other_cpu_s / (time.monotonic() - began_s)
             assert watch.other_load_cores(running_child_cpu_s=other_cpu_s) < load
@@ -204,7 +209,9 @@ def test_the_measured_process_keeps_to_its_cores_and_holds_no_measuring_tool(wor
 def test_a_measured_process_that_is_killed_gives_a_message(worker):
     process, watched = worker
     watched.kill()
-    with pytest.raises(EsoEdgeError, match="as when memory runs out"):
+    # Only POSIX kills a process for lack of memory.
+    message = "the measured process ended" if sys.platform == "win32" else "as when memory runs out"
+    with pytest.raises(EsoEdgeError, match=message):
         process.ask("score", 0, process.sample_memory)
 
 

@@ -248,17 +248,22 @@ class Page(HTMLParser):
 def test_the_report_stands_alone_holds_every_bundle_and_keeps_text_as_text(
     evaluate, example_models, folder, tmp_path
 ):
+    bundle_name = "a$_{<script>$"
+    recording_name = "=<blink>$x^{$"
+    if sys.platform == "win32":  # Its file names cannot hold angle brackets.
+        bundle_name = "a$_{&lt;$"
+        recording_name = "=&amp;$x^{$"
     models = shutil.copytree(example_models, tmp_path / "models")
-    shutil.copytree(models / "eso", models / "a$_{<script>$")
+    shutil.copytree(models / "eso", models / bundle_name)
     for path in list(folder.glob("b.*")):
-        path.rename(path.with_stem("=<blink>$x^{$"))
+        path.rename(path.with_stem(recording_name))
     outcome = evaluate(folder, models=models, command=["evaluate"])
-    assert list(outcome.metrics) == ["baseline", "eso", "a$_{<script>$"]
+    assert list(outcome.metrics) == ["baseline", "eso", bundle_name]
     page = Page((outcome.folder / "report.html").read_text(encoding="utf-8"))
     assert not page.tags & {"script", "blink", "link"}
     assert {source[:15] for source in page.sources} == {"data:image/png;"}
     change = 100 * (outcome.metrics["eso"]["flops"] / outcome.metrics["baseline"]["flops"] - 1)
-    for words in ("=<blink>$x^{$.wav", f"{change:+.1f} %", outcome.metrics["eso"]["run"]["machine"]):
+    for words in (f"{recording_name}.wav", f"{change:+.1f} %", outcome.metrics["eso"]["run"]["machine"]):
         assert words in page.text
     assert rows(outcome.folder / "by_file.csv")[0]["file"].startswith("'=")
 

@@ -15,7 +15,7 @@ def sysfs(tmp_path, monkeypatch):
             pytest.skip("this part of Linux's sysfs has a colon in its name, which needs POSIX")
         (root / folder).mkdir(parents=True, exist_ok=True)
         for name, value in attributes.items():
-            (root / folder / name).write_text(f"{value}\n")
+            (root / folder / name).write_text(f"{value}\n", newline="\n")
         return root / folder
 
     return write
