@@ -60,6 +60,11 @@ class Intake:
         return self.first_second * self._rate_hz + self._held_samples
 
     @property
+    def is_exhausted(self) -> bool:
+        """Whether the recording has ended, and its last whole second has been taken."""
+        return self._has_ended and self._held_samples < self._rate_hz
+
+    @property
     def _held_samples(self) -> int:
         return self._ring.filled - self._history
 

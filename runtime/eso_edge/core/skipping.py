@@ -80,7 +80,8 @@ class WindowScorer:
         if count == 0 or (count <= self.next_probe and not has_ended):
             return ScoredWindows(cutter.first_second, np.empty(0, np.float32), np.empty(0, np.bool_))
         # Live audio comes a few windows at a time. Its cost is in waking up, so its probes stay far apart.
-        stride = self._stride if count <= self._stride else self._cheapest_stride
+        is_live = count <= self._stride and not has_ended
+        stride = self._stride if is_live else self._cheapest_stride
         first_probe = 0 if self._follows_positive else stride - 1
         probes = range(first_probe, count, stride)
         if self._all_images_are_cheaper:
@@ -149,9 +150,10 @@ class WindowScorer:
         return decided_count
 
 
-def _with_last(probes: range) -> list[int]:
+def _with_last(probes: range) -> Sequence[int]:
     """The probes, and the last of the windows that they run through."""
-    return sorted({*probes, probes.stop - 1})
+    last = probes.stop - 1
+    return probes if last in probes else [*probes, last]
 
 
 def _unscored(dead: Flags) -> Floats:

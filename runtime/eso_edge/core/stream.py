@@ -155,7 +155,7 @@ class Stream:
     def _advance(self, ready_s: int) -> Result:
         dead_seconds = self._cutter.take_in(ready_s)
         self.dead_s += len(dead_seconds)
-        return self._result(self._scorer.score(has_ended=False), dead_seconds)
+        return self._result(self._scorer.score(has_ended=self._cutter.intake.is_exhausted), dead_seconds)
 
     def _result(self, windows: ScoredWindows, dead_seconds: list[int]) -> Result:
         seconds = windows.first_second + np.arange(len(windows.probabilities), dtype=np.float64)
