@@ -32,6 +32,11 @@ def find_cautions(result: TrainingResult, budget: TimeBudget) -> list[str]:
         )
     if calls < _FEW_VALIDATION_CALLS:
         cautions.append(f"only {calls} calls were held out, so the figures and the calibration are rough")
+    if all(stretch.audio.is_reviewed for stretch in result.trained_on):
+        cautions.append(
+            "the models learned only from reviewed bouts, so they have met no ordinary background and no "
+            "call that the earlier model missed; name an annotated dataset beside the data folder"
+        )
     if budget.ran_short:
         cautions.append(
             "the work was cut short to keep to --minutes, so the models may be weaker, "

@@ -7,7 +7,7 @@ from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
 from eso_edge.errors import UsageError, needs_extra
 from eso_edge_bench.dataset.options import add_dataset_options, dataset_options
 from eso_edge_train.deadline import TimeBudget
-from eso_edge_train.options import MINIMUM_MEL_ROWS, TrainingOptions
+from eso_edge_train.options import MINIMUM_MEL_ROWS, ReviewOptions, TrainingOptions
 
 _DEFAULTS = TrainingOptions()
 
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=ExpandWildcards,
         type=Path,
         metavar="DATASET",
-        help="ESO's layout, audio with annotations beside it, or clips sorted into folders",
+        help="ESO's layout, audio with annotations beside it, clips in folders, or a reviewed data folder",
     )
     parser.add_argument(
         "--label", required=True, metavar="NAME", help="the calls' label in the annotations, or their folder"
@@ -52,8 +52,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_overwrite_option(parser)
     add_dataset_options(parser, default_split="train")
+    _add_retraining_options(parser)
     _add_spectrogram_options(parser)
     _add_search_options(parser)
+
+
+def _add_retraining_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("training again")
+    group.add_argument(
+        "--earlier", type=Path, metavar="MODEL", help="report whether the new model is better than this one"
+    )
+    group.add_argument(
+        "--reviewed-label",
+        metavar="NAME",
+        help="the species' label in the data folders (default: --label or --bundle-label)",
+    )
+    group.add_argument(
+        "--verdicts", type=Path, metavar="FILE", help="verdicts that are kept outside the data folders"
+    )
+    group.add_argument(
+        "--archive",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="where a replayed archive is now, if it has moved; may be repeated",
+    )
 
 
 def _add_spectrogram_options(parser: argparse.ArgumentParser) -> None:
@@ -125,12 +149,21 @@ def run(arguments: argparse.Namespace) -> int:
     request = Request(
         datasets=arguments.datasets,
         dataset_options=dataset_options(arguments),
+        review_options=_review_options(arguments, bundle_label),
+        earlier=arguments.earlier,
         label=arguments.label,
         bundle_label=bundle_label,
         output=arguments.output,
         overwrite=arguments.overwrite,
     )
     return train_and_write(request, options, budget)
+
+
+def _review_options(arguments: argparse.Namespace, bundle_label: str) -> ReviewOptions:
+    labels = list(dict.fromkeys([arguments.label, bundle_label]))
+    if arguments.reviewed_label:
+        labels = [arguments.reviewed_label]
+    return ReviewOptions(labels=labels, verdicts=arguments.verdicts, archives=arguments.archive)
 
 
 def _training_options(arguments: argparse.Namespace) -> TrainingOptions:

@@ -29,6 +29,8 @@ class Examples:
         negatives = []
         self.long_clips: list[Frames] = []
         """For each sorted clip with a call and several seconds of windows, where those windows start."""
+        self.rejected_bouts: list[Frames] = []
+        """For each bout that a reviewer rejected, where its windows start. They are negatives too."""
         first_frames = [0]
         for spectrogram in spectrograms:
             starts = spectrogram.starts(step=1)
@@ -43,6 +45,8 @@ class Examples:
                 self.long_clips.append(with_call)
             positives.append(with_call)
             negatives.append(first_frames[-1] + starts[labels == NEGATIVE])
+            if spectrogram.stretch.audio.is_rejected and len(negatives[-1]):
+                self.rejected_bouts.append(negatives[-1])
             parts.append(spectrogram.power)
             first_frames.append(first_frames[-1] + len(spectrogram.power))
         self.positives: Frames = np.concatenate(positives)

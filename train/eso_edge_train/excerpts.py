@@ -17,6 +17,7 @@ _SCANNED_AT_ONCE_S = 300
 _WITH_CALLS_S = 3600
 _BACKGROUND_S = 1800
 _HARD_BACKGROUND_S = 900
+_REJECTED_S = 1800
 _VALIDATION_S = 7200
 _SCANNED_S = 36_000
 
@@ -41,7 +42,11 @@ def choose_excerpts(
 ) -> Excerpts:
     scale = float(np.clip(minutes / 5, 0.1, 1)) * min(1, 40 / frames_per_s(features))
     with_calls, background = _pieces_by_kind(training, PIECE_S, features.window_s)
-    chosen_background = sample(background, scale * _BACKGROUND_S, random)
+    rejected = [piece for piece in background if piece.audio.is_rejected]
+    ordinary = [piece for piece in background if not piece.audio.is_rejected]
+    chosen_background = sample(ordinary, scale * _BACKGROUND_S, random)
+    if rejected:
+        chosen_background += sample(rejected, scale * _REJECTED_S, random)
     is_chosen = set(chosen_background)
     unread = joined(piece for piece in background if piece not in is_chosen)
     scanned = [piece for stretch in unread for piece in stretch.pieces(_SCANNED_AT_ONCE_S, features.window_s)]

@@ -24,6 +24,8 @@ _REVIEWS_AT = (0.3, 0.6)
 _NEGATIVES_REVIEWED = 1500
 _SHARE_HARD = 0.1
 _HARD_PER_BATCH = 8
+# A short bout has so few windows that a draw among all negatives would hardly ever meet it.
+_REJECTED_PER_BATCH = 8
 _WINDOWS_REVIEWED_PER_CLIP = 24
 _WINDOWS_KEPT_PER_CLIP = 3
 
@@ -84,10 +86,12 @@ class _Batches:
             self._find_hard_negatives()
             self._find_calls_in_long_clips()
         random = self._random
+        rejected = self._rejected_windows()
         starts = [
             random.choice(self._positives, _POSITIVES_PER_BATCH),
             random.choice(self._hard_negatives, _HARD_PER_BATCH),
-            random.choice(self._examples.negatives, _NEGATIVES_PER_BATCH - _HARD_PER_BATCH),
+            rejected,
+            random.choice(self._examples.negatives, _NEGATIVES_PER_BATCH - _HARD_PER_BATCH - len(rejected)),
         ]
         images = self._examples.varied_images(np.concatenate(starts), random)
         if self._masks is not None:
@@ -95,6 +99,14 @@ class _Batches:
             masks[random.random(len(images)) >= _SHARE_BLANKED] = True
             images *= masks[:, None, :, None]
         return Batch(images, self._targets)
+
+    def _rejected_windows(self) -> Frames:
+        """One from each of a few rejected bouts, so that a long bout weighs no more than a short one."""
+        bouts = self._examples.rejected_bouts
+        if not bouts:
+            return np.empty(0, np.intp)
+        chosen = self._random.choice(len(bouts), min(_REJECTED_PER_BATCH, len(bouts)), replace=False)
+        return np.array([self._random.choice(bouts[index]) for index in chosen], np.intp)
 
     def _logits(self, starts: Frames) -> Floats:
         parts = np.array_split(starts, 1 + len(starts) // 256)

@@ -1,6 +1,7 @@
 """The settings of a training. Importing this module loads nothing heavy."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 Band = tuple[float, float]
 """The lowest and the highest frequency, in hertz."""
@@ -27,3 +28,13 @@ class TrainingOptions:
     generations: int = 10
     size_weight: float = 0.15
     min_windows: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewOptions:
+    """How to read the DATASETs that are data folders."""
+
+    labels: list[str]
+    """The names that the species' bouts may have."""
+    verdicts: Path | None
+    archives: list[Path]

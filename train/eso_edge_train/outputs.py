@@ -4,23 +4,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from eso_edge import Detector
 from eso_edge.bundle.folder import bundles_in, read_manifest
 from eso_edge.bundle.manifest import Kind
 from eso_edge.bundle.summary import summarise
 from eso_edge.bundle.training_record import DataAmount, TrainingRecord
-from eso_edge.console import say, some_of
-from eso_edge.errors import EsoEdgeError
+from eso_edge.bundle.used_audio import USED_AUDIO_FILE, UsedRecording, write_used_audio
+from eso_edge.console import counted, say, some_of
+from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.files.guard import OutputGuard
-from eso_edge_bench.dataset.loading import load_training_set
+from eso_edge_bench.annotations.box import label_key
 from eso_edge_bench.dataset.options import DatasetOptions
 from eso_edge_export.bundles import bundle_files, write_checked_bundle
 from eso_edge_export.run_folder import TrainedModel
 from eso_edge_train.cautions import find_cautions
 from eso_edge_train.deadline import TimeBudget
-from eso_edge_train.options import TrainingOptions
+from eso_edge_train.holdout import Holdout
+from eso_edge_train.options import ReviewOptions, TrainingOptions
 from eso_edge_train.preparation import Plan, make_plan, open_recordings
 from eso_edge_train.report.page import render_report
-from eso_edge_train.stretches import Stretch, count_calls, total_s
+from eso_edge_train.retraining.comparison import compare
+from eso_edge_train.retraining.earlier import EarlierModel, open_earlier_model
+from eso_edge_train.retraining.reviewed_audio import ReviewedAudio, open_reviewed_audio
+from eso_edge_train.retraining.sources import TrainingSources, load_sources
+from eso_edge_train.stretches import AnnotatedAudio, Stretch, count_calls, total_s
 from eso_edge_train.training import TrainingResult, train
 from eso_edge_train.validation import ValidatedModel
 
@@ -34,6 +41,9 @@ class Request:
 
     datasets: list[Path]
     dataset_options: DatasetOptions
+    review_options: ReviewOptions
+    earlier: Path | None
+    """The model to compare the new one with."""
     label: str
     """In the annotations."""
     bundle_label: str
@@ -43,19 +53,23 @@ class Request:
 
 def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudget) -> int:
     """Give the exit status: 1 if some recording could not be read, although the models were written."""
-    data = load_training_set(request.datasets, request.label, request.dataset_options)
-    recordings = data.train + data.validation
-    guard = OutputGuard(
-        request.overwrite,
-        inputs=[recording.annotations for recording in recordings],
-        recordings=[recording.audio for recording in recordings],
-    )
+    earlier = _open_earlier(request)
+    sources = load_sources(request.datasets, request.label, request.dataset_options, request.review_options)
+    guard = _guard_for(sources, request.overwrite)
     _check_output(request, guard)
-    _tell(data.notices)
+    _tell(sources.notices)
 
-    opened, failures = open_recordings(data, options.channel)
+    opened, failures = open_recordings(sources.annotated, options.channel)
     _tell(failures)
-    plan = make_plan(opened, {recording.name for recording in data.validation}, options)
+    reviewed = _open_reviewed(sources, opened)
+    failures += reviewed.failures
+    plan = make_plan(
+        opened + reviewed.parts,
+        {recording.name for recording in sources.annotated.validation},
+        options,
+        earlier=earlier,
+        reviewed_window_s=sources.reviewed.window_s if sources.reviewed else None,
+    )
     _tell(plan.notices)
     say(_describe(plan))
 
@@ -65,13 +79,27 @@ def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudg
     failures += result.damage
     with guard.folder(request.output) as staged:
         _write_bundles(result, request.bundle_label, options.seed, staged)
-        page = render_report(result, staged, cautions, failures, data.notices + plan.notices)
+        comparison = None
+        if earlier:
+            comparison = compare(
+                earlier,
+                Detector(staged / "eso"),
+                set_aside=plan.set_aside,
+                validation=result.validated_on,
+                listened_s_per_rejection=sources.reviewed.listened_s_per_rejection if sources.reviewed else 0,
+            )
+            _tell(comparison.failures)
+            failures += comparison.failures
+        notices = sources.notices + reviewed.notices + plan.notices
+        page = render_report(result, staged, cautions, failures, notices, comparison)
         (staged / REPORT_FILE).write_text(page, encoding="utf-8", errors="backslashreplace")
     if not result.baseline.beats_chance:
         _delete_earlier_baseline(request.output / "baseline", guard)
 
     for kind in _models_to_write(result):
         print(summarise(request.output / kind, read_manifest(request.output / kind)))
+    if comparison:
+        print(comparison.describe())
     _tell(cautions)
     say(f"done in {budget.elapsed_s:.0f} s; listen to the mistakes in {request.output / REPORT_FILE}")
     return 1 if failures else 0
@@ -82,11 +110,55 @@ def _tell(messages: Sequence[str]) -> None:
         say(f"eso-edge: {message}")
 
 
+def _open_earlier(request: Request) -> EarlierModel | None:
+    if request.earlier is None:
+        return None
+    earlier = open_earlier_model(request.earlier)
+    replaced = [(request.output / kind).resolve() for kind in _KINDS]
+    if earlier.bundle.resolve() in replaced and not request.overwrite:
+        raise UsageError(
+            f"{earlier.bundle}: would be replaced by a model that may turn out worse; "
+            "choose another -o, or pass --overwrite"
+        )
+    label = earlier.detector.manifest.label
+    names = [request.label, request.bundle_label, *request.review_options.labels]
+    if label_key(label) not in map(label_key, names):
+        _tell([f"{earlier.bundle}: detects {label!r}, but is compared on calls of {request.label!r}"])
+    return earlier
+
+
+def _guard_for(sources: TrainingSources, overwrite: bool) -> OutputGuard:
+    annotated = sources.annotated.train + sources.annotated.validation
+    inputs = [recording.annotations for recording in annotated]
+    audio_files = [recording.audio for recording in annotated]
+    if sources.reviewed:
+        inputs += sources.reviewed.verdict_files
+        audio_files += [bout.path for bout in sources.reviewed.bouts if bout.path]
+    return OutputGuard(overwrite, inputs=inputs, recordings=list(dict.fromkeys(audio_files)))
+
+
+def _open_reviewed(sources: TrainingSources, annotated: Sequence[AnnotatedAudio]) -> ReviewedAudio:
+    if sources.reviewed is None:
+        return ReviewedAudio()
+    reviewed = open_reviewed_audio(sources.reviewed, annotated, sources.test_files)
+    _tell(reviewed.notices + reviewed.failures)
+    if not reviewed.parts and reviewed.failures:
+        raise EsoEdgeError("none of the verdicts can be learned from, so nothing was trained")
+    rejected = sum(part.is_rejected for part in reviewed.parts)
+    confirmed = len(reviewed.parts) - rejected
+    say(f"from the verdicts: {confirmed:,} confirmed and {counted(rejected, 'rejected bout')}")
+    return reviewed
+
+
+def _files_of(bundle: Path) -> list[Path]:
+    return [*bundle_files(bundle), bundle / USED_AUDIO_FILE]
+
+
 def _check_output(request: Request, guard: OutputGuard) -> None:
     """Refuse now whatever would be refused after the training."""
     guard.check(request.output / REPORT_FILE)
     for kind in _KINDS:
-        guard.check(*bundle_files(request.output / kind))
+        guard.check(*_files_of(request.output / kind))
     strangers = [bundle for bundle in bundles_in(request.output) if bundle.name not in _KINDS]
     if strangers and not request.overwrite:
         raise EsoEdgeError(
@@ -97,8 +169,11 @@ def _check_output(request: Request, guard: OutputGuard) -> None:
 
 def _describe(plan: Plan) -> str:
     features = plan.features
+    set_aside = ""
+    if plan.set_aside:
+        set_aside = f"set aside to compare the models on: {_amount(plan.set_aside).describe()}\n"
     return (
-        f"learning from {_amount(plan.holdout.training).describe()}; "
+        f"{set_aside}learning from {_amount(plan.holdout.training).describe()}; "
         f"held out by {plan.holdout.by}: {_amount(plan.holdout.validation).describe()}\n"
         f"windows of {features.window_s} s, at {features.rate_hz} Hz, "
         f"with {features.n_mels} mel rows and {features.rate_hz // features.hop} frames a second"
@@ -108,7 +183,7 @@ def _describe(plan: Plan) -> str:
 def _amount(stretches: Sequence[Stretch]) -> DataAmount:
     return DataAmount(
         sites=len({stretch.audio.recording.site for stretch in stretches}),
-        recordings=len({stretch.audio for stretch in stretches}),
+        recordings=len({stretch.audio.recording.audio for stretch in stretches}),
         duration_s=total_s(stretches),
         calls=count_calls(stretches),
     )
@@ -134,11 +209,26 @@ def _write_bundles(result: TrainingResult, label: str, seed: int, folder: Path) 
             kind=kind, label=label, features=model.features, network=model.network, training=record
         )
         write_checked_bundle(trained, model.rules, folder / kind)
+        write_used_audio(folder / kind, _used_recordings(result.plan.holdout))
+
+
+def _used_recordings(holdout: Holdout) -> list[UsedRecording]:
+    by_checksum: dict[str, UsedRecording] = {}
+
+    def entry_for(audio: AnnotatedAudio) -> UsedRecording:
+        new = UsedRecording(name=audio.recording.audio.name, checksum=audio.checksum)
+        return by_checksum.setdefault(audio.checksum, new)
+
+    for stretch in holdout.training:
+        entry_for(stretch.audio).training.append((stretch.start_s, stretch.stop_s))
+    for stretch in holdout.validation:
+        entry_for(stretch.audio).validation.append((stretch.start_s, stretch.stop_s))
+    return list(by_checksum.values())
 
 
 def _delete_earlier_baseline(folder: Path, guard: OutputGuard) -> None:
     """It would pass for the new model's own baseline. One that somebody has edited stays, whole."""
-    files = [path for path in bundle_files(folder) if path.exists()]
+    files = [path for path in _files_of(folder) if path.exists()]
     if not all(map(guard.is_own, files)):
         say(f"eso-edge: {folder}: is not from this training, and stays beside its model")
         return

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eso_edge.console import progress, some_of
+from eso_edge.console import counted, progress, some_of
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
 from eso_edge_bench.dataset.recordings import TrainingSet
@@ -15,10 +15,11 @@ from eso_edge_train.holdout import (
     MINIMUM_VALIDATION_CALLS,
     Holdout,
     background_windows,
-    hold_out,
 )
 from eso_edge_train.options import Band, TrainingOptions
 from eso_edge_train.resolution import call_band, choose_window_s, minimum_source_rate_hz, whole_spectrogram
+from eso_edge_train.retraining.division import hold_out_annotated_first, set_aside_for_comparison, without
+from eso_edge_train.retraining.earlier import EarlierModel
 from eso_edge_train.stretches import AnnotatedAudio, Stretch, count_calls, open_recording, whole
 
 MINIMUM_CALLS = MINIMUM_TRAINING_CALLS + MINIMUM_VALIDATION_CALLS
@@ -33,6 +34,8 @@ class Plan:
     band_hz: Band | None
     """Where the calls are, if the boxes or the user say."""
     holdout: Holdout
+    set_aside: list[Stretch]
+    """In neither part of the holdout, and new to the earlier model: for comparing the two."""
     notices: list[str]
 
 
@@ -52,22 +55,35 @@ def open_recordings(data: TrainingSet, channel: int | None) -> tuple[list[Annota
 
 
 def make_plan(
-    recordings: list[AnnotatedAudio], listed_for_validation: set[str], options: TrainingOptions
+    recordings: list[AnnotatedAudio],
+    listed_for_validation: set[str],
+    options: TrainingOptions,
+    earlier: EarlierModel | None = None,
+    reviewed_window_s: int | None = None,
 ) -> Plan:
-    """Raises `EsoEdgeError`, with what to annotate, if the data cannot train and check a model."""
+    """Raises `EsoEdgeError`, with what to annotate, if the data cannot train and check a model.
+
+    `reviewed_window_s` is the window of the model that found the reviewed bouts.
+    """
     notices = _notices_of(recordings)
     _require_enough_calls(recordings, notices)
-    calls = [call for audio in recordings for call in audio.calls]
+    # A bout says nothing of its call's length or frequencies.
+    calls = [call for audio in recordings if not audio.is_reviewed for call in audio.calls]
     band_hz = options.band_hz or call_band(calls)
-    window_s = options.window_s or choose_window_s(calls)
+    window_s = options.window_s or (choose_window_s(calls) if calls else reviewed_window_s)
+    assert window_s is not None
 
     lowest_rate_hz = minimum_source_rate_hz(recordings, band_hz)
     too_slow = [audio for audio in recordings if audio.rate_hz < lowest_rate_hz]
-    too_short = [audio for audio in recordings if audio.duration_s < window_s]
+    too_short = [audio for audio in recordings if whole(audio).duration_s < window_s]
     if too_slow:
         notices.append(f"left out, as their rate is below {lowest_rate_hz} Hz: {_names(too_slow)}")
-    if too_short:
-        notices.append(f"left out, as they are shorter than a window of {window_s} s: {_names(too_short)}")
+    if short_files := [audio for audio in too_short if not audio.is_reviewed]:
+        notices.append(f"left out, as they are shorter than a window of {window_s} s: {_names(short_files)}")
+    if short_bouts := sum(audio.is_reviewed for audio in too_short):
+        notices.append(
+            f"left out, as they do not fill a window of {window_s} s: {counted(short_bouts, 'reviewed bout')}"
+        )
     left_out = {*too_slow, *too_short}
     recordings = [audio for audio in recordings if audio not in left_out]
     _require_enough_calls(recordings, notices)
@@ -75,16 +91,27 @@ def make_plan(
     source_rate_hz = min(audio.rate_hz for audio in recordings)
     features = whole_spectrogram(calls, band_hz, window_s, source_rate_hz, options)
     stretches = [whole(audio) for audio in recordings]
-    holdout = _listed_holdout(stretches, listed_for_validation, window_s)
-    if holdout is None:
-        if listed_for_validation:
-            notices.append(
-                "the validation list has too few calls or too little other audio, so it is not used"
-            )
-        holdout = hold_out(stretches, window_s, np.random.default_rng(options.seed))
+
+    def divide(available: Sequence[Stretch]) -> Holdout:
+        listed = _listed_holdout(available, listed_for_validation, window_s)
+        random = np.random.default_rng(options.seed)
+        return listed or hold_out_annotated_first(available, earlier, window_s, random)
+
+    set_aside = []
+    if earlier:
+        unlisted = [
+            stretch for stretch in stretches if stretch.audio.recording.name not in listed_for_validation
+        ]
+        set_aside = set_aside_for_comparison(unlisted, earlier, window_s, np.random.default_rng(options.seed))
+    holdout = divide(without(stretches, set_aside, window_s))
+    if set_aside and not holdout.is_usable(window_s):  # The model matters more than the comparison.
+        set_aside = []
+        holdout = divide(stretches)
     if not holdout.is_usable(window_s):
         raise EsoEdgeError(_why_unusable(stretches, window_s))
-    return Plan(features=features, band_hz=band_hz, holdout=holdout, notices=notices)
+    if listed_for_validation and not _listed_holdout(stretches, listed_for_validation, window_s):
+        notices.append("the validation list has too few calls or too little other audio, so it is not used")
+    return Plan(features=features, band_hz=band_hz, holdout=holdout, set_aside=set_aside, notices=notices)
 
 
 def _notices_of(recordings: Sequence[AnnotatedAudio]) -> list[str]:
@@ -97,7 +124,7 @@ def _notices_of(recordings: Sequence[AnnotatedAudio]) -> list[str]:
 
 
 def _names(recordings: Sequence[AnnotatedAudio]) -> str:
-    return some_of(audio.recording.name for audio in recordings)
+    return some_of(dict.fromkeys(audio.recording.name for audio in recordings))
 
 
 def _require_enough_calls(recordings: Sequence[AnnotatedAudio], notices: list[str]) -> None:
@@ -107,6 +134,8 @@ def _require_enough_calls(recordings: Sequence[AnnotatedAudio], notices: list[st
             f"there are only {count} calls to learn from, and a model cannot be trained and checked with "
             f"fewer than {MINIMUM_CALLS}. Annotate 30 or more, from several recordings"
         )
+        if any(audio.is_reviewed for audio in recordings):
+            advice += ", confirm more bouts, or name the annotated dataset beside the data folder"
         raise EsoEdgeError("; ".join([*notices, advice]))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from eso_edge.audio.reader import AudioFile
 from eso_edge.core.settings import Doubles
+from eso_edge.store.recording_checksums import checksums_if_readable
 from eso_edge_bench.annotations import Box
 from eso_edge_bench.dataset.recordings import Recording
 from eso_edge_bench.scoring.evaluation import refuse_late_boxes
@@ -25,10 +26,22 @@ class AnnotatedAudio:
     duration_s: float
     calls: list[Box]
     notices: Sequence[str] = ()
+    checksum: str = ""
+    """The same for every copy of its file."""
+    reviewed_seconds: range | None = None
+    """If it stands for one reviewed bout, the only part of the file of which anything is known."""
+
+    @property
+    def is_reviewed(self) -> bool:
+        return self.reviewed_seconds is not None
+
+    @property
+    def is_rejected(self) -> bool:
+        return self.is_reviewed and not self.calls
 
     @property
     def is_sorted_clip(self) -> bool:
-        """Whether only its folder labels it, so that nobody has said where in it a call is."""
+        """Whether only its folder or a verdict labels it, so that nobody has said where in it a call is."""
         return any(box.whole_clip for box in self.recording.boxes)
 
     @cached_property
@@ -50,6 +63,10 @@ class Stretch:
     @property
     def duration_s(self) -> int:
         return self.stop_s - self.start_s
+
+    @property
+    def seconds(self) -> range:
+        return range(self.start_s, self.stop_s)
 
     @cached_property
     def touching_calls(self) -> Doubles:
@@ -76,6 +93,9 @@ class Stretch:
 
 
 def whole(audio: AnnotatedAudio) -> Stretch:
+    """All that is known of it."""
+    if audio.reviewed_seconds is not None:
+        return Stretch(audio, audio.reviewed_seconds.start, audio.reviewed_seconds.stop)
     return Stretch(audio, 0, int(audio.duration_s))
 
 
@@ -127,6 +147,7 @@ def open_recording(recording: Recording, calls: list[Box], channel: int | None) 
             frames = sum(len(block) for block in file.blocks(file.rate_hz))
     duration_s = frames / file.rate_hz
     refuse_late_boxes(recording, duration_s)
+    checksums = checksums_if_readable(str(recording.audio))
     return AnnotatedAudio(
         recording=recording,
         channel=channel,
@@ -134,4 +155,5 @@ def open_recording(recording: Recording, calls: list[Box], channel: int | None) 
         duration_s=duration_s,
         calls=calls,
         notices=file.notices,
+        checksum=checksums.content if checksums else recording.name,
     )

@@ -16,6 +16,7 @@ from eso_edge.plots.chromosome import BoxToDraw, plot_chromosome
 from eso_edge_bench.report.embedding import data_uri, stylesheet
 from eso_edge_train.report import plots
 from eso_edge_train.report.mistakes import Event, find_outcomes, read_sound
+from eso_edge_train.retraining.comparison import Comparison
 from eso_edge_train.search import relative_size
 from eso_edge_train.training import TrainingResult
 
@@ -39,6 +40,7 @@ def render_report(
     cautions: Sequence[str],
     failures: Sequence[str],
     notices: Sequence[str],
+    comparison: Comparison | None,
 ) -> str:
     """`models` is the folder in which the bundles already lie."""
     environment = Environment(
@@ -69,6 +71,7 @@ def render_report(
         cautions=cautions,
         failures=failures,
         notices=notices,
+        comparison=comparison,
         bands_wide=data_uri(_bands_over(clearest_call, models / "eso", features, narrow=False)),
         bands_narrow=data_uri(_bands_over(clearest_call, models / "eso", features, narrow=True)),
         precision_against_recall=data_uri(plots.plot_precision_against_recall(result)),

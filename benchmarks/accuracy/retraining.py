@@ -1,0 +1,101 @@
+"""The warbler model, trained again after its bouts in another place have been rejected.
+
+No warbler sings in `bobwhite`, so every bout there is false. Its test part is a site that is never reviewed.
+"""
+
+import csv
+import io
+import json
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from inputs import SHARED
+from measure import ESO_EDGE, print_table
+from trained import SCRATCH, SEEDS, SETS
+
+_WARBLER = next(reference for reference in SETS if reference.name == "powdermill")
+_ELSEWHERE = SHARED / "bobwhite"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ModelFigures:
+    """One model's false bouts in the other place, and its figures on the warbler's test part."""
+
+    false_in_reviewed: int
+    false_in_unseen: int
+    f1: float
+    calls_found: int
+
+
+def print_retraining() -> None:
+    header = [
+        "Seed",
+        "False bouts, `bobwhite/train`",
+        "False bouts, `bobwhite/test`",
+        "F1, `powdermill/test`",
+        "Calls found",
+    ]
+    print_table("Before and after training again", header, _rows())
+
+
+def _rows() -> Iterator[list[object]]:
+    for seed in SEEDS:
+        folder = SCRATCH / "retraining" / f"seed{seed}"
+        shutil.rmtree(folder, ignore_errors=True)
+        earlier = _WARBLER.models(seed) / "eso"
+        before = _figures(earlier, folder / "before")
+        if not before.false_in_reviewed:
+            yield [
+                seed,
+                "0, so none to reject",
+                before.false_in_unseen,
+                f"{before.f1:.1f}",
+                before.calls_found,
+            ]
+            continue
+        after = _figures(_train_again(earlier, folder, seed), folder / "after")
+        yield [
+            seed,
+            f"{before.false_in_reviewed} → {after.false_in_reviewed}",
+            f"{before.false_in_unseen} → {after.false_in_unseen}",
+            f"{before.f1:.1f} → {after.f1:.1f}",
+            f"{before.calls_found} → {after.calls_found}",
+        ]
+
+
+def _train_again(earlier: Path, folder: Path, seed: int) -> Path:
+    data = folder / "data"
+    _eso_edge("replay", earlier, _ELSEWHERE / "train", "--data-dir", data)
+    verdicts = [f"{bout['id']},no\n" for bout in _table(_eso_edge("detections", data))]
+    (data / "verdicts.csv").write_text("".join(["id,verdict\n", *verdicts]), encoding="utf-8")
+    datasets = [SHARED / _WARBLER.name, data]
+    options = ["--label", _WARBLER.label, "--seed", seed, "--earlier", earlier]
+    _eso_edge("train", *datasets, *options, "-o", folder / "models")
+    return folder / "models" / "eso"
+
+
+def _figures(bundle: Path, report: Path) -> _ModelFigures:
+    _eso_edge("evaluate", bundle, SHARED / _WARBLER.name, "-o", report)
+    metrics = json.loads((report / "metrics.json").read_text(encoding="utf-8"))["eso"]
+    return _ModelFigures(
+        false_in_reviewed=len(_table(_eso_edge("replay", bundle, _ELSEWHERE / "train"))),
+        false_in_unseen=len(_table(_eso_edge("replay", bundle, _ELSEWHERE / "test"))),
+        f1=100 * metrics["f1"],
+        calls_found=metrics["calls_found"],
+    )
+
+
+def _eso_edge(*words: object) -> str:
+    """Its standard output."""
+    command = [str(word) for word in (ESO_EDGE, *words)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
+    return done.stdout
+
+
+def _table(text: str) -> list[dict[str, str]]:
+    return list(csv.DictReader(io.StringIO(text)))

@@ -1,0 +1,227 @@
+"""Reviewed data folders as datasets, and the comparison with an earlier model."""
+
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+from eso_edge import Detector
+from eso_edge.bundle.used_audio import USED_AUDIO_FILE, read_used_audio
+from eso_edge.cli.main import main
+from eso_edge.errors import EsoEdgeError
+from eso_edge.store.study import Study
+from eso_edge_bench.dataset.options import DatasetOptions
+from eso_edge_train.options import ReviewOptions, TrainingOptions
+from eso_edge_train.preparation import make_plan, open_recordings
+from eso_edge_train.retraining.comparison import ComparedAudio, Comparison, Outcome
+from eso_edge_train.retraining.earlier import EarlierModel, open_earlier_model
+from eso_edge_train.retraining.reviewed_audio import open_reviewed_audio
+from eso_edge_train.retraining.sources import load_sources
+from tests.optional import needs_torch
+from tests.store.folders import bout, write_folder
+from tests.train.datasets import CALL_BAND_HZ, LABEL, RATE_HZ, audio_with, sweep, write_recordings
+
+BRIEFLY = ["--steps", "100", "--generations", "1", "--mel-rows", "32", "--frames-per-second", "20"]
+CALLS_S = np.arange(3.3, 60, 12)
+MIMICS_S = np.arange(69.3, 235, 10)
+
+
+def write_verdicts(path, verdicts):
+    rows = [f"{bout_id},{verdict}\n" for bout_id, verdict in verdicts.items()]
+    path.write_text("".join(["id,verdict\n", *rows]), encoding="utf-8")
+
+
+def reviewed_audio(*paths, labels=(LABEL,), verdicts=None, archives=()):
+    options = ReviewOptions(labels=list(labels), verdicts=verdicts, archives=list(archives))
+    sources = load_sources(paths, LABEL, DatasetOptions(), options)
+    annotated, _ = open_recordings(sources.annotated, None)
+    return open_reviewed_audio(sources.reviewed, annotated, sources.test_files)
+
+
+def write_card(folder, verdicts, label=LABEL):
+    """Each bout lasts 5 s, from 2.5 s into its clip."""
+    rows = [bout(name, label=label, clip=f"{name}.wav", clip_start_s=2.5) for name in verdicts]
+    write_folder(folder, *rows)
+    (folder / "clips").mkdir(exist_ok=True)
+    for seed, name in enumerate(verdicts):
+        samples = audio_with([], 11, np.random.default_rng(seed))
+        soundfile.write(folder / "clips" / f"{name}.wav", samples, RATE_HZ)
+    write_verdicts(folder / "verdicts.csv", verdicts)
+    return folder
+
+
+def test_a_card_gives_all_of_a_yes_only_the_inside_of_a_no_and_nothing_else(tmp_path):
+    card = write_card(
+        tmp_path / "cards" / "a", {"ya": "yes", "na": "no", "nb": "no", "ua": "unsure", "xa": ""}
+    )
+    (card / "clips" / "nb.wav").unlink()
+
+    audio = reviewed_audio(tmp_path / "cards")
+
+    parts = {part.recording.audio.stem: (part.reviewed_seconds, len(part.calls)) for part in audio.parts}
+    assert parts == {"ya": (range(2, 8), 1), "na": (range(3, 7), 0)}
+    assert audio.notices == ["left out 1 verdict, as their clips were deleted or never kept"]
+    assert not audio.failures
+
+
+def test_another_label_and_verdicts_kept_elsewhere_must_be_named(tmp_path):
+    card = write_card(tmp_path / "card", {"na": "no"}, label="Peeping frog")
+    elsewhere = (card / "verdicts.csv").rename(tmp_path / "mine.csv")
+
+    with pytest.raises(EsoEdgeError, match=r"listened for 'Peeping frog'.*--reviewed-label"):
+        reviewed_audio(card)
+    with pytest.raises(EsoEdgeError, match=r"has a yes or a no.*--verdicts"):
+        reviewed_audio(card, labels=["peeping frog"])
+    assert len(reviewed_audio(card, labels=["peeping frog"], verdicts=elsewhere).parts) == 1
+
+
+@pytest.mark.parametrize(
+    ("after", "start"),
+    [
+        (
+            Outcome(calls_found=0, false_alarms=0),
+            "The new model is worse in part: in it it finds 0 of 9 calls",
+        ),
+        (Outcome(calls_found=8, false_alarms=5), "The new model is worse: in it it gives 5 false alarms"),
+        (Outcome(calls_found=8, false_alarms=4), "The new model is no better and no worse"),
+        (Outcome(calls_found=8, false_alarms=1), "The new model is better"),
+    ],
+)
+def test_fewer_false_alarms_never_hide_lost_calls(after, start):
+    before = Outcome(calls_found=8, false_alarms=4)
+    part = ComparedAudio(
+        kind="unseen", title="it", duration_s=900, calls=9, hours=0.25, before=before, after=after
+    )
+    earlier = EarlierModel(bundle=None, detector=None, used=None)
+
+    assert Comparison(earlier=earlier, parts=[part], failures=[]).conclusion.startswith(start)
+    assert part.describe_false_alarms(before) == "4 (16.0 an hour)"
+
+
+def write_site(path, seed):
+    """Five calls, and then a mimic that sweeps through their band the other way."""
+    samples = audio_with(CALLS_S, 240, np.random.default_rng(seed))
+    mimic = 0.06 * sweep(*CALL_BAND_HZ[::-1])
+    for start_s in MIMICS_S:
+        first = int(start_s * RATE_HZ)
+        samples[first : first + len(mimic)] += mimic
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples, RATE_HZ)
+    return samples
+
+
+def replay_and_review(bundle, archive, data):
+    assert main(["replay", str(bundle), str(archive), "--data-dir", str(data), "--jobs", "1"]) == 0
+    verdicts = {each.id: "yes" if each.start_s < 60 else "no" for each in Study([data]).bouts()}
+    write_verdicts(data / "verdicts.csv", verdicts)
+    return data
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """An annotated dataset, a model of it, an archive, and that archive's reviewed data folder."""
+    folder = tmp_path_factory.mktemp("study")
+    write_recordings(folder / "annotated", 4)
+    words = ["train", str(folder / "annotated"), "--label", LABEL, "-o", str(folder / "models"), *BRIEFLY]
+    assert main(words) == 0
+    write_site(folder / "archive" / "pond" / "night.wav", seed=50)
+    replay_and_review(folder / "models" / "eso", folder / "archive", folder / "data")
+    return folder
+
+
+@needs_torch
+def test_training_again_drops_the_mimic_keeps_the_calls_and_says_so(cli, study, tmp_path):
+    words = [study / "annotated", study / "data", "--label", LABEL, "--earlier", study / "models"]
+
+    outcome = cli("train", *words, "-o", tmp_path / "again", *BRIEFLY, "--steps", "200")
+
+    assert outcome.status == 0, outcome.err
+    samples = write_site(tmp_path / "other.wav", seed=51)
+    before = Detector(study / "models" / "eso").detect(samples, RATE_HZ).bouts
+    after = Detector(tmp_path / "again" / "eso").detect(samples, RATE_HZ).bouts
+    assert sum(each.start_s > 60 for each in before) >= 10
+    assert sum(each.start_s > 60 for each in after) <= 3
+    assert sum(each.start_s < 60 for each in after) == len(CALLS_S)
+    for text in (outcome.out, (tmp_path / "again" / "report.html").read_text(encoding="utf-8")):
+        assert "On reviewed bouts that neither model saw" in text
+        assert "On the validation audio of both models" in text
+        assert "There are no annotated calls that neither model saw" in text
+        assert "The new model is" in text
+
+
+@needs_torch
+def test_what_is_compared_on_is_new_to_both_models_whatever_the_seed(study, tmp_path):
+    earlier = open_earlier_model(study / "models")
+    more = shutil.copytree(study / "annotated", tmp_path / "moved")
+    write_recordings(more / "new", 4, first_seed=20)
+    options = ReviewOptions(labels=[LABEL], verdicts=None, archives=[])
+    annotated, _ = open_recordings(load_sources([more], LABEL, DatasetOptions(), options).annotated, None)
+    recordings = annotated + reviewed_audio(study / "data").parts
+
+    def seconds_of(stretches):
+        return {(each.audio.checksum, second) for each in stretches for second in each.seconds}
+
+    def listed(seconds):
+        return {
+            (checksum, second) for checksum, parts in seconds.items() for part in parts for second in part
+        }
+
+    for seed in range(1, 5):
+        plan = make_plan(recordings, set(), TrainingOptions(seed=seed), earlier)
+        seen = listed(earlier.used.training) | listed(earlier.used.validation)
+        assert {each.audio.is_reviewed for each in plan.set_aside} == {True, False}
+        assert not seconds_of(plan.set_aside) & seen
+        assert not seconds_of(plan.set_aside) & seconds_of(plan.holdout.training + plan.holdout.validation)
+        assert listed(earlier.used.validation) <= seconds_of(plan.holdout.validation)
+        assert not seconds_of(plan.holdout.training) & seconds_of(plan.holdout.validation)
+
+
+@needs_torch
+def test_verdicts_on_copies_of_annotated_or_test_recordings_are_left_out(study, tmp_path):
+    dataset = tmp_path / "dataset"
+    write_recordings(dataset / "train", 1)
+    write_recordings(dataset / "test", 1, first_seed=30)
+    (tmp_path / "archive").mkdir()
+    shutil.copy(dataset / "train" / "night0.wav", tmp_path / "archive" / "a.wav")
+    shutil.copy(dataset / "test" / "night0.wav", tmp_path / "archive" / "b.wav")
+    data = replay_and_review(study / "models" / "eso", tmp_path / "archive", tmp_path / "data")
+
+    audio = reviewed_audio(dataset, data)
+
+    assert not audio.parts
+    assert audio.notices[0].endswith("are test data: b.wav")
+    assert audio.notices[1].endswith("are annotated: a.wav")
+
+
+@needs_torch
+def test_a_moved_archive_is_a_failure_until_it_is_named(study, tmp_path):
+    archive = write_recordings(tmp_path / "archive", 1, first_seed=40)
+    data = replay_and_review(study / "models" / "eso", archive, tmp_path / "data")
+    moved = archive.rename(tmp_path / "moved")
+
+    assert "--archive" in reviewed_audio(data).failures[0]
+    found = reviewed_audio(data, archives=[moved])
+    assert found.parts
+    assert not found.failures
+
+
+@needs_torch
+def test_the_earlier_model_is_not_replaced_unasked(cli, study):
+    models = study / "models"
+
+    outcome = cli("train", study / "annotated", "--label", LABEL, "--earlier", models, "-o", models)
+
+    assert outcome.status == 2
+    assert "may turn out worse" in outcome.err
+
+
+@needs_torch
+def test_a_list_of_used_audio_that_is_another_models_or_damaged_is_not_believed(study, tmp_path):
+    bundle = shutil.copytree(study / "models" / "eso", tmp_path / "eso")
+    shutil.copy(study / "models" / "baseline" / USED_AUDIO_FILE, bundle)
+    assert read_used_audio(bundle) is None
+
+    (bundle / USED_AUDIO_FILE).write_text("[1", encoding="utf-8")
+    with pytest.raises(EsoEdgeError, match="damaged"):
+        read_used_audio(bundle)

@@ -1,0 +1,71 @@
+"""Tell data folders from annotated datasets, and load both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from eso_edge.audio.search import AUDIO_SUFFIXES
+from eso_edge.console import some_of
+from eso_edge.errors import EsoEdgeError, UsageError
+from eso_edge.store.folders import find_data_folders, is_data_folder
+from eso_edge_bench.dataset.loading import load_training_set
+from eso_edge_bench.dataset.options import DatasetOptions
+from eso_edge_bench.dataset.reader import DatasetReader
+from eso_edge_bench.dataset.recordings import TrainingSet
+from eso_edge_train.options import ReviewOptions
+from eso_edge_train.retraining.reviewed_bouts import ReviewedBouts, read_reviewed_bouts
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSources:
+    """All that the DATASETs hold, before any audio is opened."""
+
+    annotated: TrainingSet
+    reviewed: ReviewedBouts | None
+    test_files: set[Path]
+    """The annotated datasets' test recordings, which must not come in through a data folder."""
+    notices: list[str]
+
+
+def load_sources(
+    paths: Sequence[Path], label: str, dataset_options: DatasetOptions, review_options: ReviewOptions
+) -> TrainingSources:
+    datasets = []
+    data_folders = []
+    notices = []
+    for path in paths:
+        found = _data_folders_at(path)
+        if found and (is_data_folder(path) or not _has_other_audio(path, found)):
+            data_folders += found
+            continue
+        datasets.append(path)
+        named = {other.resolve() for other in paths}
+        if unnamed := [folder for folder in found if folder.resolve() not in named]:
+            notices.append(f"{some_of(unnamed)}: its verdicts are used only if you name it as a DATASET too")
+    if not data_folders and (review_options.verdicts or review_options.archives):
+        raise UsageError("--verdicts and --archive are about data folders, but no DATASET is one")
+
+    annotated = load_training_set(datasets, label, dataset_options)
+    notices += annotated.notices
+    reviewed = None
+    test_files: set[Path] = set()
+    if data_folders:
+        reviewed = read_reviewed_bouts(data_folders, review_options)
+        notices += reviewed.notices
+        for dataset in datasets:
+            splits = DatasetReader(dataset, [label], dataset_options).splits
+            test_files |= splits.for_training(dataset_options.split).test
+    return TrainingSources(annotated=annotated, reviewed=reviewed, test_files=test_files, notices=notices)
+
+
+def _data_folders_at(path: Path) -> list[Path]:
+    try:
+        return find_data_folders(path)
+    except EsoEdgeError:
+        return []
+
+
+def _has_other_audio(path: Path, data_folders: Sequence[Path]) -> bool:
+    """A folder of cards has none, where a dataset that somebody has replayed into a subfolder does."""
+    audio_files = (file for file in path.rglob("*") if file.suffix.lower() in AUDIO_SUFFIXES)
+    return any(not any(map(file.is_relative_to, data_folders)) for file in audio_files)
