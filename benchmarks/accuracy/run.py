@@ -9,10 +9,11 @@ from pathlib import Path
 
 from accuracy_table import print_accuracy
 from cpu_tables import print_cpu_times, print_replay_speed
+from retraining import print_retraining
 from ten_hours import print_ten_hours
 from trained import print_training
 
-TABLES = ("training", "accuracy", "cpu", "replay", "ten-hours")
+TABLES = ("training", "accuracy", "retraining", "cpu", "replay", "ten-hours")
 
 
 def main() -> None:
@@ -31,6 +32,8 @@ def main() -> None:
         print_training()
     if "accuracy" in tables:
         print_accuracy(arguments.birdnet_python)
+    if "retraining" in tables:
+        print_retraining()
     if "cpu" in tables:
         print_cpu_times(arguments.birdnet_python)
     if "replay" in tables:

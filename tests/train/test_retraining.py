@@ -39,14 +39,18 @@ def reviewed_audio(*paths, labels=(LABEL,), verdicts=None, archives=()):
     return open_reviewed_audio(sources.reviewed, annotated, sources.test_files)
 
 
+def clip_name(bout_id):
+    return f"000000/000000001_{bout_id}.wav"
+
+
 def write_card(folder, verdicts, label=LABEL):
     """Each bout lasts 5 s, from 2.5 s into its clip."""
-    rows = [bout(name, label=label, clip=f"{name}.wav", clip_start_s=2.5) for name in verdicts]
+    rows = [bout(name, label=label, clip=clip_name(name), clip_start_s=2.5) for name in verdicts]
     write_folder(folder, *rows)
-    (folder / "clips").mkdir(exist_ok=True)
+    (folder / "clips" / "000000").mkdir(parents=True)
     for seed, name in enumerate(verdicts):
         samples = audio_with([], 11, np.random.default_rng(seed))
-        soundfile.write(folder / "clips" / f"{name}.wav", samples, RATE_HZ)
+        soundfile.write(folder / "clips" / clip_name(name), samples, RATE_HZ)
     write_verdicts(folder / "verdicts.csv", verdicts)
     return folder
 
@@ -55,11 +59,11 @@ def test_a_card_gives_all_of_a_yes_only_the_inside_of_a_no_and_nothing_else(tmp_
     card = write_card(
         tmp_path / "cards" / "a", {"ya": "yes", "na": "no", "nb": "no", "ua": "unsure", "xa": ""}
     )
-    (card / "clips" / "nb.wav").unlink()
+    (card / "clips" / clip_name("nb")).unlink()
 
     audio = reviewed_audio(tmp_path / "cards")
 
-    parts = {part.recording.audio.stem: (part.reviewed_seconds, len(part.calls)) for part in audio.parts}
+    parts = {part.recording.audio.stem[-2:]: (part.reviewed_seconds, len(part.calls)) for part in audio.parts}
     assert parts == {"ya": (range(2, 8), 1), "na": (range(3, 7), 0)}
     assert audio.notices == ["left out 1 verdict, as their clips were deleted or never kept"]
     assert not audio.failures
