@@ -34,7 +34,7 @@ gully,-27.388,152.993,Australia/Brisbane
 """
 
 RECORDER_YAML = """\
-model: models/eso
+model: models-2/eso
 data_dir: card
 source: {command: [cat, recordings/pond/20250501_060000.wav], rate: 16000}
 """

@@ -30,15 +30,17 @@ def test_the_tutorial(tmp_path):
     metrics = json.loads((study / "evaluation" / "metrics.json").read_text(encoding="utf-8"))
     assert metrics["eso"]["auc"] > 0.95
 
-    # The frog fools the first model.
+    # The frog fools the first model, and hardly the second.
     first_false_bouts = [bout for bout in read_rows(study / "bouts.csv") if bout["site"] == "gully"]
+    later_false_bouts = [bout for bout in read_rows(study / "bouts-2.csv") if "gully" in bout["file"]]
     assert len(first_false_bouts) >= 9
+    assert len(later_false_bouts) <= len(first_false_bouts) / 3
 
     history = {row.pop("site"): set(row.values()) for row in read_rows(study / "results" / "history.csv")}
     assert history["gully"] == {"0"}
     assert all("1" in history[site] for site in ("ridge", "creek", "pond"))
 
-    assert len(read_rows(study / "live.csv")) >= 2
+    assert [bout["label"] for bout in read_rows(study / "live.csv")] == ["whistler", "whistler"]
 
     page = (CHECKOUT / "docs" / "tutorial.md").read_text(encoding="utf-8")
     for language, name in {"csv": "sites.csv", "yaml": "recorder.yaml"}.items():
