@@ -20,6 +20,7 @@ class CaseResult:
     """The figures of one bundle on one back end. Those that few outputs need are worked out on demand."""
 
     name: str
+    bundle: Path
     model: ModelResult
     size_bytes: int
     accuracy: Accuracy
@@ -70,6 +71,7 @@ def case_results(evaluation: Evaluation, bundles: dict[str, Path]) -> list[CaseR
         model_file = bundles[name] / MODEL_FILES[model.detector.backend]
         case = CaseResult(
             name=name,
+            bundle=bundles[name],
             model=model,
             size_bytes=model_file.stat().st_size,
             accuracy=accuracy_of(model.files),
@@ -115,6 +117,8 @@ class RunResults:
     def notices(self) -> list[str]:
         """What the user must know before quoting a figure."""
         notices = [*self.bench_notices, *self.evaluation.notices]
+        bundles = {case.name: case.bundle for case in self.cases}
+        notices += cautions.about_seen_audio(bundles, self.evaluation)
         for case in self.cases:
             notices += cautions.about_the_ranking(case.name, case.accuracy, case.estimates.auc.interval)
             notices += cautions.about_the_bouts(
