@@ -23,7 +23,10 @@ class Reason(str, Enum):
 
 _EXPLANATIONS = {
     Reason.NO_SITE: "that match no row of the sites table",
-    Reason.NO_TIME: "with no start time, or from a clock that was never set",
+    Reason.NO_TIME: (
+        "with no start time (name such files like 20250501_060000.wav, and replay them again), "
+        "or from a clock that was never set"
+    ),
     Reason.OUTSIDE_DEPLOYMENT: "outside the dates of their deployment",
     Reason.TWO_DEPLOYMENTS: "that two deployments claim (give `start` and `end` a time of day)",
     Reason.OUTSIDE_DAYS: "outside the chosen days",

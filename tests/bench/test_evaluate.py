@@ -211,6 +211,11 @@ def test_one_endless_bout_is_not_passed_off_as_a_perfect_score(evaluate, folder)
     assert "may flatter" in outcome.err
 
 
+def test_always_firing_is_explained_where_it_beats_a_model(evaluate, folder):
+    assert "Always firing makes each recording one long bout" in evaluate(folder, "--threshold", 1).out
+    assert "Always firing makes" not in evaluate(folder, "--threshold", 0).out
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [("b.wav", "not audio", "b.wav"), ("b.csv", "start,end,label\n4500,6000,whistler\n", "ends at 60 s")],

@@ -77,11 +77,18 @@ def test_a_command_that_writes_an_encoded_file_is_refused(rig, kind):
     assert "listening" not in rig.causes()
 
 
+def test_a_missing_program_is_not_taken_for_missing_audio(rig):
+    rig.configure(source={"command": ["absent-decoder", "a.mp3"], "rate": RATE_HZ})
+    assert rig.start("--once").wait() == 1
+    assert "cannot start absent-decoder: no such program; install it" in rig.log
+
+
 def test_a_wav_header_is_skipped_and_checked(rig):
     soundfile.write(rig.folder / "a.wav", minute(), RATE_HZ)
     rig.configure(source={"command": ["cat", "a.wav"], "rate": 48_000})
     assert rig.start("--once").wait() == 1
-    assert "a WAV of 16000 Hz" in rig.log
+    assert "a WAV of 16000 Hz, 1 channel and 16 bits" in rig.log
+    assert "once `rate` and `channels` match it" in rig.log
     rig.configure(source={"command": ["cat", "a.wav"], "rate": RATE_HZ}).once()
     assert extents(rig.bouts()) == replayed(rig.model, minute())
     assert [span.duration_s for span in rig.effort() if span.cause == "listening"] == [pytest.approx(60)]

@@ -180,6 +180,19 @@ def test_two_models_of_one_label_and_pipes_are_refused(archive, cli, replay, exa
     assert not (tmp_path / "data").exists()
 
 
+def test_undated_recordings_get_advice_that_mends_them(keep, save, cli, tmp_path):
+    save("archive/east/notes.wav", calls())
+    assert "name them like 20250501_060000.wav" in keep("archive").err
+    assert "name such files like 20250501_060000.wav" in cli("survey", "data", "-o", "results").err
+
+    (tmp_path / "archive/east/notes.wav").rename(tmp_path / "archive/east/20250501_060000.wav")
+    outcome = keep("archive")
+
+    assert "name them like" not in outcome.err
+    assert "holds 3 bouts in 1 recording" in outcome.err
+    assert cli("survey", "data", "-o", "results").status == 0
+
+
 def test_dead_time_and_short_files_are_gaps_and_undated_bouts_can_be_played(keep, kept, save, tmp_path):
     samples = np.concatenate([calls(), np.zeros(20 * RATE_HZ, np.int16)])
     save("archive/east/notes.wav", samples)

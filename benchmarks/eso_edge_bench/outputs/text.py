@@ -79,6 +79,7 @@ def summary(results: RunResults) -> str:
     if results.conditions:
         spreads += ", or the range of the runs"
     closing = [f"[{spreads}]; ~ marks a change that may be noise"]
+    closing += _explain_always_firing(cases)
     for case in cases:
         if case.false_alarms_by_label:
             labels = (f"{label} ({count})" for label, count in case.false_alarms_by_label.items())
@@ -89,6 +90,19 @@ def summary(results: RunResults) -> str:
         closing.append(battery)
     blocks.append(closing)
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def _explain_always_firing(cases: Sequence[CaseResult]) -> list[str]:
+    """A line for a table in which a detector that hears nothing has a higher F1 than a model."""
+    for case in cases:
+        model_f1 = case.accuracy.counts.f1
+        always_f1 = case.chance.always.counts.f1
+        if model_f1 is not None and always_f1 is not None and always_f1 > model_f1:
+            return [
+                "Always firing makes each recording one long bout, which flatters its F1; "
+                "compare by window AUC and average precision"
+            ]
+    return []
 
 
 def _detection_table(cases: Sequence[CaseResult]) -> list[str]:

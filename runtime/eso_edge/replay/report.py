@@ -74,6 +74,11 @@ class ReplayReport:
         with open_data_folder(request.data_dir, request, self._models, self._inputs.names) as output:
             self._receivers.append(output.add)
             yield
+        if self.totals.without_time:
+            say(
+                "`survey` leaves out recordings without a start time; "
+                "name them like 20250501_060000.wav, and replay them again"
+            )
         for error in output.errors:
             self._fail(error)
 

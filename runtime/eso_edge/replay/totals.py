@@ -13,7 +13,7 @@ class RunTotals:
         self.scored = 0
         self._shortest_bout_s = max(model.shortest_bout_s for model in models)
         self._skipped = repeats
-        self._without_time = 0
+        self.without_time = 0
         self._too_short = 0
         self._live_s = 0
         self._dead_s = 0
@@ -25,7 +25,7 @@ class RunTotals:
             return
         self.scored += 1
         if result.source.start_time is None:
-            self._without_time += 1
+            self.without_time += 1
         if any(effort.status == "too short" for effort in result.efforts):
             self._too_short += 1
         self._live_s += max(effort.live_s for effort in result.efforts)
@@ -35,7 +35,7 @@ class RunTotals:
     def closing_line(self) -> str:
         recordings = (
             f"{counted(self.scored, 'recording')} scored, {self._skipped:,} skipped, "
-            f"{self._without_time:,} without a start time"
+            f"{self.without_time:,} without a start time"
         )
         if self._too_short:
             recordings += (

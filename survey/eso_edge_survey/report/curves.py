@@ -11,7 +11,8 @@ from eso_edge_survey.activity import ActivityCurve
 from eso_edge_survey.report.figures import BLUE, GREY, NO_EFFORT, ORANGE, figure_of, small_plot
 from eso_edge_survey.verification import Verification
 
-_SCORE_TICKS = 4
+# More labels collide when the scores need six decimals.
+_SCORE_TICKS = 3
 
 
 def highest_rate_of(curves: Iterable[ActivityCurve]) -> float:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from eso_edge.audio.pcm import decode_pcm
 from eso_edge.audio.riff import read_wave
+from eso_edge.console import counted
 from eso_edge.errors import EsoEdgeError
 
 Samples = NDArray[np.signedinteger[Any]]
@@ -96,8 +97,9 @@ def header_bytes(start: bytes, pcm: PcmFormat) -> int:
         return 0
     if (wave.rate_hz, wave.channels, wave.bits) != (pcm.rate_hz, pcm.channels, pcm.bits):
         raise SourceError(
-            f"the command writes a WAV of {wave.rate_hz} Hz, {wave.channels} channel(s) and "
-            f"{wave.bits} bits, but the config's source is {pcm}"
+            f"the command writes a WAV of {wave.rate_hz} Hz, {counted(wave.channels, 'channel')} and "
+            f"{wave.bits} bits, but the config's source is {pcm}; "
+            "a 16-bit WAV works once `rate` and `channels` match it"
         )
     return wave.data_start
 

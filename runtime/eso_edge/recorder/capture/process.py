@@ -99,6 +99,9 @@ class CaptureProcess:
             )
         except OSError as error:
             self._close_pipes()
+            if isinstance(error, FileNotFoundError) and error.filename == words[0]:
+                advice = "no such program; install it, or give its full path"
+                raise SourceError(f"cannot start {words[0]}: {advice}") from error
             raise SourceError(f"cannot start {describe(error)}") from error
         finally:
             os.close(pcm_write_fd)

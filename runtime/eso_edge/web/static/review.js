@@ -64,7 +64,8 @@ function showEnd() {
   if (queue.withoutAudio) {
     end.textContent +=
       ` Passed over for lack of audio: ${queue.withoutAudio.toLocaleString("en")}.` +
-      " If an archive has moved, start again with --archive and its new place.";
+      " If an archive has moved, start again with --archive and its new place." +
+      " If its files were renamed, replay them again.";
   }
   byId("stage").replaceChildren(end);
 }
