@@ -101,7 +101,10 @@ def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudg
     if comparison:
         print(comparison.describe())
     _tell(cautions)
-    say(f"done in {budget.elapsed_s:.0f} s; listen to the mistakes in {request.output / REPORT_FILE}")
+    say(
+        f"done in {budget.elapsed_s:.0f} s; the detector is {request.output / 'eso'}, "
+        f"and {request.output / REPORT_FILE} shows its bands and any mistakes"
+    )
     return 1 if failures else 0
 
 

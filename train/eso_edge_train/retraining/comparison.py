@@ -111,7 +111,7 @@ class Comparison:
         if losses and gains:
             return f"The new model is worse in part: {losses}. It is better in that {gains}."
         if losses:
-            return f"The new model is worse: {losses}. Keep the earlier one."
+            return f"The new model is worse: {losses}."
         if not gains:
             return "The new model is no better and no worse on this audio."
         if not any(part.calls for part in self.parts):
