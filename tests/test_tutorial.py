@@ -31,7 +31,7 @@ def test_the_tutorial(tmp_path):
     assert metrics["eso"]["auc"] > 0.95
 
     # The frog fools the first model, and hardly the second.
-    first_false_bouts = [bout for bout in read_rows(study / "bouts.csv") if bout["site"] == "gully"]
+    first_false_bouts = [bout for bout in read_rows(study / "bouts.csv") if "gully" in bout["file"]]
     later_false_bouts = [bout for bout in read_rows(study / "bouts-2.csv") if "gully" in bout["file"]]
     assert len(first_false_bouts) >= 9
     assert len(later_false_bouts) <= len(first_false_bouts) / 3
