@@ -1,6 +1,5 @@
 """Score a recording, or a piece of one, with several detectors from one decoding."""
 
-import math
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -137,10 +136,8 @@ class Scorer:
         self.margins = ReadMargins(
             before_s=SETTLING_S + neighbours, after_s=neighbours + longest_window_s - 1 + _LOOKAHEAD_S
         )
-        # Its first and last windows are always scored, so skipping only slows a very short recording.
-        self._shortest_to_skip_in_s = longest_window_s + 2 * neighbours
         self._streams: list[Stream] = []
-        self._streams_made_for: tuple[int, int | None, bool] | None = None
+        self._streams_made_for: tuple[int, int | None] | None = None
 
     def score_file(self, path: str | Path, channel: int | None = None) -> Scores:
         """Score a whole recording in this process. Raises `EsoEdgeError` unless all of it decodes."""
@@ -149,17 +146,12 @@ class Scorer:
         notices = audio.notices + self._notices(scores)
         return replace(scores, notices=notices, channel=scored_channel(channel, audio.channels))
 
-    def score(
-        self, audio: Audio, first_s: int = 0, stop_s: int | None = None, expected_s: float = math.inf
-    ) -> Scores:
-        """Score the windows that start from `first_s` up to `stop_s`, as in the whole recording.
-
-        `expected_s` is the length of that audio, if it is known. It only chooses the quicker way.
-        """
+    def score(self, audio: Audio, first_s: int = 0, stop_s: int | None = None) -> Scores:
+        """Score the windows that start from `first_s` up to `stop_s`, as in the whole recording."""
         seconds = self.margins.seconds_read(first_s, stop_s or first_s)
         start = seconds.start * audio.rate_hz
         stop = None if stop_s is None else seconds.stop * audio.rate_hz
-        scoring = self.start_pass(audio, seconds.start, expected_s)
+        scoring = self.start_pass(audio, seconds.start)
         paddings_marked = 0
         for block in audio.blocks(scoring.block_frames, start, stop):
             # Joined files tell their padding as each of them is reached.
@@ -169,15 +161,14 @@ class Scorer:
             scoring.push(block, whole_batches=True)
         return scoring.finish(first_s, stop_s)
 
-    def start_pass(self, audio: Audio, start_s: int = 0, expected_s: float = math.inf) -> ScoringPass:
+    def start_pass(self, audio: Audio, start_s: int = 0) -> ScoringPass:
         """Start on audio that the caller pushes. That ends any earlier pass."""
-        bouts_only = self._bouts_only and expected_s > self._shortest_to_skip_in_s
-        if self._streams_made_for != (audio.rate_hz, audio.bits, bouts_only):
+        if self._streams_made_for != (audio.rate_hz, audio.bits):
             self._streams = [
-                detector.stream(audio.rate_hz, bits=audio.bits, bouts_only=bouts_only)
+                detector.stream(audio.rate_hz, bits=audio.bits, bouts_only=self._bouts_only)
                 for detector in self._detectors
             ]
-            self._streams_made_for = (audio.rate_hz, audio.bits, bouts_only)
+            self._streams_made_for = (audio.rate_hz, audio.bits)
         return ScoringPass(self._streams, audio.rate_hz, start_s)
 
     def _notices(self, scores: Scores) -> list[str]:

@@ -42,7 +42,7 @@ def score_pieces(setup: ScoringSetup, pieces: Sequence[Piece]) -> list[ScoredPie
     scored = []
     for piece in pieces:
         with JoinedAudio(piece.files, piece.audio_format, setup.channel) as audio:
-            scores = scorer.score(audio, piece.first_s, piece.stop_s, piece.duration_s)
+            scores = scorer.score(audio, piece.first_s, piece.stop_s)
         scored.append(ScoredPiece(with_skipped_as_zero(scores), audio.outcomes))
     return scored
 
