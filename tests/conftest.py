@@ -1,3 +1,4 @@
+import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -6,6 +7,10 @@ import pytest
 from hypothesis import settings
 
 from eso_edge.cli.main import main
+
+# Commands run in this process, where numpy is imported before `main` could ask for one thread.
+# With more, sums are rounded differently than in a real command or on a Dask worker.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
