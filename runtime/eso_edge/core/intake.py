@@ -116,6 +116,9 @@ class Intake:
         if self._has_ended:
             length = self.length
             ring.samples[ring.filled : ring.filled + self._resampler.lookahead] = 0
+        if not self._offset_remover.offset:
+            self._resampler.convert(ring.samples, seconds, length, out)
+            return
         # The lookahead loses the offset only for now, since its own second has yet to be judged.
         uncorrected = lookahead.copy()
         lookahead -= np.float32(self._offset_remover.offset)

@@ -23,8 +23,10 @@ from eso_edge.core.narrowing import plan_narrowing
 from eso_edge.core.ring import strided
 from eso_edge.core.settings import FeatureSettings, Floats
 
-# More are no faster, and take a recorder's memory.
-_SAMPLES_PER_FFT_CALL = 1 << 16
+# Large calls spread Python's cost. Live audio comes a few windows at a time, and there memory counts more.
+_SAMPLES_PER_FFT_CALL = 1 << 18
+_SAMPLES_PER_LIVE_FFT_CALL = 1 << 16
+_MAX_LIVE_WINDOWS = 2
 
 
 class Spectra:
@@ -116,7 +118,10 @@ class Spectra:
 
 def _parts_for_one_call(window_count: int, frame_count: int, length: int) -> Iterator[tuple[slice, slice]]:
     """Slices of windows and of frames: several whole windows if they are small, or else parts of one."""
-    frames_per_call = max(1, _SAMPLES_PER_FFT_CALL // length)
+    samples_per_call = _SAMPLES_PER_FFT_CALL
+    if window_count <= _MAX_LIVE_WINDOWS:
+        samples_per_call = _SAMPLES_PER_LIVE_FFT_CALL
+    frames_per_call = max(1, samples_per_call // length)
     windows_per_call = max(1, frames_per_call // frame_count)
     for window in range(0, window_count, windows_per_call):
         for frame in range(0, frame_count, frames_per_call):
