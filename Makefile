@@ -7,7 +7,7 @@ BIRDNET_VENV ?= .venv-birdnet
 EXAMPLE := build/example
 
 .PHONY: help accuracy bench portability demo tutorial test lint example soak
-.PHONY: speed speed-replay speed-archive speed-interfaces speed-identify speed-listen speed-page speed-review speed-survey
+.PHONY: speed speed-replay speed-archive speed-interfaces speed-identify speed-listen speed-page speed-review speed-survey speed-tables
 .NOTPARALLEL:
 
 help:
@@ -78,7 +78,7 @@ speed-page: $(VENV)/with-dev ## Time the status page on a million bouts
 	$(call EXPORT_FOR_RECORDER,examples/run)
 	$(BIN)/python benchmarks/speed/page.py $(RECORDER_MODELS)/eso $(ARGS)
 
-speed: speed-replay speed-archive speed-interfaces speed-identify speed-listen speed-page speed-review speed-survey ## Time every path; each is also a target
+speed: speed-replay speed-archive speed-interfaces speed-identify speed-listen speed-page speed-review speed-survey speed-tables ## Time every path; each is also a target
 
 speed-replay: $(VENV)/with-dev $(ESO_VENV)/ready ## Replay beside the eso package and other peers: [TABLES=peers]
 	$(BIN)/python benchmarks/speed/replay.py $(ESO_VENV)/bin/python $(TABLES)
@@ -92,6 +92,10 @@ speed-interfaces: $(VENV)/with-dev ## The Python interface, export and evaluate
 speed-identify: $(VENV)/with-dev ## Ranking beside pyseter: [ARGS=]
 	$(BIN)/python benchmarks/speed/identify.py $(ARGS)
 
+speed-tables: $(VENV)/with-dev ## Time detections and --from-scores on large tables: [ARGS=]
+	$(call EXPORT_FOR_RECORDER,examples/run)
+	$(BIN)/python benchmarks/speed/tables.py $(RECORDER_MODELS)/eso $(ARGS)
+
 speed-review: $(VENV)/with-dev ## Time the review page on 100,000 bouts
 	$(BIN)/python benchmarks/speed/review.py $(ARGS)
 
@@ -99,7 +103,7 @@ speed-survey: $(VENV)/with-dev ## Survey 100 sites, a year and a million bouts
 	$(BIN)/python benchmarks/speed/survey.py $(ARGS)
 
 accuracy: $(VENV)/with-dev $(VENV)/with-train $(ESO_VENV)/ready $(BIRDNET_VENV)/ready ## Train and test on real recordings, beside BirdNET: [TABLES=cpu]
-	PYTHONPATH=benchmarks/speed $(BIN)/python benchmarks/accuracy/run.py --eso-python $(ESO_VENV)/bin/python \
+	OPENBLAS_NUM_THREADS=1 PYTHONPATH=benchmarks/speed $(BIN)/python benchmarks/accuracy/run.py --eso-python $(ESO_VENV)/bin/python \
 		--birdnet-python $(BIRDNET_VENV)/bin/python $(TABLES)
 
 test: $(VENV)/with-dev ## Run the tests
