@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
+from eso_edge.cli.study_options import add_archive_option
 from eso_edge.errors import UsageError, needs_extra
 from eso_edge_bench.dataset.options import add_dataset_options, dataset_options
 from eso_edge_train.deadline import TimeBudget
@@ -70,14 +71,7 @@ def _add_retraining_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--verdicts", type=Path, metavar="FILE", help="verdicts that are kept outside the data folders"
     )
-    group.add_argument(
-        "--archive",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="where a replayed archive is now, if it has moved; may be repeated",
-    )
+    add_archive_option(group)
 
 
 def _add_spectrogram_options(parser: argparse.ArgumentParser) -> None:

@@ -84,23 +84,22 @@ def open_for_text(path: Path) -> TextIO:
     return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
 
 
-@contextmanager
-def atomic_text(path: Path) -> Iterator[TextIO]:
-    with atomic_path(path) as partial, open_for_text(partial) as file:
-        yield file
-
-
 def remove_partial_files(path: Path) -> None:
     """Delete what a killed process left of its attempts at `path`. None may be writing it now."""
     for partial in path.parent.glob(f".{glob.escape(path.name[:50])}.????????{PARTIAL_SUFFIX}"):
         partial.unlink()
 
 
+def nearest_existing(path: Path) -> Path:
+    """`path` itself if it exists, or else the nearest of its parents that does."""
+    absolute = path.absolute()
+    return next(each for each in (absolute, *absolute.parents) if each.exists())
+
+
 @contextmanager
 def staging_folder(folder: Path) -> Iterator[Path]:
     """Give an empty, hidden folder on the same disk as `folder`. It is deleted afterwards."""
-    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-    staged = _hidden_sibling(nearest / "results", PARTIAL_SUFFIX)
+    staged = _hidden_sibling(nearest_existing(folder) / "results", PARTIAL_SUFFIX)
     staged.mkdir()
     try:
         yield staged

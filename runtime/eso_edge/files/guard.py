@@ -20,7 +20,14 @@ from pathlib import Path
 from typing import TextIO
 
 from eso_edge.errors import EsoEdgeError, UsageError
-from eso_edge.files.atomic import atomic_path, check_not_in_use, move_into, open_for_text, staging_folder
+from eso_edge.files.atomic import (
+    atomic_path,
+    check_not_in_use,
+    move_into,
+    nearest_existing,
+    open_for_text,
+    staging_folder,
+)
 from eso_edge.files.csv_output import marked_unless_ascii, open_for_csv
 from eso_edge.files.fingerprints import NO_RECORDINGS, RecordingFingerprints, file_identity
 
@@ -77,8 +84,7 @@ class OutputGuard:
 
     def check_folder(self, folder: Path) -> None:
         """Refuse a folder that could not be made."""
-        absolute = folder.absolute()
-        nearest = next(path for path in (absolute, *absolute.parents) if path.exists())
+        nearest = nearest_existing(folder)
         if not nearest.is_dir():
             raise UsageError(f"{nearest}: is a file, but a folder is needed")
 
