@@ -6,7 +6,7 @@ from fractions import Fraction
 from eso_edge.core.polyphase import PolyphaseFilter, sinc_filter
 from eso_edge.core.settings import FeatureSettings
 
-_RATIOS = (Fraction(1, 8), Fraction(1, 4), Fraction(3, 8), Fraction(1, 2))
+_RATIOS = (Fraction(1, 8), Fraction(1, 4), Fraction(3, 8), Fraction(1, 2), Fraction(5, 8))
 # Narrowing drops what lies far above the mel filters, and with it that sound's leakage through the
 # Hann taper. At this distance and stopband, the change is under 1e-6 of that sound's amplitude.
 _MIN_TRANSITION_BINS = 160
@@ -23,11 +23,11 @@ class Narrowing:
 
 def plan_narrowing(settings: FeatureSettings, bin_count: int) -> Narrowing | None:
     """The lowest rate that keeps the first `bin_count` bins, or None where none would save time."""
-    frames_overlap = settings.hop < settings.n_fft
-    if not frames_overlap:
-        return None
     lengths = (settings.rate_hz, settings.hop, settings.n_fft)
     for ratio in _RATIOS:
+        # Filtering a sample takes about as long as transforming it once.
+        if (1 - ratio) * settings.n_fft < settings.hop:
+            break
         stays_on_whole_samples = all((length * ratio).denominator == 1 for length in lengths)
         # From the top bin up to its mirror image about the new Nyquist frequency.
         transition_bins = settings.n_fft * ratio - 2 * bin_count

@@ -25,7 +25,7 @@ from eso_edge.core.settings import Doubles, Floats
 
 _GROUP_WIDTHS = (8, 16, 32, 64)
 # BLAS copies each input once for a product, at about the price of this many multiply-adds.
-_COPY_COST = 14
+_COPY_COST = 6
 _MAX_STRETCHED_PERIOD_INPUTS = 2048
 
 

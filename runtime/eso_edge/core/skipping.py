@@ -1,21 +1,22 @@
 """Score only the windows that can matter to a bout.
 
 A bout needs `min_windows` positive windows in a row, so it cannot hide between two negative windows that
-lie that far apart. Only *probes* are scored at first, and then the windows on both sides of a positive one.
-With `min_windows` 3:
+lie that far apart. Only *probes* are scored at first, and then each window beside a positive one, until
+every run has its two ends. With `min_windows` 3:
 
     window    0  1  2  3  4  5  6  7  8  9  10 11 12
     probes    -        -        +        -        -
-    then                  -  +     +  -
-    skipped      .  .                       .  .
+    then                     -     +
+    then                              +
+    skipped      .  .     .                 .  .
 
 The bouts are exactly those of scoring every window. A recording's first and last windows are probes too,
 so that a run which goes on in another piece of the recording is scored whole.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -73,6 +74,14 @@ class WindowScorer:
         """The window by which another must be scored, counted from the cutter's oldest."""
         return 0 if self._follows_positive else self._stride - 1
 
+    @property
+    def prefers_more_windows(self) -> bool:
+        """Whether to wait for another batch of audio, so that the probes alone fill a batch of images."""
+        if self._all_images_are_cheaper:
+            return False
+        batch_s = self._cutter.batch_s
+        return self._cutter.complete_count + batch_s <= self._cheapest_stride * batch_s
+
     def score(self, has_ended: bool) -> ScoredWindows:
         """Decide the windows up to the last probe, and drop them from the cutter. The rest wait."""
         cutter = self._cutter
@@ -121,33 +130,43 @@ class WindowScorer:
         self, probes: Sequence[int], probabilities: Floats, score_windows: Callable[[Sequence[int]], None]
     ) -> int:
         """Score the probes, and then around the positive ones. Give the number of windows now decided."""
+        # A range is passed on as it is, since evenly spaced windows are cheaper.
+        live_probes = [probe for probe in probes if probabilities[probe] != 0]
+        if len(live_probes) == len(probes):
+            score_windows(probes)
+        elif live_probes:
+            score_windows(live_probes)
 
-        def score_unless_dead(windows: Sequence[int]) -> None:
-            live = [window for window in windows if probabilities[window] != 0]
-            if live:
-                # A range is passed on as it is, since evenly spaced windows are cheaper.
-                score_windows(windows if len(live) == len(windows) else live)
+        neighbour_count = 0
+        while neighbours := self._unscored_beside_positive(probabilities):
+            score_windows(neighbours)
+            neighbour_count += len(neighbours)
 
-        def is_positive(window: int) -> bool:
-            return float(probabilities[window]) > self._threshold
+        is_positive = self._are_positive(probabilities)
+        last_decided = probes[-1]
+        while is_positive[last_decided] and last_decided + 1 < len(probabilities):
+            last_decided += 1
+        decided_count = last_decided + 1
+        self._follows_positive = bool(is_positive[last_decided])
 
-        score_unless_dead(probes)
-        neighbours: list[int] = []
-        for before, probe in pairwise([-1, *probes]):
-            if is_positive(probe) or (before >= 0 and is_positive(before)):
-                neighbours += range(before + 1, probe)
-        decided_count = probes[-1] + 1
-        if is_positive(probes[-1]):
-            neighbours += range(decided_count, len(probabilities))
-            decided_count = len(probabilities)
-        score_unless_dead(neighbours)
-
-        self._follows_positive = is_positive(decided_count - 1)
         # Calls come in spells, so these windows are the best guide to the next.
         probe_frames = len(probes) * self._cutter.new_frames(self._cheapest_stride)
-        chosen_frames = probe_frames + len(neighbours) * self._frames_per_window
+        chosen_frames = probe_frames + neighbour_count * self._frames_per_window
         self._all_images_are_cheaper = chosen_frames >= decided_count * self._cutter.new_frames(step_s=1)
         return decided_count
+
+    def _are_positive(self, probabilities: Floats) -> Flags:
+        """In float64, as the bout rules compare."""
+        return probabilities.astype(np.float64) > self._threshold
+
+    def _unscored_beside_positive(self, probabilities: Floats) -> list[int]:
+        positives = np.flatnonzero(self._are_positive(probabilities)).tolist()
+        beside = {window + side for window in positives for side in (-1, 1)}
+        return [
+            window
+            for window in sorted(beside)
+            if 0 <= window < len(probabilities) and math.isnan(probabilities[window])
+        ]
 
 
 def _with_last(probes: range) -> Sequence[int]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from eso_edge.core.bouts import Bout, BoutTracker
 from eso_edge.core.offset import HOLD_S
 from eso_edge.core.settings import BoutRules, Doubles, FeatureSettings, Flags, Floats
-from eso_edge.core.skipping import Backend, ScoredWindows, WindowScorer, stride_for
+from eso_edge.core.skipping import Backend, WindowScorer, stride_for
 from eso_edge.core.windows import WindowCutter
 
 SETTLING_S = HOLD_S + 2
@@ -81,6 +81,8 @@ class Stream:
         self._tracker = BoutTracker(rules, settings.window_s)
         self._rate_hz = rate_hz
         self._origin_s = 0.0
+        self._has_unscored_audio = False
+        self._unreported_dead_seconds: list[int] = []
         self.dead_s = 0
         """How many seconds of audio were dead, since the stream was made."""
 
@@ -113,10 +115,16 @@ class Stream:
     def push(self, samples: NDArray[Any], *, whole_batches: bool = False) -> Result:
         """Take the next samples: floats with full scale 1, or signed integers; mono or (frames, channels).
 
-        With `whole_batches`, windows wait for `block_frames` of audio or for `end`, which is faster.
+        With `whole_batches`, windows wait for more audio or for `end`, which is faster.
         """
-        ready = self._cutter.intake.push(np.asarray(samples), whole_batches)
-        return Result.join([self._advance(ready_s) for ready_s in ready])
+        parts = []
+        for ready_s in self._cutter.intake.push(np.asarray(samples), whole_batches):
+            self._take_in(ready_s)
+            if not self._scorer.prefers_more_windows:
+                parts.append(self._score(has_ended=False))
+        if self._has_unscored_audio and not whole_batches:
+            parts.append(self._score(has_ended=False))
+        return Result.join(parts)
 
     def mark_padding(self, start_s: float, end_s: float) -> None:
         """Say, before its audio comes, that silence in this span is an MP3's padding and no dropout."""
@@ -135,9 +143,12 @@ class Stream:
 
     def end(self) -> Result:
         """Score what is left and close the open bout. The stream can then take another recording."""
-        parts = [self._advance(ready_s) for ready_s in self._cutter.intake.flush()]
-        if self._cutter.complete_count:
-            parts.append(self._result(self._scorer.score(has_ended=True), dead_seconds=[]))
+        parts = []
+        for ready_s in self._cutter.intake.flush():
+            self._take_in(ready_s)
+            if not self._scorer.prefers_more_windows and not self._cutter.intake.is_exhausted:
+                parts.append(self._score(has_ended=False))
+        parts.append(self._score(has_ended=True))
         parts.append(replace(_NOTHING, bouts=tuple(self._tracker.close())))
         self.seek(0)
         return Result.join(parts)
@@ -151,13 +162,20 @@ class Stream:
         self._scorer.restart()
         self._tracker.close()
         self._origin_s = 0.0
+        self._has_unscored_audio = False
+        self._unreported_dead_seconds = []
 
-    def _advance(self, ready_s: int) -> Result:
+    def _take_in(self, ready_s: int) -> None:
         dead_seconds = self._cutter.take_in(ready_s)
         self.dead_s += len(dead_seconds)
-        return self._result(self._scorer.score(has_ended=self._cutter.intake.is_exhausted), dead_seconds)
+        self._unreported_dead_seconds += dead_seconds
+        self._has_unscored_audio = True
 
-    def _result(self, windows: ScoredWindows, dead_seconds: list[int]) -> Result:
+    def _score(self, has_ended: bool) -> Result:
+        windows = self._scorer.score(has_ended)
+        dead_seconds = self._unreported_dead_seconds
+        self._unreported_dead_seconds = []
+        self._has_unscored_audio = False
         seconds = windows.first_second + np.arange(len(windows.probabilities), dtype=np.float64)
         starts_s = self._origin_s + seconds
         return Result(

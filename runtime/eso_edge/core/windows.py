@@ -1,6 +1,5 @@
 """From blocks of source audio to CNN inputs: the intake, the ring buffer and the features."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -34,7 +33,8 @@ class WindowCutter:
     """Starts a window at every second of a recording, and computes its image once it is complete.
 
     `push` and `flush` give every window's image. A caller that wants only some takes the steps itself:
-    `take_in`, then `images_of`, then `drop`. It may leave fewer than `stride` complete windows waiting.
+    `take_in`, then `images_of`, then `drop`. It may let up to `stride` batches of windows gather, if it
+    asks for no more images at once than a batch has.
 
     The ring holds audio at the model's rate, from the start of the oldest window on:
 
@@ -56,11 +56,13 @@ class WindowCutter:
         """The start and the step of the windows that could share frames with those just computed."""
 
         self._margin = self._features.margin
-        max_held_samples = (settings.window_s - 1 + max_windows) * settings.rate_hz
+        max_held_samples = (
+            settings.window_s - 1 + max(max_windows, stride * self.batch_s)
+        ) * settings.rate_hz
         ring_size = self._margin + max_held_samples + self._margin + self.intake.overrun
         self._ring = RingBuffer(ring_size, leading_zeros=self._margin)
         self._dead_by_held_second: list[bool] = []
-        self._max_copied = math.ceil(max_windows / stride)
+        self._max_copied = max_windows
         self._copies: Floats = np.zeros(
             self._max_copied * settings.window_samples + 2 * self._margin, np.float32
         )
@@ -126,7 +128,7 @@ class WindowCutter:
 
         A window has no range if all of its spectrogram is equally loud. It then counts as dead.
         """
-        if isinstance(windows, range) and windows.step < self._settings.window_s:
+        if isinstance(windows, range) and windows.step <= self._settings.window_s:
             yield windows, *self._compute_in_ring(windows)
             return
         for first in range(0, len(windows), self._max_copied):
@@ -134,7 +136,7 @@ class WindowCutter:
             yield some, *self._compute_from_copies(some)
 
     def _compute_in_ring(self, windows: range) -> tuple[Floats, Flags]:
-        """Evenly spaced windows that overlap are read in place, and share what frames they can."""
+        """Evenly spaced windows with no gaps between them are read in place, and share what frames they can."""
         start_s = self.first_second + windows.start
         if self._series_goes_on_at != (start_s, windows.step):
             self._features.restart()
