@@ -2,7 +2,8 @@
 
 import os
 from functools import cached_property
-from io import BufferedReader
+from io import BufferedReader, RawIOBase
+from typing import Any
 
 from eso_edge.audio.compressed import CompressedDecoder, SequentialSoundFile
 from eso_edge.audio.flac_packets import FlacPacket, FlacPackets
@@ -17,6 +18,7 @@ _COMMENTS_BLOCK = 4
 # The first block describes the stream, and is all that a decoder needs.
 _STREAM_INFO_END = 42
 _PACKET_FRAMES_AT = 10
+_BUFFER_BYTES = 1 << 17
 
 
 class FlacDecoder(CompressedDecoder):
@@ -45,10 +47,10 @@ class FlacDecoder(CompressedDecoder):
         unwanted = frame - packet.start
         return len(self._sound.read(unwanted, dtype=self._sample_type())) == unwanted
 
-    def _from_packet(self, packet: FlacPacket) -> "_SplicedFile":
+    def _from_packet(self, packet: FlacPacket) -> BufferedReader:
         head = bytearray(self._read_bytes(0, _STREAM_INFO_END))
         head[len(FLAC_SIGNATURE)] |= _IS_LAST_BLOCK
-        return _SplicedFile(bytes(head), self._file.fileno(), packet.place)
+        return BufferedReader(_SplicedFile(bytes(head), self._file.fileno(), packet.place), _BUFFER_BYTES)
 
     def _next_readable_frame(self, failed_frame: int) -> int | None:
         packet = self._packets.at_or_after(failed_frame + self.rate_hz)
@@ -82,7 +84,7 @@ class FlacDecoder(CompressedDecoder):
         return place
 
 
-class _SplicedFile:
+class _SplicedFile(RawIOBase):
     """Reads like a file that holds `head`, and then an open file from some place on."""
 
     def __init__(self, head: bytes, descriptor: int, place: int) -> None:
@@ -92,6 +94,12 @@ class _SplicedFile:
         self._size_bytes = os.fstat(descriptor).st_size - self._skipped_bytes
         self._position = 0
 
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
     def tell(self) -> int:
         return self._position
 
@@ -100,9 +108,11 @@ class _SplicedFile:
         self._position = origins[whence] + offset
         return self._position
 
-    def read(self, size: int) -> bytes:
+    def readinto(self, buffer: Any) -> int:
+        size = len(buffer)
         content = self._head[self._position : self._position + size]
         os.lseek(self._descriptor, self._position + len(content) + self._skipped_bytes, os.SEEK_SET)
         content += os.read(self._descriptor, size - len(content))
         self._position += len(content)
-        return content
+        buffer[: len(content)] = content
+        return len(content)

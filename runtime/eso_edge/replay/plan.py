@@ -20,7 +20,9 @@ from eso_edge.scorer import ReadMargins
 PIECE_S = 600
 
 _MAX_PIECES_PER_TASK = 100
-# Each piece of an MP3 must read through all before it, so their number cannot grow with its length.
+# Each piece of an MP3 must read through all before it, at a tenth of the cost of decoding that. So its
+# pieces are longer, and their number cannot grow with its length.
+_USUAL_PIECES_PER_MP3_PIECE = 6
 _MAX_PIECES_PER_MP3 = 4
 # The last piece of a series takes in a remainder of up to half a piece.
 _LONGEST_LAST_PIECE = 1.5
@@ -104,7 +106,8 @@ def _piece_s(header: RecordingHeader, usual_piece_s: int) -> int:
     if not header.seeks_slowly:
         return usual_piece_s
     duration_s = (header.frames or 0) / header.rate_hz
-    return max(usual_piece_s, math.ceil(duration_s / _MAX_PIECES_PER_MP3))
+    longer_piece_s = min(duration_s, _USUAL_PIECES_PER_MP3_PIECE * usual_piece_s)
+    return math.ceil(max(usual_piece_s, longer_piece_s, duration_s / _MAX_PIECES_PER_MP3))
 
 
 def _planned(
