@@ -136,7 +136,7 @@ class WindowCutter:
             yield some, *self._compute_from_copies(some)
 
     def _compute_in_ring(self, windows: range) -> tuple[Floats, Flags]:
-        """Evenly spaced windows with no gaps between them are read in place, and share what frames they can."""
+        """Evenly spaced windows that touch or overlap are read in place, and share what frames they can."""
         start_s = self.first_second + windows.start
         if self._series_goes_on_at != (start_s, windows.step):
             self._features.restart()

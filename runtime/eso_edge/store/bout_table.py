@@ -6,9 +6,8 @@ that recurs is turned into text only once.
 
 import json
 import os
-import re
+import string
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
 from itertools import islice
 from operator import add
 from typing import Any, TextIO
@@ -17,7 +16,7 @@ import numpy as np
 
 from eso_edge.files.tables import csv_cell
 from eso_edge.formats.rows import COLUMNS, channel_name, plain_seconds
-from eso_edge.store.clip_files import CLIP_NAME
+from eso_edge.store.clip_listings import ClipListings
 from eso_edge.store.records import Place, StudyBout
 
 EXTRA_BOUT_COLUMNS = ("id", "clock_synced", "state", "stream_s", "clock_corrected_s", "site", "verdict")
@@ -27,14 +26,12 @@ _SELDOM_REPEATED_COLUMNS = ("start_time", "id", "stream_s")
 _BOUTS_PER_BLOCK = 500
 _PROBABILITY_DECIMALS = 4
 _REMEMBERED_CELLS = 2 * 10**_PROBABILITY_DECIMALS
-# Bouts come in the order of time, so each recorder needs one folder of clips at a time.
-_LISTED_CLIP_FOLDERS = 256
 
 _Column = Sequence[Any]
 """What is unknown is None."""
 _Encoder = Callable[[_Column], Iterable[str]]
 
-_PLAIN_LINES = re.compile(r"\w[\w:.-]*(?:\n\w[\w:.-]*)*", re.ASCII)
+_PLAIN_CHARACTERS = f"{string.ascii_letters}{string.digits}_:.-".encode()
 _SHOWN_AS: dict[str, Callable[[Any], object]] = {
     "start_s": plain_seconds,
     "end_s": plain_seconds,
@@ -75,9 +72,9 @@ def _blocks_of_text(
 ) -> Iterator[Iterator[tuple[str, ...]]]:
     """For each block, the text of its rows' cells."""
     encoders = {name: _column_encoder(name, encode) for name in _ALL_COLUMNS}
-    paths = _AudioPaths()
+    listings = ClipListings()
     while block := list(islice(bouts, _BOUTS_PER_BLOCK)):
-        columns = _columns(block, paths, verdicts)
+        columns = _columns(block, listings, verdicts)
         yield zip(*[encoders[name](columns[name]) for name in _ALL_COLUMNS], strict=True)
 
 
@@ -85,7 +82,14 @@ def _column_encoder(name: str, encode: _Encoder) -> _Encoder:
     if name in _SELDOM_REPEATED_COLUMNS:
         return encode
     texts = _RememberedTexts(encode, show=_SHOWN_AS.get(name, lambda value: value))
-    return lambda column: map(texts.__getitem__, column)
+
+    def encode_column(column: _Column) -> Iterable[str]:
+        # Most columns hold one value for long spells, which is quicker to check than to look up.
+        if column[0] == column[-1] and column.count(column[0]) == len(column):
+            return [texts[column[0]]] * len(column)
+        return map(texts.__getitem__, column)
+
+    return encode_column
 
 
 class _RememberedTexts(dict[Any, str]):
@@ -106,14 +110,19 @@ def _csv_cells(column: _Column) -> Iterable[str]:
     """One look at a whole column of times, IDs or numbers shows that none of them needs quotes."""
     if None not in column:
         texts = list(map(str, column))
-        if _PLAIN_LINES.fullmatch("\n".join(texts)) and "\n" not in "".join(texts):
+        lines = "\n" + "\n".join(texts)
+        other_characters = lines.encode(errors="replace").translate(None, delete=_PLAIN_CHARACTERS)
+        # A spreadsheet would run a text that starts with a minus sign.
+        if len(other_characters) == len(texts) and "\n-" not in lines:
             return texts
     return ["" if cell is None else csv_cell(cell) for cell in column]
 
 
-def _columns(block: list[StudyBout], paths: "_AudioPaths", verdicts: Mapping[str, str]) -> dict[str, _Column]:
+def _columns(
+    block: list[StudyBout], listings: ClipListings, verdicts: Mapping[str, str]
+) -> dict[str, _Column]:
     fields = dict(zip(StudyBout._fields, zip(*block, strict=True), strict=True))
-    files = paths.find(fields["place"], fields["file"])
+    files = _audio_paths(fields["place"], fields["file"], listings)
     starts_s = [start_s if file else 0 for file, start_s in zip(files, fields["start_s"], strict=True)]
     return {
         **fields,
@@ -141,35 +150,18 @@ def _iso_times(timestamps: _Column, have_zones: _Column) -> _Column:
     ]
 
 
-class _AudioPaths:
-    """Names the file in which a bout starts: its recording, or its clip if that is still there."""
-
-    def __init__(self) -> None:
-        self._folder_of = cache(_audio_folder)
-        self._clips_in = lru_cache(_LISTED_CLIP_FOLDERS)(_clips_in)
-
-    def find(self, places: Sequence[Place], files: Sequence[str | None]) -> list[str | None]:
-        # By identity, since a place is slow to hash.
-        distinct_places = dict(zip(map(id, places), places, strict=True))
-        folders = {key: self._folder_of(place) for key, place in distinct_places.items()}
-        paths: list[str | None] = []
-        for place, file in zip(places, files, strict=True):
-            folder = folders[id(place)]
-            if file and (place.archive or file in self._clips_in(folder, file.partition("/")[0])):
-                paths.append(folder + file.replace("/", os.sep))
-            else:
-                paths.append(None)
-        return paths
-
-
-def _audio_folder(place: Place) -> str:
-    return f"{place.audio_folder}{os.sep}"
-
-
-def _clips_in(clips_folder: str, numbered_folder: str) -> set[str]:
-    """One listing in place of a thousand looks, most of them for clips that were deleted to make room."""
-    try:
-        names = os.listdir(clips_folder + numbered_folder)  # noqa: PTH208 (no Path is made)
-    except (OSError, ValueError):
-        return set()
-    return set(filter(CLIP_NAME.fullmatch, (f"{numbered_folder}/{name}" for name in names)))
+def _audio_paths(
+    places: Sequence[Place], files: Sequence[str | None], listings: ClipListings
+) -> list[str | None]:
+    """The file in which each bout starts: its recording, or its clip if that is still there."""
+    # By identity, since a place is slow to hash.
+    distinct_places = dict(zip(map(id, places), places, strict=True))
+    folders = {key: listings.folder_of(place) for key, place in distinct_places.items()}
+    paths: list[str | None] = []
+    for place, file in zip(places, files, strict=True):
+        folder = folders[id(place)]
+        if file and (place.archive or listings.has(folder, file)):
+            paths.append(folder + file.replace("/", os.sep))
+        else:
+            paths.append(None)
+    return paths

@@ -1,11 +1,9 @@
 """Give a recorder's bouts and effort in the form that they share with those of archives."""
 
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
 
 from eso_edge.store.reader import FolderReader
 from eso_edge.store.records import StudyBout, StudyEffort, card_place
-from eso_edge.store.rows import BoutRow
 from eso_edge.store.selection import Selection
 
 # The recorder, and then the fields of `StudyBout` that follow its place.
@@ -44,26 +42,3 @@ def read_card_effort(
             span_labels = list(filter(selection.has_label, labels_by_span[span_id]))
         for label in span_labels:
             yield StudyEffort(place, label, start_utc, True, duration_s, cause)
-
-
-def study_bout(row: BoutRow, folder: Path) -> StudyBout:
-    return StudyBout(
-        place=card_place(folder, row.recorder),
-        id=row.id,
-        label=row.label,
-        model=row.model,
-        timestamp=row.start_utc,
-        has_zone=True,
-        duration_s=row.duration_s,
-        score=row.max_probability,
-        mean_probability=row.mean_probability,
-        windows=row.windows,
-        channel=row.channel,
-        file=row.clip,
-        start_s=row.clip_start_s or 0.0,
-        recording=None,
-        state=row.state,
-        clock_synced=bool(row.clock_synced),
-        stream_s=row.stream_s,
-        clock_corrected_s=row.clock_corrected_s,
-    )

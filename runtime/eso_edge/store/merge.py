@@ -1,18 +1,30 @@
 """Join the rows of many data folders in the order of time, with each row once."""
 
-import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from eso_edge.store.card_rows import read_card_bouts
 from eso_edge.store.clip_files import clip_length
-from eso_edge.store.folders import CLIPS_FOLDER
+from eso_edge.store.clip_listings import ClipListings
 from eso_edge.store.merge_report import MergeReport
-from eso_edge.store.reader import FolderReader
+from eso_edge.store.reader import FolderReader, read_folder
+from eso_edge.store.records import StudyBout
 from eso_edge.store.rows import BoutRow, Footprint, RowType, Span, TimedRow
 from eso_edge.store.selection import Selection
+from eso_edge.store.sorted_merge import merge_sorted
+
+# Few, since this merge may be one stream of a larger one.
+_MAX_OPEN_FOLDERS = 4
+
+Item = TypeVar("Item")
+_Key = tuple[Any, ...]
+"""A row's start, its ID if it has one, and its recorder. Copies of a row agree in these."""
 
 
 class MergedFolders:
@@ -29,93 +41,85 @@ class MergedFolders:
         self.selection = selection
         self.report = report or MergeReport()
 
-    def bouts(self) -> Iterator[tuple[BoutRow, Path]]:
-        """Each bout, and the data folder in which to look for its clip."""
-        return self._merge(BoutRow, FolderReader.bouts)
+    def bouts(self) -> Iterator[StudyBout]:
+        """Each with the place of a copy that still has its clip, if one does."""
+        read = partial(read_card_bouts, selection=self.selection)
+        streams = [self.report.rows_of(folder, read) for folder in self.folders]
+        listings = ClipListings()
+        for copies in self._copies_of_each(BoutRow, streams, attrgetter("timestamp", "id", "place.recorder")):
+            if len(copies) == 1:
+                yield copies[0]
+            else:
+                yield _best_bout(copies, listings)
 
     def effort(self) -> Iterator[Span]:
         """The spans, cut to the selected range."""
-        for span, _folder in self._merge(Span, FolderReader.effort):
+        for span, _folder in self.whole_spans():
             yield _cut(span, self.selection)
 
     def whole_spans(self) -> Iterator[tuple[Span, Path]]:
         """The spans that reach into the selected range, each with its data folder."""
-        return self._merge(Span, FolderReader.effort)
+        return self._longest_of_each(Span, FolderReader.effort)
 
     def footprints(self) -> Iterator[Footprint]:
-        for footprint, _folder in self._merge(Footprint, FolderReader.footprints):
+        for footprint, _folder in self._longest_of_each(Footprint, FolderReader.footprints):
             yield footprint
 
-    def _merge(
+    def _longest_of_each(
         self, row_class: type[RowType], read: Callable[[FolderReader, Selection], Iterator[RowType]]
     ) -> Iterator[tuple[RowType, Path]]:
-        if len(self.folders) == 1:
-            folder = self.folders[0]
+        def rows_with_folder(folder: Path) -> Iterator[tuple[RowType, Path]]:
             for row in self.report.rows_of(folder, lambda reader: read(reader, self.selection)):
                 yield row, folder
-            return
 
-        def read_with_moved(reader: FolderReader) -> Iterator[RowType]:
-            yield from read(reader, self.selection)
-            # An older copy may hold these under their wrong times, and must not get them into the range.
-            yield from reader.moved_out_of(row_class, self.selection)
+        key = _key_getter(row_class)
+        streams = [rows_with_folder(folder) for folder in self.folders]
+        for copies in self._copies_of_each(row_class, streams, key=lambda pair: key(pair[0])):
+            yield max(copies, key=lambda pair: pair[0].duration_s)
 
-        # One folder is open at a time, so there is no limit to their number. An empty name gives a
-        # temporary database, which SQLite keeps on disk when it grows.
-        with closing(sqlite3.connect("")) as scratch:
-            table = _MergeTable(scratch, row_class)
-            for folder_number, folder in enumerate(self.folders):
-                table.add(self.report.rows_of(folder, read_with_moved), folder_number)
-            for row, folder_numbers in table.best_rows():
-                if _is_in_range(row, self.selection):
-                    yield row, self._folder_with_clip(row, folder_numbers)
+    def _copies_of_each(
+        self, row_class: type[TimedRow], streams: Sequence[Iterator[Item]], key: Callable[[Item], _Key]
+    ) -> Iterator[list[Item]]:
+        outdated_keys = self._outdated_keys(row_class) if len(streams) > 1 else set()
+        for shared_key, copies in groupby(merge_sorted(streams, key, _MAX_OPEN_FOLDERS), key):
+            if shared_key not in outdated_keys:
+                yield list(copies)
 
-    def _folder_with_clip(self, row: TimedRow, folder_numbers: list[int]) -> Path:
-        """An older copy may still have a clip that the recorder has since deleted."""
-        if isinstance(row, BoutRow) and len(folder_numbers) > 1:
-            for number in folder_numbers:
-                if clip_length(str(self.folders[number] / CLIPS_FOLDER), row.clip):
-                    return self.folders[number]
-        return self.folders[folder_numbers[0]]
-
-
-class _MergeTable:
-    """A temporary table of every copy of every row, which gives back the best copy of each."""
-
-    def __init__(self, scratch: sqlite3.Connection, row_class: type[RowType]) -> None:
-        self._scratch = scratch
-        self._row_class = row_class
-        self._columns = ", ".join(row_class.columns())
-        scratch.execute(f"CREATE TABLE copies (folder_number, {self._columns})")
-
-    def add(self, rows: Iterator[TimedRow], folder_number: int) -> None:
-        placeholders = ", ".join("?" for _ in self._row_class.columns())
-        statement = f"INSERT INTO copies VALUES ({folder_number}, {placeholders})"
-        self._scratch.executemany(statement, (row.values() for row in rows))
-
-    def best_rows(self) -> Iterator[tuple[Any, list[int]]]:
-        """Each row, oldest first, with the folders that have a copy of it, the best first."""
-        key = ", ".join(self._row_class.KEY)
-        # All copies of a row share its key as it was first written.
-        original_key = key.replace("start_utc", "coalesce(uncorrected_utc, start_utc)")
-        # A later version of a row has ended, is longer, or is corrected. This text sorts them so.
-        state = "state" if self._row_class is BoutRow else "''"
-        completeness = f"""printf('%d %020.6f %d %d',
-            {state} = 'closed', duration_s, {state} = 'interrupted', uncorrected_utc IS NOT NULL)"""
-        # Beside max(), SQLite takes the other columns from the row that has the maximum.
-        query = f"""
-            SELECT max({completeness}), folder_number, group_concat(folder_number), {self._columns}
-            FROM copies GROUP BY {original_key}, recorder ORDER BY {key}, recorder"""
-        for _completeness, best_number, all_numbers, *cells in self._scratch.execute(query):
-            folder_numbers = [best_number]
-            if "," in all_numbers:
-                folder_numbers += map(int, all_numbers.split(","))
-            yield self._row_class(*cells), folder_numbers
+    def _outdated_keys(self, row_class: type[TimedRow]) -> set[_Key]:
+        """The keys under which an older copy may hold a row that was moved when the clock was set."""
+        key = _key_getter(row_class)
+        versions_by_first_key = defaultdict(list)
+        for folder in self.folders:
+            with self.report.noting_faults(folder), read_folder(folder) as reader:
+                for row in reader.moved(row_class):
+                    first_key = (row.original_utc, *key(row)[1:])
+                    versions_by_first_key[first_key].append((row.duration_s, key(row)))
+        outdated_keys = set()
+        for first_key, versions in versions_by_first_key.items():
+            _duration_s, kept_key = max(versions)
+            all_keys = {first_key, *(each_key for _duration_s, each_key in versions)}
+            outdated_keys |= all_keys - {kept_key}
+        return outdated_keys
 
 
-def _is_in_range(row: TimedRow, selection: Selection) -> bool:
-    reaches_utc = row.end_utc if isinstance(row, Span) else row.start_utc
-    return reaches_utc >= selection.since_utc and row.start_utc < selection.until_utc
+def _key_getter(row_class: type[TimedRow]) -> Callable[[TimedRow], _Key]:
+    return attrgetter(*row_class.KEY, "recorder")
+
+
+def _best_bout(copies: list[StudyBout], listings: ClipListings) -> StudyBout:
+    """The latest version. An older copy may still have the clip that the recorder has since deleted."""
+    copies.sort(key=_completeness, reverse=True)
+    best = copies[0]
+    for copy in copies:
+        folder = listings.folder_of(copy.place)
+        if best.file and listings.has(folder, best.file) and clip_length(folder, best.file):
+            return best._replace(place=copy.place)
+    return best
+
+
+def _completeness(bout: StudyBout) -> tuple[bool, float, bool]:
+    """A later version of a bout has ended, or is longer."""
+    return bout.state == "closed", bout.duration_s, bout.state == "interrupted"
 
 
 def _cut(span: Span, selection: Selection) -> Span:

@@ -206,14 +206,10 @@ class FolderReader:
         rows = self._connection.execute(query, [selection.since_utc, selection.until_utc])
         return (Footprint(*cells) for cells in rows)
 
-    def moved_out_of(self, row_class: type[RowType], selection: Selection) -> Iterator[RowType]:
-        """The rows that were first written in the range, and then moved out when the clock was set."""
-        query = f"""
-            SELECT * FROM all_{row_class.TABLE}
-            WHERE uncorrected_utc + duration_s >= :since AND uncorrected_utc < :until
-            AND (start_utc < :since OR start_utc >= :until)"""
-        rows = self._connection.execute(query, {"since": selection.since_utc, "until": selection.until_utc})
-        return (row_class(*cells) for cells in rows)
+    def moved(self, row_class: type[RowType]) -> Iterator[RowType]:
+        """The rows whose start was corrected when the clock was set."""
+        query = f"SELECT * FROM all_{row_class.TABLE} WHERE uncorrected_utc IS NOT NULL"
+        return (row_class(*cells) for cells in self._connection.execute(query))
 
     def features(self, model_id: str) -> FeatureSettings | None:
         cells = self._connection.execute(

@@ -9,31 +9,39 @@ from typing import IO, Any, TypeVar
 
 # An open database takes three file descriptors, and macOS allows a process 256.
 MAX_OPEN_STREAMS = 32
-_ROWS_PER_BLOCK = 500
+_ROWS_PER_BLOCK = 200
 
 Item = TypeVar("Item")
 
 
-def merge_sorted(streams: Sequence[Iterator[Item]], key: Callable[[Item], Any]) -> Iterator[Item]:
+def merge_sorted(
+    streams: Sequence[Iterator[Item]], key: Callable[[Item], Any], max_open: int = MAX_OPEN_STREAMS
+) -> Iterator[Item]:
     """Each stream must open its file only when it is first read, and close it at its end."""
     if len(streams) == 1:
         return streams[0]
-    if len(streams) <= MAX_OPEN_STREAMS:
+    if len(streams) <= max_open:
         return heapq.merge(*streams, key=key)
-    merged_groups = []
-    for first in range(0, len(streams), MAX_OPEN_STREAMS):
-        file = TemporaryFile()  # noqa: SIM115 (reading it back closes it)
-        rows = heapq.merge(*streams[first : first + MAX_OPEN_STREAMS], key=key)
-        while block := list(islice(rows, _ROWS_PER_BLOCK)):
-            pickle.dump(block, file)
-        pickle.dump([], file)
-        merged_groups.append(_read_back(file))
-    return merge_sorted(merged_groups, key)
+    return _merge_through_a_file(streams, key, max_open)
 
 
-def _read_back(file: IO[bytes]) -> Iterator[Any]:
+def _merge_through_a_file(
+    streams: Sequence[Iterator[Item]], key: Callable[[Item], Any], max_open: int
+) -> Iterator[Item]:
+    with TemporaryFile() as file:
+        merged_groups = []
+        for first in range(0, len(streams), max_open):
+            rows = heapq.merge(*streams[first : first + max_open], key=key)
+            block_places = []
+            while block := list(islice(rows, _ROWS_PER_BLOCK)):
+                block_places.append(file.tell())
+                pickle.dump(block, file)
+            merged_groups.append(_read_back(file, block_places))
+        yield from heapq.merge(*merged_groups, key=key)
+
+
+def _read_back(file: IO[bytes], block_places: list[int]) -> Iterator[Any]:
     """The file has no name, so it holds only what this process wrote."""
-    with file:
-        file.seek(0)
-        while block := pickle.load(file):
-            yield from block
+    for place in block_places:
+        file.seek(place)
+        yield from pickle.load(file)

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from eso_edge.errors import EsoEdgeError
 from eso_edge.store.archive_reader import ArchiveReader, RecordingFile
-from eso_edge.store.card_rows import read_card_bouts, read_card_effort, study_bout
+from eso_edge.store.card_rows import read_card_bouts, read_card_effort
 from eso_edge.store.merge import MergedFolders
 from eso_edge.store.merge_report import MergeReport
 from eso_edge.store.reader import FolderReader, read_folder
@@ -209,8 +209,7 @@ class Study:
                     self._report.rows_of(folders[0], partial(read_card_bouts, selection=selection))
                 )
             else:
-                rows = MergedFolders(folders, selection, self._report).bouts()
-                streams.append(study_bout(row, folder) for row, folder in rows)
+                streams.append(MergedFolders(folders, selection, self._report).bouts())
         return streams
 
     def _card_effort(
