@@ -45,9 +45,26 @@ def test_reading_by_runs_gives_what_reading_by_rows_gives(tmp_path_factory, rows
     assert outcomes[0] == outcomes[1]
 
 
+def test_a_table_of_many_blocks_keeps_its_gaps_and_dead_windows(tmp_path):
+    random = np.random.default_rng(0)
+    lines = []
+    for name in ("a.wav", "é.wav", "c.wav"):
+        for second in np.flatnonzero(random.random(9000) > 0.01):
+            is_dead = second % 500 < 3
+            probability = 0 if is_dead else random.random()
+            lines.append(f"{name},{second},{probability:.9g},1,m,{is_dead:d}\n")
+    path = tmp_path / "scores.csv"
+    path.write_text("".join([f"{HEADING.upper()}\n", *lines]), encoding="utf-8-sig")
+    by_rows = outcome(path)
+    path.write_text("".join([f"{HEADING}\n", *lines]), encoding="utf-8-sig")
+
+    assert sum(len(run.probabilities) for run in read_score_runs(path, HEADING.split(","))) == len(lines)
+    assert outcome(path) == by_rows
+
+
 def test_the_table_that_replay_writes_is_read_by_runs(replay, save, tmp_path):
     assert replay(save("a, b.wav"), "--scores", "scores.csv").status == 0
     (run,) = read_score_runs(tmp_path / "scores.csv", [*HEADING.split(","), "details"])
-    assert run.first_row.cells["file"].endswith("a, b.wav")
-    np.testing.assert_array_equal(run.starts_s, range(59))
+    assert run.row.cells["file"].endswith("a, b.wav")
+    assert (run.start_s, len(run.probabilities)) == (0, 59)
     assert run.probabilities.max() == pytest.approx(1, abs=0.1)

@@ -66,8 +66,12 @@ class SavedScores:
             details = series[name]
             header = self._saved_header(name, details)
             header.ends_series = details is last
-            yield replace(
-                self._scored(header, self._files[name], details.frames),
+            file = self._files[name]
+            yield ScoredRecording(
+                header=_with_saved_channel(header, file),
+                frames=details.frames,
+                probabilities=file.probability_arrays(),
+                dead=file.dead_arrays(),
                 dead_s=details.dead_s,
                 damage=f"{name}: {details.damage}" if details.damage else "",
                 series_frames=last.offset_frames + last.frames,
@@ -75,21 +79,21 @@ class SavedScores:
 
     def _saved_header(self, name: str, details: SavedDetails) -> RecordingHeader:
         """What the table says stands. The file adds its format, for clips, and a time if none was saved."""
-        header = self._header_on_disk(name)
-        if header.rate_hz != details.rate_hz:
-            header.audio_format = AudioFormat(details.rate_hz, channels=1, bits=None)
-        origin = replace(header.origin, recorder=details.recorder)
         if details.start_time:
             origin = with_users_zone(Origin(details.start_time, details.recorder), self._clock)
-        return replace(
-            header,
-            origin=origin,
-            frames=details.frames,
-            error="",
-            fingerprint=details.fingerprint,
-            saved_checksum=details.checksum,
-            offset_frames=details.offset_frames,
-        )
+            header = read_header(name, None, self._clock) if _is_file(name) else RecordingHeader(name, origin)
+            header.origin = origin
+        else:
+            header = self._header_on_disk(name)
+            header.origin = replace(header.origin, recorder=details.recorder)
+        if header.rate_hz != details.rate_hz:
+            header.audio_format = AudioFormat(details.rate_hz, channels=1, bits=None)
+        header.frames = details.frames
+        header.error = ""
+        header.fingerprint = details.fingerprint
+        header.saved_checksum = details.checksum
+        header.offset_frames = details.offset_frames
+        return header
 
     def _recall_without_details(self, name: str) -> ScoredRecording:
         header = self._header_on_disk(name)
@@ -108,7 +112,14 @@ class SavedScores:
             for probabilities, manifest in zip(file.probabilities, self._manifests, strict=True)
             if probabilities
         )
-        return self._scored(header, file, frames=max(header.frames or 0, scored_s * header.rate_hz))
+        frames = max(header.frames or 0, scored_s * header.rate_hz)
+        return ScoredRecording(
+            header=_with_saved_channel(header, file),
+            frames=frames,
+            probabilities=file.probability_arrays(),
+            dead=file.dead_arrays(),
+            series_frames=frames,
+        )
 
     def _recall_without_rows(self, header: RecordingHeader) -> ScoredRecording:
         """That is right only for a file that is shorter than a window."""
@@ -127,18 +138,17 @@ class SavedScores:
         )
 
     def _header_on_disk(self, name: str) -> RecordingHeader:
-        # A pipe was consumed by the first run, and opening one now could block.
-        if name == STANDARD_INPUT or not os.path.isfile(name):  # noqa: PTH113 (it never raises)
+        if not _is_file(name):
             return unreadable_header(name, f"{name}: is not a file", self._clock)
         return read_header(name, None, self._clock)
 
-    def _scored(self, header: RecordingHeader, file: SavedFile, frames: int) -> ScoredRecording:
-        if file.has_channel:
-            header.channel = file.channel
-        return ScoredRecording(
-            header=header,
-            frames=frames,
-            probabilities=[np.frombuffer(part, np.float32) for part in file.probabilities],
-            dead=[np.frombuffer(part, np.bool_) for part in file.dead],
-            series_frames=frames,
-        )
+
+def _is_file(name: str) -> bool:
+    """A pipe was consumed by the first run, and opening one now could block."""
+    return name != STANDARD_INPUT and os.path.isfile(name)  # noqa: PTH113 (it never raises)
+
+
+def _with_saved_channel(header: RecordingHeader, file: SavedFile) -> RecordingHeader:
+    if file.has_channel:
+        header.channel = file.channel
+    return header

@@ -12,6 +12,7 @@ from typing import TextIO
 import numpy as np
 
 from eso_edge.console import some_of
+from eso_edge.core.settings import Flags, Floats
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.guard import OutputGuard
 from eso_edge.files.tables import Row, read_table, table_writer
@@ -127,6 +128,19 @@ class SavedFile:
     """For each model. NaN for a window that has no row."""
     dead: list[bytearray]
 
+    def probability_arrays(self) -> list[Floats]:
+        return [np.frombuffer(part, np.float32) for part in self.probabilities]
+
+    def dead_arrays(self) -> list[Flags]:
+        return [np.frombuffer(part, np.bool_) for part in self.dead]
+
+    def fill_up(self, model_index: int, windows: int) -> None:
+        """Add windows without a score, until the model has this many."""
+        missing = windows - len(self.probabilities[model_index])
+        if missing > 0:
+            self.probabilities[model_index] += array("f", [math.nan]) * missing
+            self.dead[model_index] += bytes(missing)
+
 
 def read_scores(path: Path, network_ids: Sequence[str]) -> dict[str, SavedFile]:
     """The files in the order of their first rows. Rows may have been sorted, and some may be missing."""
@@ -135,7 +149,7 @@ def read_scores(path: Path, network_ids: Sequence[str]) -> dict[str, SavedFile]:
         with suppress(EditedTableError, EsoEdgeError):
             table = _SavedTable(path, network_ids)
             for run in read_score_runs(path, _COLUMNS):
-                if place := table.file_and_model(run.first_row):
+                if place := table.file_and_model(run.row):
                     _store_run(run, *place)
             return table.files()
     table = _SavedTable(path, network_ids)
@@ -204,25 +218,19 @@ def _files_of(row: Row, models: int) -> dict[str, SavedFile]:
 
 def _store_run(run: ScoreRun, file: SavedFile, model_index: int) -> None:
     """Takes only what `_store_window` would take, and only in rising order."""
-    seconds = run.starts_s - file.first_start_s
-    indices = np.rint(seconds)
-    stored = len(file.probabilities[model_index])
-    is_sound = (
-        np.abs(seconds - indices).max() <= _START_TOLERANCE_S
-        and stored <= indices[0] <= indices[-1] <= MAX_RECORDING_S
-        and (indices[1:] > indices[:-1]).all()
-        and 0 <= run.probabilities.min() <= run.probabilities.max() <= 1
-    )
-    if not is_sound:
+    seconds = run.start_s - file.first_start_s
+    index = round(seconds)
+    count = len(run.probabilities)
+    probabilities = file.probabilities[model_index]
+    is_in_order = len(probabilities) <= index <= MAX_RECORDING_S - count + 1
+    if abs(seconds - index) > _START_TOLERANCE_S or not is_in_order:
         raise EditedTableError
-    places = indices.astype(np.intp) - stored
-    probabilities = np.full(places[-1] + 1, np.nan, np.float32)
-    probabilities[places] = run.probabilities
-    dead = np.zeros(len(probabilities), np.bool_)
-    if _may_be_dead(run.first_row):
-        dead[places] = run.probabilities == 0
-    file.probabilities[model_index].frombytes(probabilities.tobytes())
-    file.dead[model_index] += dead.tobytes()
+    file.fill_up(model_index, index)
+    probabilities.frombytes(run.probabilities.astype(np.float32).tobytes())
+    if _may_be_dead(run.row):
+        file.dead[model_index] += (run.probabilities == 0).tobytes()
+    else:
+        file.dead[model_index] += bytes(count)
 
 
 def _may_be_dead(row: Row) -> bool:
@@ -248,10 +256,7 @@ def _store_window(row: Row, file: SavedFile, model_index: int) -> None:
         probabilities.append(probability)
         dead.append(is_dead)
         return
-    if index > len(probabilities):
-        added = index + 1 - len(probabilities)
-        probabilities += array("f", [math.nan]) * added
-        dead += bytes(added)
+    file.fill_up(model_index, index + 1)
     if not math.isnan(probabilities[index]):
         raise row.error(f"the window at {row.cells['start_s']} s of {row.cells['file']} is listed twice")
     probabilities[index] = probability
