@@ -46,5 +46,5 @@ def run(arguments: argparse.Namespace) -> int:
         evaluation=evaluation,
         cases_by_backend={evaluation.reference.detector.backend: case_results(evaluation, inputs.bundles)},
     )
-    folder.write(results)
+    folder.write(results, pool.jobs)
     return 1 if evaluation.failures else 0

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -298,6 +299,18 @@ def test_any_number_of_processes_gives_the_same_results(evaluate, folder):
         tables.append({path.name: path.read_bytes() for path in paths})
     assert len(tables[0]) == 8
     assert tables[0] == tables[1]
+
+
+def test_a_second_process_draws_the_same_pictures(evaluate, folder):
+    pictures = []
+    for jobs in (1, 2):
+        page = (evaluate(folder, "--jobs", jobs, command=["evaluate"]).folder / "report.html").read_text(
+            "utf-8"
+        )
+        assert "What the model listens to" in page
+        pictures.append(re.findall(r"data:image/png;base64,[^\"]+", page))
+    assert len(pictures[0]) == 9
+    assert pictures[0] == pictures[1]
 
 
 def test_writing_events_does_not_load_torch():

@@ -78,12 +78,13 @@ class ResultsFolder:
             names += map(_events_file, bundle_names)
         return names
 
-    def write(self, results: RunResults) -> None:
+    def write(self, results: RunResults, jobs: int = 1) -> None:
         """Write all files or none, and print the summary. Other files in the folder stay."""
         with self._guard.folder(self._path) as staged:
-            self._write_tables(results, staged)
             if self._with_report:
-                _write_report(results, staged)
+                self._write_tables_and_report(results, staged, jobs)
+            else:
+                self._write_tables(results, staged)
         kept = self._delete_earlier_results()
 
         for message in (*results.evaluation.failures, *results.notices):
@@ -93,6 +94,21 @@ class ResultsFolder:
         print(summary(results), flush=True)
         main_file = _REPORT_FILE if self._with_report else _METRICS_FILE
         say(f"wrote {self._path / main_file} and the tables beside it")
+
+    def _write_tables_and_report(self, results: RunResults, staged: Path, jobs: int) -> None:
+        # These need the `evaluate` extra, which `--no-report` does without.
+        from eso_edge_bench.outputs.events import write_events
+        from eso_edge_bench.report.lead_picture import drawing_lead_pictures
+        from eso_edge_bench.report.page import render_report
+
+        with drawing_lead_pictures(results.cases, jobs) as wait_for_lead_pictures:
+            self._write_tables(results, staged)
+            for case in results.cases:
+                events = staged / _events_file(case.name)
+                events.parent.mkdir(parents=True)
+                write_events(results, case, events)
+            with open_for_text(staged / _REPORT_FILE) as file:
+                file.write(render_report(results, wait_for_lead_pictures))
 
     def _write_tables(self, results: RunResults, staged: Path) -> None:
         with open_for_text(staged / _METRICS_FILE) as file:
@@ -114,16 +130,3 @@ class ResultsFolder:
         for file in earlier:
             self._guard.delete_own(file)
         return [file for file in earlier if file.exists()]
-
-
-def _write_report(results: RunResults, staged: Path) -> None:
-    # These need the `evaluate` extra, which `--no-report` does without.
-    from eso_edge_bench.outputs.events import write_events
-    from eso_edge_bench.report.page import render_report
-
-    for case in results.cases:
-        events = staged / _events_file(case.name)
-        events.parent.mkdir(parents=True)
-        write_events(results, case, events)
-    with open_for_text(staged / _REPORT_FILE) as file:
-        file.write(render_report(results))

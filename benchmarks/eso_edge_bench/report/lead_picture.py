@@ -1,12 +1,16 @@
 """The report's first picture: a model's bands over an annotated call, with the call's box."""
 
 import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from eso_edge.core.mel import bands_hz
+from eso_edge.detector import Detector
 from eso_edge.plots.chromosome import plot_chromosome
+from eso_edge.replay.workers import WORKERS_ARE_FORKED, worker_processes
 from eso_edge_bench.annotations import Box
 from eso_edge_bench.report.embedding import data_uri
 from eso_edge_bench.results import CaseResult
@@ -26,6 +30,9 @@ class LeadPicture:
     caption: str
 
 
+WaitForPictures = Callable[[], list[LeadPicture]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class _WindowOnCall:
     """The window that shows a call best."""
@@ -36,23 +43,58 @@ class _WindowOnCall:
     probability: float
 
 
-def lead_picture(case: CaseResult) -> LeadPicture:
-    detector = case.model.detector
+@dataclass(frozen=True, kw_only=True)
+class _Subject:
+    """All that a picture needs, in a form that another process can be sent."""
+
+    load_detector: Callable[[], Detector]
+    draw: Callable[..., "Figure"]
+    """Takes the detector, and `narrow`."""
+    description: str
+    caption: str
+
+
+@contextmanager
+def drawing_lead_pictures(cases: Sequence[CaseResult], jobs: int) -> Iterator[WaitForPictures]:
+    """They take as long as all other outputs together, so a second process draws them during the block."""
+    # A baseline hears everything, so its bands are shown only where it is alone.
+    subjects = [_subject(case) for case in cases if case.manifest.kind != "baseline" or len(cases) == 1]
+    # A worker that is not forked would take as long to start as to draw.
+    if jobs == 1 or not WORKERS_ARE_FORKED:
+        yield partial(_draw_all, subjects)
+        return
+    with worker_processes(1) as pool:
+        yield pool.submit(_draw_all, subjects).result
+
+
+def _draw_all(subjects: Sequence[_Subject]) -> list[LeadPicture]:
+    pictures = []
+    for subject in subjects:
+        detector = subject.load_detector()
+        picture = LeadPicture(
+            wide=_embed_and_free(subject.draw(detector, narrow=False)),
+            narrow=_embed_and_free(subject.draw(detector, narrow=True)),
+            description=subject.description,
+            caption=subject.caption,
+        )
+        pictures.append(picture)
+    return pictures
+
+
+def _subject(case: CaseResult) -> _Subject:
     window = _surest_call(case.model)
     if window is None:
         # Without a call, any sound under the bands would be taken for the species.
-        draw = partial(plot_chromosome, detector)
+        draw = partial(plot_chromosome, audio=None)
         caption = f"The bands of {case.name}. This test has no annotated call to show under them."
     else:
         file = window.file
-        boxes = [_box_to_draw(call) for call in file.calls if not call.whole_clip]
         draw = partial(
             plot_chromosome,
-            detector,
-            file.recording.audio,
+            audio=file.recording.audio,
             start_s=window.start_s,
             channel=file.source.channel,
-            boxes=boxes,
+            boxes=[_box_to_draw(call) for call in file.calls if not call.whole_clip],
         )
         if window.call.whole_clip:
             sound = "the clip of the species that it is surest of"
@@ -60,9 +102,9 @@ def lead_picture(case: CaseResult) -> LeadPicture:
             sound = "the annotated call that it is surest of, which has a box around it"
         caption = f"The bands of {case.name}, in colour, over {sound}. The CNN gets only the smaller picture."
     bands = ", ".join(f"{low:.0f} to {high:.0f} Hz" for low, high in bands_hz(case.manifest.features))
-    return LeadPicture(
-        wide=_embed_and_free(draw(narrow=False)),
-        narrow=_embed_and_free(draw(narrow=True)),
+    return _Subject(
+        load_detector=partial(Detector, case.bundle, backend=case.backend, label=case.manifest.label),
+        draw=draw,
         description=f"The bands of {case.name}: {bands}",
         caption=caption,
     )

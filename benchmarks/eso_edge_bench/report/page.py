@@ -19,7 +19,7 @@ from eso_edge_bench.outputs.measures import HEADLINE
 from eso_edge_bench.outputs.paper import PAPER_CHANGES, beside_the_paper
 from eso_edge_bench.outputs.text import conclusions, describe_test
 from eso_edge_bench.report.embedding import stylesheet
-from eso_edge_bench.report.lead_picture import lead_picture
+from eso_edge_bench.report.lead_picture import WaitForPictures
 from eso_edge_bench.report.plots import bundle_colours, memory_plots, precision_recall_plot, threshold_plots
 from eso_edge_bench.results import CaseResult, RunResults
 from eso_edge_bench.scoring.bootstrap import RESAMPLES
@@ -36,7 +36,7 @@ _COST_HEADLINES = ("parameters", "size_bytes", "listening_cpu_share", "inference
 _THRESHOLDS_IN_GRID = (0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
-def render_report(results: RunResults) -> str:
+def render_report(results: RunResults, wait_for_lead_pictures: WaitForPictures) -> str:
     environment = Environment(
         loader=PackageLoader("eso_edge_bench.report", "."),
         autoescape=True,
@@ -48,8 +48,6 @@ def render_report(results: RunResults) -> str:
     cases = results.cases
     rows = comparison_table(cases)
     row_by_key = {row.measure.key: row for row in rows}
-    # A baseline hears everything, so its bands are shown only where it is alone.
-    pictured = [case for case in cases if case.manifest.kind != "baseline" or len(cases) == 1]
     return environment.get_template("report.html").render(
         stylesheet=stylesheet(),
         results=results,
@@ -61,7 +59,6 @@ def render_report(results: RunResults) -> str:
         cost_headlines=[row_by_key[key] for key in _COST_HEADLINES if key in row_by_key],
         conclusions=list(conclusions(results)),
         battery=battery_sentence(cases),
-        lead_pictures=[lead_picture(case) for case in pictured],
         paper_species=list(PAPER_CHANGES),
         paper_rows=beside_the_paper(cases, rows),
         tables={
@@ -81,6 +78,8 @@ def render_report(results: RunResults) -> str:
         ranking_resamples=RANKING_RESAMPLES,
         version=version("eso-edge"),
         finished_at=iso_time(results.finished_at),
+        # Last, so that the plots above are drawn in the meantime.
+        lead_pictures=wait_for_lead_pictures(),
     )
 
 

@@ -28,13 +28,12 @@ def spans_of(things: Iterable[Timed]) -> Doubles:
 
 
 def window_spans(starts_s: NDArray[np.number], window_s: float) -> Doubles:
-    return np.column_stack([starts_s, starts_s + window_s]).astype(np.float64)
+    return np.asarray(starts_s[:, None] + np.array([0, window_s], np.float64))
 
 
 def midpoints(spans: Doubles) -> Doubles:
     """The middle of each span, as a span of no length."""
-    middles_s = spans.mean(axis=1)
-    return np.column_stack([middles_s, middles_s])
+    return (spans + spans[:, ::-1]) / 2
 
 
 def longer_than(spans: Doubles, minimum_s: float) -> Flags:
@@ -43,6 +42,9 @@ def longer_than(spans: Doubles, minimum_s: float) -> Flags:
 
 def touch_any(spans: Doubles, others: Doubles, depth_s: float = 0) -> Flags:
     """For each span: does another start `depth_s` before its end, and end `depth_s` after its start?"""
+    # Most short recordings have no call or no bout, and numpy takes as long for none as for a few.
+    if not len(spans) or not len(others):
+        return np.zeros(len(spans), np.bool_)
     others = others[np.argsort(others[:, 0])]
     # Element n is the latest end among the n others that start first.
     latest_end_s = np.maximum.accumulate(np.append(-np.inf, others[:, 1]))
@@ -52,6 +54,8 @@ def touch_any(spans: Doubles, others: Doubles, depth_s: float = 0) -> Flags:
 
 def overlap_any(spans: Doubles, others: Doubles, minimum_s: float) -> Flags:
     """For each span, whether it shares more than `minimum_s` with any other."""
+    if not len(spans) or not len(others):
+        return np.zeros(len(spans), np.bool_)
     long_enough = others[longer_than(others, minimum_s)]
     return longer_than(spans, minimum_s) & touch_any(spans, long_enough, minimum_s)
 

@@ -1,11 +1,13 @@
 """Describe a bundle to a person."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from eso_edge.backends import MODEL_FILES
 from eso_edge.bundle.manifest import Agreement, Manifest
 from eso_edge.core.mel import bands_hz
+from eso_edge.core.settings import FeatureSettings
 
 
 def describe_shape(shape: Sequence[int], times: str = "x") -> str:
@@ -25,10 +27,15 @@ def describe_agreement(agreement: Agreement) -> str:
 
 def unheard_bands_notice(manifest: Manifest, rate_hz: int) -> str | None:
     """What to tell the user if audio at this rate leaves some of the model's bands empty."""
+    return _unheard_bands_notice(manifest.features, rate_hz)
+
+
+@lru_cache  # It is asked for every recording.
+def _unheard_bands_notice(features: FeatureSettings, rate_hz: int) -> str | None:
     unheard = []
-    for low_hz, high_hz in bands_hz(manifest.features):
+    for low_hz, high_hz in bands_hz(features):
         from_hz = max(low_hz, rate_hz / 2)
-        to_hz = min(high_hz, manifest.features.rate_hz / 2)
+        to_hz = min(high_hz, features.rate_hz / 2)
         if from_hz < to_hz:
             unheard.append(f"{from_hz:.0f}-{to_hz:.0f} Hz")
     if not unheard:

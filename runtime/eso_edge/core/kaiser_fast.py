@@ -18,12 +18,13 @@ _BETA = 9.903224416
 _ROLL_OFF = 0.86821204
 
 _ENTRIES = _ZERO_CROSSINGS * _ENTRIES_PER_CROSSING + 1
+_ENTRY_NUMBERS = np.arange(_ENTRIES, dtype=np.float64)
 
 
 @cache
 def _table() -> Doubles:
     """One wing of the impulse response, from its middle outwards."""
-    return kaiser_sinc(np.arange(_ENTRIES) / _ENTRIES_PER_CROSSING, _ZERO_CROSSINGS, _ROLL_OFF, _BETA)
+    return kaiser_sinc(_ENTRY_NUMBERS / _ENTRIES_PER_CROSSING, _ZERO_CROSSINGS, _ROLL_OFF, _BETA)
 
 
 class KaiserFast:
@@ -52,7 +53,7 @@ class KaiserFast:
         left_distance = self._scale * (offsets[:, None] - whole_offsets)
         first_entries = np.where(is_left, left_distance, self._scale - left_distance) * _ENTRIES_PER_CROSSING
         entries = first_entries + steps_outwards * self._entries_per_input
-        weights = self._scale * np.interp(entries, np.arange(_ENTRIES), _table())
+        weights = self._scale * np.interp(entries, _ENTRY_NUMBERS, _table())
 
         steps_in_table = (_ENTRIES - np.floor(first_entries)) // self._entries_per_input
         return np.where(steps_outwards < steps_in_table, weights, 0)

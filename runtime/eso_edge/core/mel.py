@@ -1,5 +1,7 @@
 """The Slaney mel scale, its triangular filters, and their product with power spectra."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from eso_edge.core.fft import Bins
@@ -33,6 +35,7 @@ def bands_hz(settings: FeatureSettings) -> list[tuple[float, float]]:
     return [(corners[gene.position], corners[gene.position + gene.height + 1]) for gene in settings.genes]
 
 
+@lru_cache
 def heard_range_hz(settings: FeatureSettings) -> tuple[float, float]:
     """From the bottom of the lowest gene to the top of the highest."""
     bands = bands_hz(settings)

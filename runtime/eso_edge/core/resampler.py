@@ -158,7 +158,9 @@ class _EsoResampler(Resampler):
         places, fractions = np.divmod(np.array(outputs, dtype=np.int64) * self._kaiser.increment, 1)
         first_taps = places.astype(np.int64) - first_input + slack
         inputs = filtered[first_taps[:, None] + np.arange(2 * reach + 1)]
-        return np.asarray((inputs * self._kaiser.taps(fractions)).sum(axis=1))
+        # Few fractions occur, and an archive of short files comes here twice for each.
+        distinct_fractions, which = np.unique(fractions, return_inverse=True)
+        return np.asarray(np.einsum("ij,ij->i", inputs, self._kaiser.taps(distinct_fractions)[which]))
 
 
 @lru_cache(maxsize=4)

@@ -36,12 +36,6 @@ class ReplayModel:
         self.model_id = manifest.model_id
         if merge_gap_s is not None:
             self.model_id += f"-gap{merge_gap_s:g}"
-        self._notices_by_rate: dict[int, str | None] = {}
-
-    def unheard_bands_notice(self, rate_hz: int) -> str | None:
-        if rate_hz not in self._notices_by_rate:
-            self._notices_by_rate[rate_hz] = unheard_bands_notice(self.manifest, rate_hz)
-        return self._notices_by_rate[rate_hz]
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,7 +187,7 @@ class _SeriesResults:
         if header.origin.notice:
             notices.append(header.origin.notice)
         for model in self._models:
-            if unheard := model.unheard_bands_notice(header.rate_hz):
+            if unheard := unheard_bands_notice(model.manifest, header.rate_hz):
                 notices.append(unheard)
             if scored.series_frames < model.window_s * header.rate_hz and not scored.damage:
                 notices.append(no_window_notice(model.window_s))

@@ -11,13 +11,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eso_edge.errors import EsoEdgeError, needs_extra
 from eso_edge.replay.piece_scoring import ScoredPiece, ScoringSetup, score_pieces
 from eso_edge.replay.plan import Piece
 
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
 WaitForScores = Callable[[], list[ScoredPiece]]
+
+WORKERS_ARE_FORKED = sys.platform == "linux"
+"""A forked worker has the libraries and models loaded already, and shares their memory."""
 
 _TASKS_AHEAD_PER_WORKER = 4
 # More than can start, so that a cluster that scales with its load sees some.
@@ -52,17 +58,23 @@ def this_process(setup: ScoringSetup) -> Iterator[ScoringWorkers]:
 
 @contextmanager
 def process_pool(setup: ScoringSetup, size: int) -> Iterator[ScoringWorkers]:
-    import multiprocessing
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-
-    # A forked worker has the libraries and models loaded already, and shares their memory.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    pool = ProcessPoolExecutor(size, context, initializer=_start_worker)
-    try:
+    with worker_processes(size) as pool:
         yield ScoringWorkers(
             submit=lambda pieces: pool.submit(score_pieces, setup, pieces).result,
             tasks_ahead=lambda: _TASKS_AHEAD_PER_WORKER * size,
         )
+
+
+@contextmanager
+def worker_processes(size: int) -> Iterator["Executor"]:
+    """Processes that leave Ctrl-C to this one, and end when it does."""
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    context = multiprocessing.get_context("fork" if WORKERS_ARE_FORKED else "spawn")
+    pool = ProcessPoolExecutor(size, context, initializer=_start_worker)
+    try:
+        yield pool
     except BrokenProcessPool as error:
         raise EsoEdgeError(f"a worker was killed, perhaps for lack of memory; {_HOW_TO_RESUME}") from error
     finally:

@@ -16,6 +16,9 @@ from eso_edge.core.settings import FeatureSettings
 from eso_edge.web.pictures import linear_top_hz
 
 _COLUMNS = 480
+# A seek in a FLAC takes about as long as decoding this many frames, so nearer columns are read together.
+_FRAMES_DECODED_IN_A_SEEK = 20_000
+_NEAR_COLUMNS_PER_READ = 24
 _LINEAR_COLUMNS = 1000
 _LINEAR_ROWS = 256
 _LINEAR_FRAME_LENGTH = 320
@@ -31,7 +34,7 @@ _COLOURS = [(12, 14, 28), (50, 28, 96), (140, 44, 118), (226, 92, 80), (253, 190
 
 
 def spectrogram_png(clip: Path, features: FeatureSettings) -> bytes:
-    """Reads one frame a column, so a long clip takes no more time or memory than a short one."""
+    """Of a long clip it reads one frame a column, so its time and memory are bounded."""
     with AudioFile(str(clip)) as audio:
         frame_s = min(_MAX_FRAME_S, features.n_fft / features.rate_hz)
         frame_length = _FRAME_MULTIPLE * max(1, round(frame_s * audio.rate_hz / _FRAME_MULTIPLE))
@@ -82,11 +85,25 @@ def _read_frames(audio: AudioFile, frame_length: int) -> NDArray[np.float32]:
     """One mono frame for each column, spread evenly over the clip."""
     frames = np.zeros((_COLUMNS, frame_length), np.float32)
     last_start = max(0, (audio.frames or 0) - frame_length)
-    starts = np.linspace(0, last_start, _COLUMNS).astype(int).tolist()
-    for frame, start in zip(frames, starts, strict=True):
-        for block in audio.blocks(frame_length, start, start + frame_length):
-            frame[: len(block)] = block.reshape(len(block), -1).mean(axis=1, dtype=np.float32)
+    starts = np.linspace(0, last_start, _COLUMNS).astype(int)
+    columns_per_read = _NEAR_COLUMNS_PER_READ if starts[1] < _FRAMES_DECODED_IN_A_SEEK else 1
+    for first in range(0, _COLUMNS, columns_per_read):
+        columns = slice(first, first + columns_per_read)
+        start = int(starts[first])
+        offsets = starts[columns] - start
+        stretch = _read_mono(audio, start, int(offsets[-1]) + frame_length)
+        frames[columns] = sliding_window_view(stretch, frame_length)[offsets]
     return frames
+
+
+def _read_mono(audio: AudioFile, start: int, length: int) -> NDArray[np.float32]:
+    """With zeros past the clip's end."""
+    mono = np.zeros(length, np.float32)
+    filled = 0
+    for block in audio.blocks(length, start, start + length):
+        mono[filled : filled + len(block)] = block.mean(axis=1, dtype=np.float32)
+        filled += len(block)
+    return mono
 
 
 def _brightness(decibels: NDArray[np.float64], telling: NDArray[np.float64]) -> NDArray[np.float64]:
