@@ -3,7 +3,7 @@
 import json
 import math
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -78,18 +78,23 @@ class FolderReader:
         """Why each database that was set aside could not be read whole."""
         return self._salvaged.faults if self._salvaged else {}
 
-    def bouts(self, selection: Selection, with_clip: bool = False) -> Iterator[BoutRow]:
-        """Oldest first. `with_clip` leaves out those that never had a clip."""
-        return (BoutRow(*cells) for cells in self.bout_cells("*", selection, with_clip))
+    def bouts(self, selection: Selection) -> Iterator[BoutRow]:
+        """Oldest first."""
+        return (BoutRow(*cells) for cells in self.bout_cells("*", selection))
 
-    def bout_cells(self, columns: str, selection: Selection, with_clip: bool = False) -> Iterator[Any]:
+    def bout_cells(self, columns: str, selection: Selection) -> Iterator[Any]:
         """Like `bouts`, as tuples of these SQL expressions."""
         has_label, labels = self._label_condition(selection)
-        has_clip = "clip IS NOT NULL" if with_clip else "1"
         query = f"""
             SELECT {columns} FROM all_bouts
-            WHERE start_utc >= ? AND start_utc < ? AND {has_label} AND {has_clip} ORDER BY start_utc, id"""
+            WHERE start_utc >= ? AND start_utc < ? AND {has_label} ORDER BY start_utc, id"""
         return self._connection.execute(query, [selection.since_utc, selection.until_utc, *labels])
+
+    def bouts_with_clips(self, clip_numbers: Container[int]) -> Iterator[BoutRow]:
+        """Those whose clips have these numbers. After a long season they are few of all bouts."""
+        self._connection.create_function("is_wanted", 1, clip_numbers.__contains__)
+        query = "SELECT * FROM all_bouts WHERE is_wanted(CAST(substr(clip, instr(clip, '/') + 1) AS INTEGER))"
+        return (BoutRow(*cells) for cells in self._connection.execute(query))
 
     def latest_bouts(self, selection: Selection, limit: int, before_id: str = "") -> list[BoutRow]:
         """Newest first. To read on, end the selection at the last one's start and give its ID."""

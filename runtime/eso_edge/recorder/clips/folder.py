@@ -73,15 +73,15 @@ class ClipFolder:
             )
         return "; ".join(sentences) or None
 
-    def read_scores(self, bouts: Iterable[BoutRow]) -> None:
+    def read_scores(self, bouts_with_clips: Callable[[set[int]], Iterable[BoutRow]]) -> None:
         """Learn what the clips of earlier runs hold. Those without a row count as one more label."""
         numbers = set(self._index.numbers.tolist())
         if not numbers:
             return
-        for bout in bouts:
+        for bout in bouts_with_clips(numbers):
             name = bout.clip or ""
             # A number is used again after its clip was carried off, so the whole name has to match.
-            if CLIP_NAME.fullmatch(name) and clip_number(name) in numbers and (self.path / name).exists():
+            if CLIP_NAME.fullmatch(name) and (self.path / name).exists():
                 self.describe(name, ClipContent(bout.start_utc, bout.label, bout.max_probability))
 
     def next_name(self, start_utc: float, title: str, suffix: str) -> str:

@@ -32,7 +32,6 @@ from eso_edge.recorder.status.state import DaemonState
 from eso_edge.recorder.status.status_socket import StatusSocket
 from eso_edge.store.reader import read_folder
 from eso_edge.store.rows import Cause, StoredModel
-from eso_edge.store.selection import Selection
 from eso_edge.store.writer import MAX_UNWRITTEN_ROWS, Store
 from eso_edge.times import utc_text
 
@@ -97,7 +96,7 @@ class Daemon:
         )
         # A database that cannot be read is set aside by the first commit.
         with suppress(EsoEdgeError), read_folder(config.data_dir) as reader:
-            self._recorder.clips.folder.read_scores(reader.bouts(Selection(), with_clip=True))
+            self._recorder.clips.folder.read_scores(reader.bouts_with_clips)
         opener = opener or make_opener(config.source, folder, highest_rate_hz(detectors), wakeup.is_stopping)
         self._source = LiveSource(
             opener,
