@@ -5,6 +5,7 @@ import gc
 import platform
 
 _M_MMAP_THRESHOLD = -3
+_PR_SET_THP_DISABLE = 41
 _LARGE_BLOCK_BYTES = 128 * 1024
 
 
@@ -12,9 +13,12 @@ def map_large_blocks_apart() -> None:
     """Give each large array its own mapping, in which only the pages that are used take memory.
 
     glibc starts that way, but stops for good once a large block is freed, as loading a model does.
+    Huge pages are turned off, since each would take 2 MB for the first byte that is used of it.
     """
     if _has_glibc():
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
+        libc.prctl(_PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
 def release_freed_memory() -> None:
