@@ -27,6 +27,8 @@ from eso_edge.core.settings import FeatureSettings, Floats
 _SAMPLES_PER_FFT_CALL = 1 << 18
 _SAMPLES_PER_LIVE_FFT_CALL = 1 << 16
 _MAX_LIVE_WINDOWS = 2
+# Larger arrays would come fresh from the system for every call, which takes as long as their FFT.
+_SAMPLES_PER_FLOAT64_FFT_CALL = 1 << 14
 
 
 class Spectra:
@@ -60,6 +62,7 @@ class Spectra:
         self.edges = [*range(self.inner.start), *range(self.inner.stop, settings.frames)]
 
         self._inner_taper = hann_taper(self._inner_length, gain=n_fft)
+        self._float64_taper = np.hanning(n_fft + 1)[:-1]
         edge_samples = frame_starts[self.edges, None] + np.arange(n_fft)
         in_window = (edge_samples >= 0) & (edge_samples < settings.window_samples)
         self._edge_tapers = hann_taper(n_fft, gain=n_fft) * in_window
@@ -109,8 +112,13 @@ class Spectra:
         settings = self._settings
         padded = np.pad(window, settings.n_fft // 2)
         frames = strided(padded, 0, (settings.frames, settings.n_fft), (settings.hop, 1))
-        spectrum = np.fft.rfft(frames * np.hanning(settings.n_fft + 1)[:-1])[:, self._bins]
-        return (spectrum.real**2 + spectrum.imag**2).astype(np.float32)
+        power = np.empty((settings.frames, len(self._bins)), np.float32)
+        frames_per_call = max(1, _SAMPLES_PER_FLOAT64_FFT_CALL // settings.n_fft)
+        for first in range(0, settings.frames, frames_per_call):
+            part = slice(first, first + frames_per_call)
+            spectrum = np.fft.rfft(frames[part] * self._float64_taper).take(self._bins, axis=1)
+            power[part] = spectrum.real**2 + spectrum.imag**2
+        return power
 
     def _frame_start(self, window_start: int, frame: int) -> int:
         return window_start + frame * self._settings.hop - self._settings.n_fft // 2
