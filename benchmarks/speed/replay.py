@@ -5,6 +5,7 @@
 A figure is CPU time per second of audio, without start-up: a one-minute recording's time is subtracted.
 """
 
+import math
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -36,44 +37,61 @@ def package(run: str, kind: str = "eso") -> Command:
     return [sys.argv[1], HERE / "peer_eso.py", SHARED / "runs" / run, kind]
 
 
-def us_per_second(
-    command: Command,
-    rate_hz: int,
-    suffix: str = "wav",
-    *,
-    field_of: str = "",
-    extra_s: int = HOUR_S,
-    repeats: int = 3,
-) -> float:
-    short = measure(*command, recording(rate_hz, 60, suffix, field_of), repeats=repeats)
-    long = measure(*command, recording(rate_hz, 60 + extra_s, suffix, field_of), repeats=repeats)
-    return (long.cpu_s - short.cpu_s) / extra_s * 1e6
+def plain_peer(run: str, front_end: str) -> Command:
+    return [sys.executable, HERE / "peer_plain.py", front_end, models(run) / "eso"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A command, and the audio to time it on: a minute, and then `extra_s` more."""
+
+    command: Command
+    rate_hz: int
+    suffix: str = "wav"
+    field_of: str = ""
+    extra_s: int = HOUR_S
+
+    def cpu_s(self, duration_s: int) -> float:
+        return measure(*self.command, recording(self.rate_hz, duration_s, self.suffix, self.field_of)).cpu_s
+
+
+def us_per_second(*jobs: Job, rounds: int = 3) -> list[float]:
+    """The jobs take turns, so that a busy spell of the machine slows them all."""
+    short_s = [math.inf for _ in jobs]
+    long_s = [math.inf for _ in jobs]
+    for _ in range(rounds):
+        for index, job in enumerate(jobs):
+            short_s[index] = min(short_s[index], job.cpu_s(60))
+            long_s[index] = min(long_s[index], job.cpu_s(60 + job.extra_s))
+    return [(long_s[index] - short_s[index]) / job.extra_s * 1e6 for index, job in enumerate(jobs)]
 
 
 def with_ratio(time_us: float, ratio: float) -> str:
-    return f"{time_us:,.0f} ({ratio:.1f}×)"
+    decimals = 2 if ratio < 2 else 1
+    return f"{time_us:,.0f} ({ratio:.{decimals}f}×)"
 
 
 def against_the_package() -> Rows:
     for run in (*SHAPES, "boobook", "stacked", "deep"):
         rate_hz = model_rate_hz(run)
-        package_us = us_per_second(package(run), rate_hz, repeats=2)
-        ours_us = [
-            us_per_second(ours(run), rate_hz, field_of=run),
-            us_per_second(ours(run), rate_hz),
-            us_per_second([*ours(run), *EVERY_WINDOW], rate_hz),
-        ]
+        package_us, *ours_us = us_per_second(
+            Job(package(run), rate_hz),
+            Job(ours(run), rate_hz, field_of=run),
+            Job(ours(run), rate_hz),
+            Job([*ours(run), *EVERY_WINDOW], rate_hz),
+        )
         yield [run, f"{package_us:,.0f}", *(with_ratio(each_us, package_us / each_us) for each_us in ours_us)]
 
 
 def against_other_peers() -> Rows:
     for run in SHAPES:
         rate_hz = model_rate_hz(run)
-        onnx_us = us_per_second([*ours(run), *EVERY_WINDOW], rate_hz)
-        others_us = [us_per_second([*ours(run, backend="tflite"), *EVERY_WINDOW], rate_hz)]
-        for front_end in ("numpy", "psf"):
-            peer = [sys.executable, HERE / "peer_plain.py", front_end, models(run) / "eso"]
-            others_us.append(us_per_second(peer, rate_hz, extra_s=900, repeats=2))
+        onnx_us, *others_us = us_per_second(
+            Job([*ours(run), *EVERY_WINDOW], rate_hz),
+            Job([*ours(run, backend="tflite"), *EVERY_WINDOW], rate_hz),
+            Job(plain_peer(run, "numpy"), rate_hz, extra_s=900),
+            Job(plain_peer(run, "psf"), rate_hz, extra_s=900),
+        )
         peaks_mb = [measure(*ours(run), recording(rate_hz, 60 + extra_s)).peak_mb for extra_s in (0, HOUR_S)]
         yield [
             run,
@@ -91,8 +109,11 @@ def other_cases() -> Rows:
         ("gibbon-shape", "eso", 192_000),
     ]
     for run, kind, rate_hz in cases:
-        package_us = us_per_second(package(run, kind), rate_hz, extra_s=600, repeats=1)
-        ours_us = us_per_second(ours(run, kind), rate_hz, extra_s=1800, repeats=2)
+        package_us, ours_us = us_per_second(
+            Job(package(run, kind), rate_hz, extra_s=600),
+            Job(ours(run, kind), rate_hz, extra_s=1800),
+            rounds=2,
+        )
         yield [
             f"{run} {kind}",
             f"{rate_hz / 1000:g}",
@@ -105,9 +126,8 @@ def compressed() -> Rows:
     run = "gibbon-shape"
     for suffix in ("flac", "mp3"):
         commands = [[sys.executable, HERE / "peer_decoding.py"], ours(run), [*ours(run), *EVERY_WINDOW]]
-        decoding_us, *ours_us = (
-            us_per_second(command, 48_000, suffix, field_of=run, extra_s=1800) for command in commands
-        )
+        jobs = [Job(command, 48_000, suffix, field_of=run, extra_s=1800) for command in commands]
+        decoding_us, *ours_us = us_per_second(*jobs, rounds=7)
         yield [suffix.upper(), f"{decoding_us:.0f}", *(with_ratio(us, us / decoding_us) for us in ours_us)]
 
 
@@ -119,8 +139,10 @@ def bands_only() -> Rows:
         untuned = replace(exact, kind="bands-only", features=features, network=network)
         with tempfile.TemporaryDirectory() as scratch:
             (bundle,) = write_bundles([untuned], BoutRules(0.8, min_windows=1), Path(scratch))
-            lean_us = us_per_second([ESO_EDGE, "replay", bundle, "--jobs", 1], 48_000)
-        exact_us = us_per_second([*ours(run), *EVERY_WINDOW], 48_000)
+            lean_us, exact_us = us_per_second(
+                Job([ESO_EDGE, "replay", bundle, "--jobs", 1], 48_000),
+                Job([*ours(run), *EVERY_WINDOW], 48_000),
+            )
         spectrogram = f"{features.rate_hz:,} Hz, {features.n_fft}, {features.hop}"
         yield [run, spectrogram, f"{exact_us:.0f}", with_ratio(lean_us, exact_us / lean_us)]
 

@@ -7,6 +7,7 @@ The cards and the short table are in the first release's formats, so any checkou
 
 import argparse
 import json
+import shutil
 import sqlite3
 import sys
 import tempfile
@@ -115,6 +116,9 @@ def jobs(scratch: Path, arguments: argparse.Namespace) -> Iterator[tuple[str, li
                 write_card(folder / str(seed), manifest, arguments.bouts // cards, seed)
             command: list[object] = ["detections", folder]
             yield f"`detections`, {arguments.bouts:,} bouts on {cards} card(s)", command, command
+        shutil.copytree(scratch / "cards1" / "0", scratch / "cards1" / "copy")
+        command = ["detections", scratch / "cards1"]
+        yield "The same on a card and its copy", command, command
     if arguments.only != "detections":
         for file_s in (3600, 60):
             short = scratch / "short.csv"

@@ -19,10 +19,10 @@ def erratic_network(images):
     return (0.5 + 0.5 * np.sin(40 * images[:, :, :, 2:-2].std(axis=(1, 2, 3)))).astype(np.float32)
 
 
-def through(stream, samples, cuts, gaps):
+def through(stream, samples, cuts, gaps, in_batches):
     results = []
     for index, block in enumerate(np.split(samples, sorted(cuts))):
-        results.append(stream.push(block))
+        results.append(stream.push(block, whole_batches=index in in_batches))
         if index in gaps:
             results.append(stream.gap(1.5))
     return Result.join([*results, stream.end()])
@@ -37,10 +37,11 @@ def through(stream, samples, cuts, gaps):
     min_windows=st.integers(1, 8),
     cuts=st.lists(st.integers(0, len(AUDIO)), max_size=60),
     gaps=st.sets(st.integers(0, 10), max_size=3),
+    in_batches=st.sets(st.integers(0, 60), max_size=30),
     dropout=st.integers(0, len(AUDIO) + 20_000),
 )
 def test_any_rules_blocks_and_gaps_give_the_same_bouts(
-    window_s, hop, scaled_by, threshold, min_windows, cuts, gaps, dropout
+    window_s, hop, scaled_by, threshold, min_windows, cuts, gaps, in_batches, dropout
 ):
     hop = 50 if scaled_by == "row_means" else hop
     features = FeatureSettings(
@@ -51,7 +52,11 @@ def test_any_rules_blocks_and_gaps_give_the_same_bouts(
     samples[dropout : dropout + 300] = 0
     every, some = (
         through(
-            Stream(features, rules, erratic_network, SMALL_RATE_HZ, None, bouts_only), samples, cuts, gaps
+            Stream(features, rules, erratic_network, SMALL_RATE_HZ, None, bouts_only),
+            samples,
+            cuts,
+            gaps,
+            in_batches,
         )
         for bouts_only in (False, True)
     )
@@ -77,6 +82,22 @@ def test_two_quiet_windows_in_three_are_skipped_but_never_the_first_or_last(dete
 
     probabilities = detector.detect(calls(22, seed=200), RATE_HZ, bouts_only=True).probabilities
     assert np.isfinite(probabilities[-1])
+
+
+@pytest.mark.parametrize(("positive", "also_scored"), [([6], [5, 7]), ([6, 7], [5, 7, 8]), ([7, 8], [])])
+def test_only_the_windows_beside_a_positive_one_are_scored_too(positive, also_scored):
+    features = FeatureSettings(SMALL_RATE_HZ, 1, 128, 64, 8, 50, 900, (Gene(2, 3),))
+    seconds = AUDIO[: 13 * SMALL_RATE_HZ].reshape(13, -1).copy()
+    seconds[positive, : SMALL_RATE_HZ // 2] //= 50
+
+    def starts_quietly(images):
+        rise = (images[..., -12:] - images[..., :12]).mean(axis=(1, 2, 3))
+        return np.where(rise > 0.2, np.float32(0.9), np.float32(0.1))
+
+    stream = Stream(features, BoutRules(0.8, 3), starts_quietly, SMALL_RATE_HZ, None, bouts_only=True)
+    probabilities = Result.join([stream.push(seconds.ravel()), stream.end()]).probabilities
+
+    assert np.flatnonzero(np.isfinite(probabilities)).tolist() == sorted([0, 3, 6, 9, 12, *also_scored])
 
 
 def test_a_bout_closes_as_promptly_and_the_next_score_is_announced(detector):

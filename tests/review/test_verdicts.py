@@ -65,11 +65,12 @@ def test_another_table_is_left_alone(path):
     assert path.read_text() == "site,latitude\n"
 
 
-def test_no_verdict_is_taken_while_libreoffice_could_overwrite_it(path):
+@pytest.mark.parametrize(("program", "marker_name"), [("LibreOffice", ".~lock.{}#"), ("Excel", "~${}")])
+def test_no_verdict_is_taken_while_a_spreadsheet_could_overwrite_it(path, program, marker_name):
     path.write_text("id,verdict\naa,yes\n")
-    marker = path.with_name(f".~lock.{path.name}#")
+    marker = path.with_name(marker_name.format(path.name))
     marker.touch()
-    with pytest.raises(EsoEdgeError, match="is open in LibreOffice"):
+    with pytest.raises(EsoEdgeError, match=f"is open in {program}"):
         append_verdict(path, NEW_ROW)
     assert read(path) == {"aa": "yes"}
 

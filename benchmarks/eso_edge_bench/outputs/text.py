@@ -23,6 +23,10 @@ _F1_ALONE = {
     "higher F1 alone": "higher F1 alone, which the ranking of windows does not bear out",
     "lower F1 alone": "lower F1 alone, which the ranking of windows does not bear out",
 }
+_COUNTED_AS = {
+    "documented": "documented counting, as in ESO's manual",
+    "eso": "eso counting, as in that package's code",
+}
 
 
 def describe_test(results: RunResults) -> str:
@@ -33,7 +37,7 @@ def describe_test(results: RunResults) -> str:
     calls = _count_of(reference.accuracy.counts.calls, "call")
     return (
         f"{results.dataset_name}: {files}, {length}, {calls} of {reference.manifest.label}; "
-        f"{reference.model.rules.counting} counting"
+        f"{_COUNTED_AS[reference.model.rules.counting]}"
     )
 
 

@@ -28,7 +28,7 @@ from eso_edge_bench.scoring.counting import Counts
 from eso_edge_bench.scoring.intervals import RANKING_RESAMPLES
 
 with needs_extra("evaluate"):
-    from jinja2 import Environment, PackageLoader, StrictUndefined
+    from eso_edge_bench.report.templates import load_template
 
 _MAX_ROWS_SHOWN = 200
 _MAX_LABELS_SHOWN = 12
@@ -37,18 +37,11 @@ _THRESHOLDS_IN_GRID = (0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 def render_report(results: RunResults, wait_for_lead_pictures: WaitForPictures) -> str:
-    environment = Environment(
-        loader=PackageLoader("eso_edge_bench.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        lstrip_blocks=True,
-    )
-    environment.filters["number"] = number
-    environment.filters["percent"] = _percent
+    template = load_template("eso_edge_bench.report", "report.html", {"number": number, "percent": _percent})
     cases = results.cases
     rows = comparison_table(cases)
     row_by_key = {row.measure.key: row for row in rows}
-    return environment.get_template("report.html").render(
+    return template.render(
         stylesheet=stylesheet(),
         results=results,
         conditions=results.conditions,

@@ -39,7 +39,7 @@ def append_verdict(path: Path, row: VerdictRow) -> Appended:
 
     The file is made if there is none, and gains the columns that it lacks. Raises `EsoEdgeError`.
     """
-    _refuse_if_open_in_libreoffice(path)
+    _refuse_if_open_in_a_spreadsheet(path)
     try:
         with _locked(path):
             before = file_version(path)
@@ -66,14 +66,15 @@ def check_writable(path: Path) -> None:
         ) from error
 
 
-def _refuse_if_open_in_libreoffice(path: Path) -> None:
+def _refuse_if_open_in_a_spreadsheet(path: Path) -> None:
     """Saving there would overwrite the new rows, and only Windows keeps us from writing to an open file."""
-    marker = path.with_name(f".~lock.{path.name}#")
-    if marker.exists():
-        raise EsoEdgeError(
-            f"{path}: is open in LibreOffice, where saving it would overwrite this verdict; "
-            f"close it there, or delete {marker.name} if it is closed"
-        )
+    markers = {"LibreOffice": f".~lock.{path.name}#", "Excel": f"~${path.name}"}
+    for program, marker in markers.items():
+        if path.with_name(marker).exists():
+            raise EsoEdgeError(
+                f"{path}: is open in {program}, where saving it would overwrite this verdict; "
+                f"close it there, or delete {marker} if it is closed"
+            )
 
 
 def _append(path: Path, row: VerdictRow) -> None:

@@ -1,19 +1,18 @@
 """Fill the training report's template. Pictures and sounds go inside the page, and users' text stays text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from eso_edge.bundle.folder import read_manifest
-from eso_edge.console import counted
 from eso_edge.core.mel import bands_hz
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
 from eso_edge.plots.chromosome import BoxToDraw, plot_chromosome
 from eso_edge_bench.report.embedding import data_uri, stylesheet
+from eso_edge_bench.report.templates import load_template
 from eso_edge_train.report import plots
 from eso_edge_train.report.mistakes import Event, find_outcomes, read_sound
 from eso_edge_train.retraining.comparison import Comparison
@@ -43,24 +42,18 @@ def render_report(
     comparison: Comparison | None,
 ) -> str:
     """`models` is the folder in which the bundles already lie."""
-    environment = Environment(
-        loader=PackageLoader("eso_edge_train.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["percent"] = lambda share: f"{100 * share:.0f}"
-    environment.filters["thousands"] = lambda number: f"{number:,.0f}"
-    environment.filters["sentence"] = lambda text: f"{text[0].upper()}{text[1:]}."
-    environment.filters["counted"] = counted
-    environment.filters["bands"] = _describe_bands
+    filters: dict[str, Callable[..., object]] = {
+        "percent": lambda share: f"{100 * share:.0f}",
+        "sentence": lambda text: f"{text[0].upper()}{text[1:]}.",
+        "bands": _describe_bands,
+    }
+    template = load_template("eso_edge_train.report", "report.html", filters)
 
     features = result.eso.features
     outcomes = find_outcomes(result.eso)
     manifest = read_manifest(models / "eso")
     clearest_call = (outcomes.found or outcomes.missed[::-1])[0]
-    return environment.get_template("report.html").render(
+    return template.render(
         stylesheet=stylesheet(),
         label=manifest.label,
         record=manifest.training,
