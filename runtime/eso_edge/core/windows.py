@@ -16,7 +16,6 @@ from eso_edge.core.settings import FeatureSettings, Flags, Floats
 
 # A batch is large enough to hide Python's cost for each call, and small enough to stay in cache.
 _MAX_BATCH_SAMPLES = 400_000
-_MAX_BATCH_SOURCE_SAMPLES = 800_000
 _MAX_BATCH_FRAMES = 2400
 _MAX_BATCH_S = 16
 
@@ -166,6 +165,5 @@ class WindowCutter:
 
 def _batch_s(settings: FeatureSettings, source_rate_hz: int) -> int:
     by_frames = _MAX_BATCH_FRAMES // settings.frames
-    by_samples = _MAX_BATCH_SAMPLES // settings.rate_hz
-    by_source_samples = _MAX_BATCH_SOURCE_SAMPLES // source_rate_hz
-    return max(1, min(_MAX_BATCH_S, by_frames, by_samples, by_source_samples))
+    by_samples = _MAX_BATCH_SAMPLES // max(source_rate_hz, settings.rate_hz)
+    return max(1, min(_MAX_BATCH_S, by_frames, by_samples))
