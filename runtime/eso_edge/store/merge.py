@@ -19,9 +19,6 @@ from eso_edge.store.rows import BoutRow, Footprint, RowType, Span, TimedRow
 from eso_edge.store.selection import Selection
 from eso_edge.store.sorted_merge import merge_sorted
 
-# Few, since this merge may be one stream of a larger one.
-_MAX_OPEN_FOLDERS = 4
-
 Item = TypeVar("Item")
 _Key = tuple[Any, ...]
 """A row's start, its ID if it has one, and its recorder. Copies of a row agree in these."""
@@ -81,7 +78,7 @@ class MergedFolders:
         self, row_class: type[TimedRow], streams: Sequence[Iterator[Item]], key: Callable[[Item], _Key]
     ) -> Iterator[list[Item]]:
         outdated_keys = self._outdated_keys(row_class) if len(streams) > 1 else set()
-        for shared_key, copies in groupby(merge_sorted(streams, key, _MAX_OPEN_FOLDERS), key):
+        for shared_key, copies in groupby(merge_sorted(streams, key), key):
             if shared_key not in outdated_keys:
                 yield list(copies)
 

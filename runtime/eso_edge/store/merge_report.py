@@ -46,6 +46,7 @@ class MergeReport:
         """What `read` gives for this folder, up to any fault. The folder is open only meanwhile."""
         with self.noting_faults(folder), read_folder(folder) as reader:
             self.salvage_faults.update(reader.salvage_faults)
+            reader.prepare_for_one_pass()
             rows = read(reader)
             for first_row in rows:
                 self.has_read_something = True

@@ -78,6 +78,11 @@ class FolderReader:
         """Why each database that was set aside could not be read whole."""
         return self._salvaged.faults if self._salvaged else {}
 
+    def prepare_for_one_pass(self) -> None:
+        """A card's rows lie in order, so a cache is of no use, and a merge has a hundred cards open."""
+        if not self.has_recordings():
+            self._connection.execute("PRAGMA cache_size = -64")  # In kB.
+
     def bouts(self, selection: Selection) -> Iterator[BoutRow]:
         """Oldest first."""
         return (BoutRow(*cells) for cells in self.bout_cells("*", selection))
