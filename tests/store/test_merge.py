@@ -4,7 +4,9 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from itertools import permutations
+from random import Random
 
 import pytest
 
@@ -45,6 +47,28 @@ def test_a_copy_from_before_the_clock_was_set_doubles_nothing(tmp_path, cli):
         (row,) = table(cli("detections", tmp_path, "--table", name))
         assert row["start_time"] == "2026-03-11T12:00:00Z"
         assert table(cli("detections", tmp_path, "--table", name, "--until", "2026-03-05")) == []
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_card_and_any_of_its_earlier_copies_give_the_rows_of_the_card(tmp_path, cli, seed):
+    random = Random(seed)
+    with closing(Store(tmp_path / "card")) as store:
+        for number in range(7):
+            if random.random() < 0.5:
+                store.correct_clock(random.choice([-86_400, -30, 30, 86_400]))
+            start_utc = NOON_UTC + 100 * number
+            growing = bout(f"b{number}", start_utc, duration_s=3, state="open", clock_synced=False)
+            listening = span(f"s{number}", start_utc, duration_s=9, clock_synced=False)
+            commit(store, growing, listening)
+            shutil.copytree(tmp_path / "card", tmp_path / f"copy {random.random()}")
+            commit(store, replace(growing, duration_s=7, state="closed"), replace(listening, duration_s=99))
+
+    for name in ("bouts", "effort"):
+        for selection in ([], ["--since", "2026-03-01T12:04", "--until", "2026-03-02"]):
+            words = ["--table", name, *selection]
+            assert table(cli("detections", tmp_path, *words)) == table(
+                cli("detections", tmp_path / "card", *words)
+            )
 
 
 def test_a_clip_is_taken_from_the_copy_that_still_has_it(tmp_path, cli):

@@ -1,6 +1,5 @@
 """Join the rows of many data folders in the order of time, with each row once."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -85,18 +84,18 @@ class MergedFolders:
     def _outdated_keys(self, row_class: type[TimedRow]) -> set[_Key]:
         """The keys under which an older copy may hold a row that was moved when the clock was set."""
         key = _key_getter(row_class)
-        versions_by_first_key = defaultdict(list)
+        all_keys = set()
+        latest_by_first_key: dict[_Key, tuple[int, _Key]] = {}
         for folder in self.folders:
             with self.report.noting_faults(folder), read_folder(folder) as reader:
+                spans_written = reader.spans_written()
                 for row in reader.moved(row_class):
                     first_key = (row.original_utc, *key(row)[1:])
-                    versions_by_first_key[first_key].append((row.duration_s, key(row)))
-        outdated_keys = set()
-        for first_key, versions in versions_by_first_key.items():
-            _duration_s, kept_key = max(versions)
-            all_keys = {first_key, *(each_key for _duration_s, each_key in versions)}
-            outdated_keys |= all_keys - {kept_key}
-        return outdated_keys
+                    all_keys.update([first_key, key(row)])
+                    # The clock may have been set more than once.
+                    version = (spans_written, key(row))
+                    latest_by_first_key[first_key] = max(version, latest_by_first_key.get(first_key, version))
+        return all_keys - {latest_key for _spans_written, latest_key in latest_by_first_key.values()}
 
 
 def _key_getter(row_class: type[TimedRow]) -> Callable[[TimedRow], _Key]:

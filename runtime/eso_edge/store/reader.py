@@ -193,6 +193,11 @@ class FolderReader:
             cells = self.query("SELECT * FROM all_effort ORDER BY start_utc DESC LIMIT 1").fetchone()
         return Span(*cells) if cells else None
 
+    def spans_written(self) -> int:
+        """Of two copies of a folder, the later one has more. Setting the clock starts a span too."""
+        count: int = self._connection.execute("SELECT coalesce(max(rowid), 0) FROM main.effort").fetchone()[0]
+        return count
+
     def last_start_before(self, utc: float) -> float | None:
         """When the last bout or span before this moment starts."""
         starts = [self._nearest_start(table, utc, is_later=False) for table in ("bouts", "effort")]
