@@ -89,7 +89,7 @@ def test_any_spectrogram_settings_give_the_plain_computation(
     assert worst_error(noise(21, rate_hz) / 32768, rate_hz, settings) < 5e-4
 
 
-@pytest.mark.parametrize("rate_hz", [32_000, 48_000])
+@pytest.mark.parametrize("rate_hz", [24_000, 32_000, 48_000])
 @pytest.mark.parametrize("tone_hz", [5500, 7000, 8100, 9050, 12_000, 15_000])
 def test_a_loud_insect_above_the_bands_changes_nothing_that_it_should_not(rate_hz, tone_hz):
     settings = replace(ESO, rate_hz=rate_hz)
