@@ -31,6 +31,7 @@ START = datetime(2025, 1, 1)
 YEAR_S = 365 * 86_400
 RATE_HZ = 48_000
 POSITIVE_SHARE = 0.02
+ROUNDS = 3
 RUN_FROM_CHECKOUT = """
 import runpy, sys
 sys.path.insert(0, sys.argv.pop(1))
@@ -135,10 +136,17 @@ def cost_in(checkout: Path, words: list[object]) -> Cost:
 
 def measured_rows(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
     for title, words, other_words in jobs(scratch, arguments):
-        cost = cost_in(THIS_CHECKOUT, words)
+        costs = []
+        other_costs = []
+        # The checkouts take turns, so that a busy spell of the machine slows both.
+        for _ in range(ROUNDS):
+            costs.append(cost_in(THIS_CHECKOUT, words))
+            if arguments.against:
+                other_costs.append(cost_in(arguments.against, other_words))
+        cost = min(costs)
         row = [title, f"{cost.cpu_s:.1f}", f"{cost.peak_mb:.0f}"]
-        if arguments.against:
-            other = cost_in(arguments.against, other_words)
+        if other_costs:
+            other = min(other_costs)
             row += [f"{other.cpu_s:.1f}", f"{other.peak_mb:.0f}", f"{other.cpu_s / cost.cpu_s:.1f}"]
         yield row
 
