@@ -12,8 +12,9 @@ from eso_edge_bench.scoring.ranking import auc, average_precision
 from eso_edge_bench.scoring.spans import spans_of
 from eso_edge_bench.scoring.windows import LabelledScores
 
-# The coin goes through a small test several times, until it has been through this many recordings.
+# The coin goes through a small test several times, until it has been through this many recordings or windows.
 _COIN_RECORDINGS = 200
+_COIN_WINDOWS = 100_000
 _MAX_COIN_ROUNDS = 50
 
 
@@ -77,7 +78,7 @@ def chance_of(files: Sequence[FileResult], rules: ScoringRules) -> Chance:
 
     always = Counts.total(count(file, np.ones_like(file.probabilities)) for file in files)
     random = np.random.default_rng(0)
-    rounds = min(_MAX_COIN_ROUNDS, max(1, _COIN_RECORDINGS // len(files)))
+    rounds = _coin_rounds(files)
     coin = Counts.total(
         count(file, random.random(len(file.probabilities), np.float32))
         for _ in range(rounds)
@@ -87,3 +88,9 @@ def chance_of(files: Sequence[FileResult], rules: ScoringRules) -> Chance:
         coin=replace(uninformed, counts=coin, listened_s=rounds * real.listened_s),
         always=replace(uninformed, counts=always),
     )
+
+
+def _coin_rounds(files: Sequence[FileResult]) -> int:
+    windows = sum(len(file.probabilities) for file in files)
+    rounds = min(_MAX_COIN_ROUNDS, _COIN_RECORDINGS // len(files), _COIN_WINDOWS // max(1, windows))
+    return max(1, rounds)
