@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 # Read after a piece's last window, for the filters that look ahead.
 _LOOKAHEAD_S = 1
-# After a spell of decoding FLAC or MP3, the core's first batch is slower than those that follow it.
-_BATCHES_PER_READ = 3
 
 
 class Audio(Protocol):
@@ -155,7 +153,7 @@ class Scorer:
         stop = None if stop_s is None else seconds.stop * audio.rate_hz
         scoring = self.start_pass(audio, seconds.start)
         paddings_marked = 0
-        for block in audio.blocks(_BATCHES_PER_READ * scoring.block_frames, start, stop):
+        for block in audio.blocks(scoring.block_frames, start, stop):
             # Joined files tell their padding as each of them is reached.
             for start_s, end_s in audio.padding_s()[paddings_marked:]:
                 scoring.mark_padding(start_s, end_s)

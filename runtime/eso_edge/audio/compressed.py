@@ -32,6 +32,9 @@ class SequentialSoundFile(soundfile.SoundFile):  # type: ignore[misc]
 class CompressedDecoder(Decoder):
     """Reads a file through libsndfile. Raises `ValueError` if that cannot open it."""
 
+    # After a spell of decoding, the core takes longer over its first block than over the next.
+    blocks_per_read = 3
+
     def __init__(self, file: BufferedReader) -> None:
         self._file = file
         try:

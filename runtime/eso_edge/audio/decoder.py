@@ -22,6 +22,8 @@ class Decoder(ABC):
     """The length that the header states or suggests, if any."""
     tags: dict[str, str]
     seeks_slowly = False
+    blocks_per_read = 1
+    """How many of a caller's blocks are best decoded at once."""
     first_lost_frame: int | None = None
     """Where the last call of `blocks` first met damage."""
 

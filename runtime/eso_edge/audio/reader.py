@@ -23,7 +23,7 @@ from eso_edge.errors import EsoEdgeError
 
 STANDARD_INPUT = "-"
 
-_MAX_BLOCK_SAMPLES = 1 << 20
+_MAX_READ_SAMPLES = 1 << 20
 _WAIT_FOR_WRITER_S = 2.0
 _POLL_S = 0.05
 
@@ -93,12 +93,15 @@ class AudioFile:
         Decoding goes on after damage where it can, with silence in place of what was lost.
         `DamagedAudioError` then follows the last block.
         """
-        blocks = self._decoder.blocks(min(block_frames, _MAX_BLOCK_SAMPLES // self.channels), start, stop)
+        read_frames = min(block_frames * self._decoder.blocks_per_read, _MAX_READ_SAMPLES // self.channels)
+        reads = self._decoder.blocks(read_frames, start, stop)
         if self.bits == 16 and may_be_triggered(self.name, self.tags.get("ICMT", "")):
-            blocks = refuse_markers(blocks)
+            reads = refuse_markers(reads)
+        channels = slice(self._channel - 1, self._channel) if self._channel else slice(None)
         try:
-            for block in blocks:
-                yield block[:, self._channel - 1 : self._channel] if self._channel else block
+            for samples in reads:
+                for first in range(0, len(samples), block_frames):
+                    yield samples[first : first + block_frames, channels]
         except TriggeredRecordingError as error:
             raise EsoEdgeError(self._describe(error)) from error
         except (OSError, ValueError) as error:
