@@ -66,6 +66,15 @@ def test_each_format_gives_the_same_bouts(replay, save, clean_spans, name, subty
     np.testing.assert_allclose(spans(outcome.out), clean_spans, atol=1)
 
 
+@pytest.mark.parametrize("name", ["a.wav", "a.flac"])
+def test_blocks_have_the_size_that_was_asked_for(save, name):
+    stereo = np.column_stack([noise(2, RATE_HZ), calls()[: 2 * RATE_HZ]])
+    with AudioFile(save(name, stereo), channel=2) as audio:
+        blocks = [block.copy() for block in audio.blocks(1000, start=100, stop=7600)]
+    assert [len(block) for block in blocks] == [1000] * 7 + [500]
+    np.testing.assert_array_equal(np.concatenate(blocks), stereo[100:7600, 1:])
+
+
 def test_bad_files_are_named_and_the_rest_are_done(replay, save, clean_spans):
     header = save("card/b.wav").read_bytes()[:30]
     for name, content in {
