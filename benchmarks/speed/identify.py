@@ -15,7 +15,7 @@ import venv
 from pathlib import Path
 
 import numpy as np
-from measure import measure
+from measure import measure_in_turns
 from numpy.typing import NDArray
 
 VECTOR_SIZE = 5504
@@ -136,12 +136,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         write_inputs(folder, args.features, args.references, args.queries, args.seed)
-        # The sides take turns, so that a slow spell of the machine falls on all of them.
-        runs = {name: [] for name in commands}
-        for _ in range(args.repeats):
-            for name, command in commands.items():
-                runs[name].append(measure(*command, folder=folder))
-        costs = {name: min(runs[name], key=lambda cost: cost.cpu_s) for name in commands}
+        fastest = measure_in_turns(list(commands.values()), args.repeats, folder)
+        costs = dict(zip(commands, fastest, strict=True))
 
         print(f"{args.references:,} x {args.queries:,} x {VECTOR_SIZE:,}, {args.features}")
         for name, cost in costs.items():

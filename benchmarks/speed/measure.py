@@ -38,6 +38,14 @@ def measure(*command: object, repeats: int = 1, folder: Path | None = None) -> C
     )
 
 
+def measure_in_turns(
+    commands: Sequence[Sequence[object]], rounds: int, folder: Path | None = None
+) -> list[Cost]:
+    """Each command's run of least CPU time. They take turns, so that a busy spell slows them all."""
+    by_round = [[measure(*command, folder=folder) for command in commands] for _ in range(rounds)]
+    return [min(runs, key=lambda cost: cost.cpu_s) for runs in zip(*by_round, strict=True)]
+
+
 def _measure_once(words: list[str], folder: Path | None) -> Cost:
     starter = [sys.executable, "-S", "-c", _STARTER]
     done = subprocess.run(

@@ -5,7 +5,6 @@
 A figure is CPU time per second of audio, without start-up: a one-minute recording's time is subtracted.
 """
 
-import math
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inputs import SHAPES, SHARED, model_rate_hz, models, recording
-from measure import ESO_EDGE, measure, print_table
+from measure import ESO_EDGE, measure, measure_in_turns, print_table
 
 from eso_edge.core.settings import BoutRules
 from eso_edge_export.bands_only.lean_settings import lean_model
@@ -51,19 +50,19 @@ class Job:
     field_of: str = ""
     extra_s: int = HOUR_S
 
-    def cpu_s(self, duration_s: int) -> float:
-        return measure(*self.command, recording(self.rate_hz, duration_s, self.suffix, self.field_of)).cpu_s
+    def command_for(self, duration_s: int) -> Command:
+        return [*self.command, recording(self.rate_hz, duration_s, self.suffix, self.field_of)]
 
 
 def us_per_second(*jobs: Job, rounds: int = 3) -> list[float]:
-    """The jobs take turns, so that a busy spell of the machine slows them all."""
-    short_s = [math.inf for _ in jobs]
-    long_s = [math.inf for _ in jobs]
-    for _ in range(rounds):
-        for index, job in enumerate(jobs):
-            short_s[index] = min(short_s[index], job.cpu_s(60))
-            long_s[index] = min(long_s[index], job.cpu_s(60 + job.extra_s))
-    return [(long_s[index] - short_s[index]) / job.extra_s * 1e6 for index, job in enumerate(jobs)]
+    commands = []
+    for job in jobs:
+        commands += [job.command_for(60), job.command_for(60 + job.extra_s)]
+    costs = measure_in_turns(commands, rounds)
+    return [
+        (long.cpu_s - short.cpu_s) / job.extra_s * 1e6
+        for job, short, long in zip(jobs, costs[::2], costs[1::2], strict=True)
+    ]
 
 
 def with_ratio(time_us: float, ratio: float) -> str:

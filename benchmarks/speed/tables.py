@@ -18,7 +18,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
-from measure import Cost, measure, print_table
+from measure import measure_in_turns, print_table
 
 from eso_edge.bundle.folder import read_manifest
 from eso_edge.bundle.manifest import Manifest
@@ -130,23 +130,18 @@ def jobs(scratch: Path, arguments: argparse.Namespace) -> Iterator[tuple[str, li
             yield title, ["replay", model, "--from-scores", full], ["replay", model, "--from-scores", short]
 
 
-def cost_in(checkout: Path, words: list[object]) -> Cost:
-    return measure(sys.executable, "-c", RUN_FROM_CHECKOUT, checkout.absolute() / "runtime", *words)
+def command_in(checkout: Path, words: list[object]) -> list[object]:
+    return [sys.executable, "-c", RUN_FROM_CHECKOUT, checkout.absolute() / "runtime", *words]
 
 
 def measured_rows(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
     for title, words, other_words in jobs(scratch, arguments):
-        costs = []
-        other_costs = []
-        # The checkouts take turns, so that a busy spell of the machine slows both.
-        for _ in range(ROUNDS):
-            costs.append(cost_in(THIS_CHECKOUT, words))
-            if arguments.against:
-                other_costs.append(cost_in(arguments.against, other_words))
-        cost = min(costs)
+        commands = [command_in(THIS_CHECKOUT, words)]
+        if arguments.against:
+            commands.append(command_in(arguments.against, other_words))
+        cost, *other_costs = measure_in_turns(commands, ROUNDS)
         row = [title, f"{cost.cpu_s:.1f}", f"{cost.peak_mb:.0f}"]
-        if other_costs:
-            other = min(other_costs)
+        for other in other_costs:
             row += [f"{other.cpu_s:.1f}", f"{other.peak_mb:.0f}", f"{other.cpu_s / cost.cpu_s:.1f}"]
         yield row
 
