@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -66,3 +67,42 @@ def test_a_released_scores_table_gives_the_bouts_that_it_gave(released, cli):
 
     assert outcome.status == 0
     assert_has_every_cell(outcome.out, released / "scores.bouts.csv")
+
+
+@pytest.mark.parametrize("backend", ["onnx", "tflite"])
+def test_a_format_2_bundle_gives_the_scores_that_it_gave(released, backend):
+    detector = Detector(released / "bundle-format-2", backend=backend)
+    rows = rows_of((released / "scores-with-details.csv").read_text())
+    expected = [float(row["probability"]) for row in rows if row["file"].endswith(".flac")]
+
+    found = detector.detect_file(released / "archive" / "pond" / "20250502_060000.flac").probabilities
+
+    assert detector.manifest.model_id == "eso-f024c6e7-0.8x1"
+    assert found.tolist() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("folder", ["data-schema-2", "card-schema-2"])
+@pytest.mark.parametrize("table", ["bouts", "effort"])
+def test_a_schema_2_folder_exports_every_row_with_its_id_and_verdict(released, cli, folder, table):
+    outcome = cli("detections", folder, "--table", table)
+
+    assert outcome.status == 0
+    assert_has_every_cell(outcome.out.replace(f"{released}{os.sep}", ""), released / f"{folder}.{table}.csv")
+
+
+def test_replaying_into_a_schema_2_folder_keeps_its_ids_times_and_verdicts(released, cli):
+    replayed = cli("replay", "bundle-format-2", "archive", "--merge-gap", 8, "--data-dir", "data-schema-2")
+
+    assert replayed.status == 0
+    for table in ("bouts", "effort"):
+        found = cli("detections", "data-schema-2", "--table", table).out.replace(f"{released}{os.sep}", "")
+        assert_has_every_cell(found, released / f"data-schema-2.{table}.csv")
+
+
+def test_a_scores_table_with_details_gives_the_bouts_that_it_gave_without_the_audio(released, cli):
+    shutil.rmtree(released / "archive")
+
+    outcome = cli("replay", "bundle-format-2", "--from-scores", "scores-with-details.csv")
+
+    assert outcome.status == 0
+    assert_has_every_cell(outcome.out, released / "scores-with-details.bouts.csv")
