@@ -9,7 +9,7 @@ from pathlib import Path
 from soundscapes import LABEL
 
 from eso_edge.files.tables import read_table
-from eso_edge_bench.annotations import read_annotations
+from eso_edge_datasets.annotations import read_annotations
 
 
 def print_row(call: str, bout: str) -> None:

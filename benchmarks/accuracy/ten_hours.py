@@ -12,8 +12,8 @@ from scipy.signal import resample_poly
 from trained import BOOBOOK, SCRATCH
 
 from eso_edge.bundle.folder import read_manifest
-from eso_edge_bench.dataset.loading import load_training_set
-from eso_edge_bench.dataset.options import DatasetOptions
+from eso_edge_datasets.loading import load_training_set
+from eso_edge_datasets.options import DatasetOptions
 
 _HOURS = 10
 _RATE_HZ = 48_000

@@ -10,9 +10,9 @@ from measure import ESO_EDGE, Cost, measure, print_table
 
 from eso_edge.bundle.folder import is_bundle, read_manifest
 from eso_edge.core.mel import bands_hz
-from eso_edge_bench.dataset.loading import load_test_set
-from eso_edge_bench.dataset.options import DatasetOptions
-from eso_edge_bench.dataset.recordings import Dataset
+from eso_edge_datasets.loading import load_test_set
+from eso_edge_datasets.options import DatasetOptions
+from eso_edge_datasets.recordings import Dataset
 
 SCRATCH = CHECKOUT / "build" / "accuracy"
 SEEDS = (0, 1, 2)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from eso_edge.cli.options import add_overwrite_option, add_rule_options, bounded
-from eso_edge_bench.dataset.options import add_dataset_options
+from eso_edge_datasets.options import add_dataset_options
 
 
 def add_shared_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TypedDict
 
 from eso_edge.bundle.folder import find_bundles, read_manifest
-from eso_edge_bench.dataset.loading import load_test_set
-from eso_edge_bench.dataset.options import dataset_options
-from eso_edge_bench.dataset.recordings import Dataset
 from eso_edge_bench.scoring.evaluation import EvaluationOptions
+from eso_edge_datasets.loading import load_test_set
+from eso_edge_datasets.options import dataset_options
+from eso_edge_datasets.recordings import Dataset
 
 
 class RuleOverrides(TypedDict):

@@ -32,7 +32,7 @@ from scipy.signal import resample_poly
 sys.path.insert(0, str(Path(__file__).parents[2]))
 from benchmarks.speed.soak import start_webhook
 from eso_edge.store.reader import read_folder
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import Selection
 from examples import soundscapes
 
 RATE_HZ = 48_000

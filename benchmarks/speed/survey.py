@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from measure import ESO_EDGE, measure, print_table
 
+from eso_edge.store.card.rows import BoutRow, Span
 from eso_edge.store.database import open_for_writing
 from eso_edge.store.folders import DATABASE_NAME
-from eso_edge.store.rows import BoutRow, Span
 from eso_edge.times import DAY_S, parse_time
 
 SITES = 100

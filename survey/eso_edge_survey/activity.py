@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from eso_edge.recorder.config.sun import SunEvent, sun_utc
+from eso_edge.sun import SunEvent, sun_utc
 from eso_edge_survey.count_tables import SiteCounts
 from eso_edge_survey.counts import ms_between
 from eso_edge_survey.intervals import DAY_MS, HOUR_MS, Integers, to_ms

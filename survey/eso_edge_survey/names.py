@@ -2,20 +2,14 @@
 
 from functools import lru_cache
 
-from eso_edge.store.selection import comparable_label
+from eso_edge.names import folded
 
 # Every source is compared with every row of the sites table.
 _REMEMBERED_NAMES = 4096
 
 
 @lru_cache(_REMEMBERED_NAMES)
-def comparable(name: str) -> str:
-    """The same for spellings that differ in letter case, in spacing, or in how an accent is stored."""
-    return " ".join(comparable_label(name).split())
-
-
-@lru_cache(_REMEMBERED_NAMES)
 def folder_parts(path: str) -> tuple[str, ...]:
     """The comparable names in a path, whichever way its slashes lean."""
-    parts = comparable(path).replace("\\", "/").split("/")
+    parts = folded(path).replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", "."))

@@ -10,12 +10,12 @@ import numpy as np
 
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
+from eso_edge.names import folded
 from eso_edge_survey.bouts import Bouts
 from eso_edge_survey.intervals import HOUR_MS, Intervals
 from eso_edge_survey.left_out import LeftOut, Reason
 from eso_edge_survey.local_time import ZoneOffsets
 from eso_edge_survey.microphones import MicrophoneParts, listening_sets
-from eso_edge_survey.names import comparable
 from eso_edge_survey.options import SurveyOptions
 from eso_edge_survey.sites.matching import rows_about
 from eso_edge_survey.sites.records import Deployment, Site
@@ -83,7 +83,7 @@ class Placement:
     def _rows_about(self, source: SurveySource) -> list[Deployment]:
         if self._sites_file:
             return rows_about(source, self._rows)
-        return [row for row in self._rows if comparable(row.site.name) == comparable(source.default_site)]
+        return [row for row in self._rows if folded(row.site.name) == folded(source.default_site)]
 
     def _choose_zones(self) -> dict[Site, tzinfo]:
         stored_zones: dict[Site, set[tzinfo]] = defaultdict(set)
@@ -235,7 +235,7 @@ class Placement:
 
 
 def _default_deployments(sources: Sequence[SurveySource]) -> list[Deployment]:
-    names = {comparable(source.default_site): source.default_site for source in sources}
+    names = {folded(source.default_site): source.default_site for source in sources}
     return [Deployment(site=Site(name=names[key])) for key in sorted(names)]
 
 

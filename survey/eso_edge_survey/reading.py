@@ -11,9 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eso_edge.store.records import Place
-from eso_edge.store.rows import Cause
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import Cause, Place, Selection
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import Verdict, Verdicts
 from eso_edge.times import parse_zone

@@ -11,8 +11,7 @@ from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.store.folders import find_data_folders
 from eso_edge.store.merge_report import MergeReport
-from eso_edge.store.records import ModelRecord, model_record
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import ModelRecord, Selection, model_record
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import read_verdicts, verdict_files
 from eso_edge.times import parse_day

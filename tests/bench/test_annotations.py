@@ -10,7 +10,7 @@ from eso_edge.errors import EsoEdgeError
 from eso_edge.files.cells import split_rows
 from eso_edge.formats import SUFFIXES, write_detections
 from eso_edge.formats.rows import Detection, Source
-from eso_edge_bench.annotations import Box, read_annotations
+from eso_edge_datasets.annotations import Box, read_annotations
 
 RAVEN = "Selection\tView\tBegin Time (s)\tEnd Time (s)"
 

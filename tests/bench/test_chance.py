@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from eso_edge.detector import Detector
-from eso_edge_bench.dataset.loading import load_test_set
-from eso_edge_bench.dataset.options import DatasetOptions
 from eso_edge_bench.outputs.metrics import metrics_json
 from eso_edge_bench.outputs.text import summary
 from eso_edge_bench.results import RunResults, case_results
 from eso_edge_bench.scoring.evaluation import EvaluationOptions, evaluate
+from eso_edge_datasets.loading import load_test_set
+from eso_edge_datasets.options import DatasetOptions
 from examples.soundscapes import LABEL, write_dataset
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from eso_edge_bench.scoring.changes import estimate
-from eso_edge_bench.scoring.counting import Counts
-from eso_edge_bench.scoring.ranking import auc, average_precision
-from eso_edge_bench.scoring.windows import LabelledScores
+from eso_edge_datasets.counting import Counts
+from eso_edge_datasets.ranking import auc, average_precision
+from eso_edge_datasets.windows import LabelledScores
 
 
 def files_of(skill, count=20, seed=0):

@@ -8,9 +8,9 @@ from eso_edge.core.bouts import Bout
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.formats import write_detections
 from eso_edge.formats.rows import Detection, Source
-from eso_edge_bench.dataset.calls import find_calls
-from eso_edge_bench.dataset.loading import load_test_set, load_training_set
-from eso_edge_bench.dataset.options import DatasetOptions
+from eso_edge_datasets.calls import find_calls
+from eso_edge_datasets.loading import load_test_set, load_training_set
+from eso_edge_datasets.options import DatasetOptions
 from tests.optional import needs_symlinks
 
 DEFAULTS = DatasetOptions()

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eso_edge_bench.scoring.ranking import auc, average_precision, share_positive
-from eso_edge_bench.scoring.windows import LabelledScores, clip_scores, label_windows, window_scores
+from eso_edge_datasets.ranking import auc, average_precision, share_positive
+from eso_edge_datasets.windows import LabelledScores, clip_scores, label_windows, window_scores
 
 
 def scores(positives, negatives):

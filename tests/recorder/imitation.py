@@ -9,7 +9,7 @@ import soundfile
 
 from eso_edge.recorder.config.file import load_config
 from eso_edge.recorder.config.models import device_of, load_detectors
-from eso_edge.store.rows import StoredModel
+from eso_edge.store.records import StoredModel
 from tests.store.folders import bout, footprint, span, write_folder
 
 

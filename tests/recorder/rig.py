@@ -18,7 +18,7 @@ from eso_edge import Detector
 from eso_edge.recorder.config.file import load_config
 from eso_edge.recorder.status.health import health_of
 from eso_edge.store.reader import read_folder
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import Selection
 from examples.soundscapes import RATE_HZ, soundscape
 from tests.recorder.imitation import imitate_recording
 

@@ -18,9 +18,9 @@ from eso_edge.recorder.config.file import load_config
 from eso_edge.recorder.sending.dispatch import Dispatch
 from eso_edge.recorder.sending.probe import probe_receivers
 from eso_edge.recorder.sending.transport import tls_context
+from eso_edge.store.card.rows import OutboxCounts
+from eso_edge.store.card.writer import Store
 from eso_edge.store.reader import read_folder
-from eso_edge.store.rows import OutboxCounts
-from eso_edge.store.writer import Store
 from tests.recorder.rig import calling, minute, program, quiet, wait_for
 from tests.store.folders import bout, commit, daemon_state
 

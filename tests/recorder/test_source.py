@@ -9,7 +9,7 @@ from eso_edge.recorder.capture.events import Block, Gap, Started
 from eso_edge.recorder.capture.pace import Pace
 from eso_edge.recorder.capture.process import Ending
 from eso_edge.recorder.capture.source import LiveSource, SourceState
-from eso_edge.store.rows import Cause
+from eso_edge.store.records import Cause
 from tests.recorder.fakes import PERIOD_S, FakeClock, FakeMicrophone
 
 

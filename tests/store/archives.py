@@ -13,7 +13,7 @@ from eso_edge.store.bout_ids import short_hash
 from eso_edge.store.database import open_for_writing
 from eso_edge.store.folders import DATABASE_NAME
 from eso_edge.store.recording_checksums import RecordingChecksums, read_checksums
-from eso_edge.store.rows import Cause, StoredModel
+from eso_edge.store.records import Cause, StoredModel
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=timezone.utc)
 MODEL_ID = "eso-0123abcd-0.8x3"

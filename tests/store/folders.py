@@ -7,10 +7,10 @@ from dataclasses import replace
 from datetime import datetime, timezone
 
 from eso_edge.recorder.status.state import DaemonState
+from eso_edge.store.card.rows import BoutRow, Footprint, Span
+from eso_edge.store.card.writer import Store
 from eso_edge.store.reader import read_folder
-from eso_edge.store.rows import BoutRow, Footprint, Span
-from eso_edge.store.selection import Selection
-from eso_edge.store.writer import Store
+from eso_edge.store.records import Selection
 
 NOON_UTC = datetime(2026, 3, 1, 12, tzinfo=timezone.utc).timestamp()
 

@@ -10,7 +10,7 @@ from random import Random
 
 import pytest
 
-from eso_edge.store.writer import Store
+from eso_edge.store.card.writer import Store
 from tests.conftest import TEST_DATA
 from tests.store.folders import NOON_UTC, bout, commit, footprint, span, table, write_folder
 

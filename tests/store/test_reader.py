@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from eso_edge.store.card.salvage import salvage_of
+from eso_edge.store.card.writer import Store
 from eso_edge.store.folders import find_data_folders
 from eso_edge.store.reader import read_folder
-from eso_edge.store.salvage import salvage_of
-from eso_edge.store.selection import Selection
-from eso_edge.store.writer import Store
+from eso_edge.store.records import Selection
 from tests.conftest import TEST_DATA
 from tests.store.folders import NOON_UTC, bout, bouts_in, commit, span, table, write_folder
 

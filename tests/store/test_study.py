@@ -10,8 +10,7 @@ from eso_edge.core.settings import BoutRules
 from eso_edge.store.bout_audio import MissingAudioError, read_bout_audio
 from eso_edge.store.folders import find_data_folders
 from eso_edge.store.reader import read_folder
-from eso_edge.store.rows import Cause, StoredModel
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import Cause, Selection, StoredModel
 from eso_edge.store.study import Study
 from tests.conftest import TEST_DATA
 from tests.store.archives import FEATURES_JSON, MODEL_ID, NOON, recording, write_archive

@@ -7,10 +7,10 @@ from contextlib import closing
 
 import pytest
 
+from eso_edge.store.card.writer import Store
 from eso_edge.store.reader import read_folder
+from eso_edge.store.records import Selection
 from eso_edge.store.schema import SCHEMA_VERSION
-from eso_edge.store.selection import Selection
-from eso_edge.store.writer import Store
 from tests.conftest import TEST_DATA
 from tests.store.folders import (
     NOON_UTC,

@@ -3,8 +3,8 @@
 import numpy as np
 import soundfile
 
-from eso_edge_bench.annotations import Box
-from eso_edge_bench.dataset.recordings import Recording
+from eso_edge_datasets.annotations import Box
+from eso_edge_datasets.recordings import Recording
 from eso_edge_train.stretches import AnnotatedAudio
 
 RATE_HZ = 8000

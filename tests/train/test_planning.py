@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from eso_edge import EsoEdgeError
 from eso_edge.core.mel import bands_hz, filterbank, heard_range_hz
 from eso_edge.core.settings import Gene
-from eso_edge_bench.scoring.windows import LabelledScores
+from eso_edge_datasets.windows import LabelledScores
 from eso_edge_train.calibration import calibrate, logit, sigmoid
 from eso_edge_train.chance import auc_beyond_chance
 from eso_edge_train.chromosomes import ChromosomeSpace, count_rows

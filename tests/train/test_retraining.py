@@ -11,7 +11,7 @@ from eso_edge.bundle.used_audio import USED_AUDIO_FILE, read_used_audio
 from eso_edge.cli.main import main
 from eso_edge.errors import EsoEdgeError
 from eso_edge.store.study import Study
-from eso_edge_bench.dataset.options import DatasetOptions
+from eso_edge_datasets.options import DatasetOptions
 from eso_edge_train.options import ReviewOptions, TrainingOptions
 from eso_edge_train.preparation import make_plan, open_recordings
 from eso_edge_train.retraining.comparison import ComparedAudio, Comparison, Outcome

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from eso_edge.store.rows import StoredModel
+from eso_edge.store.records import StoredModel
 from eso_edge.times import parse_time
 from tests.store.folders import NOON_UTC, bout, span, write_folder
 from tests.web.browsers import DESKTOP, PHONE, open_browser, page_of

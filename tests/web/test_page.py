@@ -18,8 +18,8 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from eso_edge.recorder.config.file import load_config
-from eso_edge.store.rows import Span
-from eso_edge.store.writer import Store
+from eso_edge.store.card.rows import Span
+from eso_edge.store.card.writer import Store
 from eso_edge.web.access import MAX_WRONG_PASSWORDS
 from eso_edge.web.app import create_app
 from eso_edge.web.shown_recorder import ShownRecorder

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eso_edge.core.settings import DEFAULT_THRESHOLD, Doubles
-from eso_edge_bench.scoring.windows import LabelledScores
+from eso_edge_datasets.windows import LabelledScores
 from eso_edge_export.network import Dense, Network
 
 # A handful of validation calls must not move the scores far: these priors weigh like a few windows.

@@ -6,7 +6,7 @@ from pathlib import Path
 from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
 from eso_edge.cli.study_options import add_archive_option
 from eso_edge.errors import UsageError, needs_extra
-from eso_edge_bench.dataset.options import add_dataset_options, dataset_options
+from eso_edge_datasets.options import add_dataset_options, dataset_options
 from eso_edge_train.deadline import TimeBudget
 from eso_edge_train.options import MINIMUM_MEL_ROWS, ReviewOptions, TrainingOptions
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from eso_edge.core.row_mean_features import take_logarithm
 from eso_edge.core.settings import Doubles, FeatureSettings, Floats
-from eso_edge_bench.scoring.windows import NEGATIVE, POSITIVE, label_windows
+from eso_edge_datasets.windows import NEGATIVE, POSITIVE, label_windows
 from eso_edge_train.spectrograms import Frames, Spectrogram, frames_per_s, to_images
 
 _MAXIMUM_TEMPO_CHANGE = 0.1

@@ -13,8 +13,8 @@ from eso_edge.bundle.used_audio import USED_AUDIO_FILE, UsedRecording, write_use
 from eso_edge.console import counted, say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.files.guard import OutputGuard
-from eso_edge_bench.annotations.box import label_key
-from eso_edge_bench.dataset.options import DatasetOptions
+from eso_edge.names import folded
+from eso_edge_datasets.options import DatasetOptions
 from eso_edge_export.bundles import bundle_files, write_checked_bundle
 from eso_edge_export.run_folder import TrainedModel
 from eso_edge_train.cautions import find_cautions
@@ -125,7 +125,7 @@ def _open_earlier(request: Request) -> EarlierModel | None:
         )
     label = earlier.detector.manifest.label
     names = [request.label, request.bundle_label, *request.review_options.labels]
-    if label_key(label) not in map(label_key, names):
+    if folded(label) not in map(folded, names):
         _tell([f"{earlier.bundle}: detects {label!r}, but is compared on calls of {request.label!r}"])
     return earlier
 

@@ -9,7 +9,7 @@ import numpy as np
 from eso_edge.console import counted, progress, some_of
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
-from eso_edge_bench.dataset.recordings import TrainingSet
+from eso_edge_datasets.recordings import TrainingSet
 from eso_edge_train.holdout import (
     MINIMUM_TRAINING_CALLS,
     MINIMUM_VALIDATION_CALLS,

@@ -9,7 +9,7 @@ import numpy as np
 from eso_edge.core.mel import corners_hz, filterbank, heard_range_hz
 from eso_edge.core.settings import MAX_RATE_HZ, MIN_RATE_HZ, FeatureSettings, Gene
 from eso_edge.errors import UsageError
-from eso_edge_bench.annotations import Box
+from eso_edge_datasets.annotations import Box
 from eso_edge_train.options import MINIMUM_MEL_ROWS, Band, TrainingOptions
 from eso_edge_train.stretches import AnnotatedAudio
 

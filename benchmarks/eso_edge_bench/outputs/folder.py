@@ -10,13 +10,13 @@ from eso_edge.errors import UsageError
 from eso_edge.files.atomic import open_for_text
 from eso_edge.files.csv_output import open_for_csv
 from eso_edge.files.guard import OutputGuard
-from eso_edge_bench.dataset.annotation_files import REVIEW_SUFFIXES
 from eso_edge_bench.inputs import RunInputs
 from eso_edge_bench.outputs.metrics import metrics_json
 from eso_edge_bench.outputs.review import write_false_alarms, write_misses
 from eso_edge_bench.outputs.spreadsheets import BENCH_TABLES, EVALUATION_TABLES, write_table
 from eso_edge_bench.outputs.text import summary
 from eso_edge_bench.results import RunResults
+from eso_edge_datasets.annotation_files import REVIEW_SUFFIXES
 
 _METRICS_FILE = "metrics.json"
 _REPORT_FILE = "report.html"

@@ -11,10 +11,10 @@ from eso_edge.core.mel import bands_hz
 from eso_edge.detector import Detector
 from eso_edge.plots.chromosome import plot_chromosome
 from eso_edge.replay.workers import WORKERS_ARE_FORKED, worker_processes
-from eso_edge_bench.annotations import Box
-from eso_edge_bench.report.embedding import data_uri
+from eso_edge.report.embedding import data_uri
 from eso_edge_bench.results import CaseResult
 from eso_edge_bench.scoring.evaluation import FileResult, ModelResult
+from eso_edge_datasets.annotations import Box
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from eso_edge.errors import needs_extra
+from eso_edge.report.bootstrap import RESAMPLES
+from eso_edge.report.embedding import stylesheet
 from eso_edge.times import iso_time
 from eso_edge_bench.outputs.battery import battery_sentence
 from eso_edge_bench.outputs.comparison_table import (
@@ -18,17 +20,15 @@ from eso_edge_bench.outputs.comparison_table import (
 from eso_edge_bench.outputs.measures import HEADLINE
 from eso_edge_bench.outputs.paper import PAPER_CHANGES, beside_the_paper
 from eso_edge_bench.outputs.text import conclusions, describe_test
-from eso_edge_bench.report.embedding import stylesheet
 from eso_edge_bench.report.lead_picture import WaitForPictures
 from eso_edge_bench.report.plots import bundle_colours, memory_plots, precision_recall_plot, threshold_plots
 from eso_edge_bench.results import CaseResult, RunResults
-from eso_edge_bench.scoring.bootstrap import RESAMPLES
 from eso_edge_bench.scoring.breakdown import SweepPoint
-from eso_edge_bench.scoring.counting import Counts
 from eso_edge_bench.scoring.intervals import RANKING_RESAMPLES
+from eso_edge_datasets.counting import Counts
 
 with needs_extra("evaluate"):
-    from eso_edge_bench.report.templates import load_template
+    from eso_edge.report.templates import load_template
 
 _MAX_ROWS_SHOWN = 200
 _MAX_LABELS_SHOWN = 12

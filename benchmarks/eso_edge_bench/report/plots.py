@@ -7,11 +7,11 @@ from itertools import cycle
 import numpy as np
 
 from eso_edge.errors import needs_extra
-from eso_edge_bench.report.embedding import data_uri
+from eso_edge.report.embedding import data_uri
 from eso_edge_bench.results import CaseResult, RunResults
 from eso_edge_bench.scoring.breakdown import SweepPoint
-from eso_edge_bench.scoring.ranking import precision_recall_curve
-from eso_edge_bench.scoring.windows import LabelledScores
+from eso_edge_datasets.ranking import precision_recall_curve
+from eso_edge_datasets.windows import LabelledScores
 
 with needs_extra("evaluate"):
     from matplotlib.axes import Axes

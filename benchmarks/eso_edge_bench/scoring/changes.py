@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 
 from eso_edge.core.settings import Doubles
-from eso_edge_bench.scoring.bootstrap import interval
-from eso_edge_bench.scoring.counting import Counts
+from eso_edge.report.bootstrap import interval
 from eso_edge_bench.scoring.intervals import ENOUGH_FILES, Interval, resampled_f1, resampled_ranking
-from eso_edge_bench.scoring.ranking import auc, average_precision
-from eso_edge_bench.scoring.windows import LabelledScores
+from eso_edge_datasets.counting import Counts
+from eso_edge_datasets.ranking import auc, average_precision
+from eso_edge_datasets.windows import LabelledScores
 
 Reading = Literal[
     "better", "worse", "within noise", "too few files to tell", "higher F1 alone", "lower F1 alone"

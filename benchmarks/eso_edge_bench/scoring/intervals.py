@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from eso_edge.core.settings import Doubles, Floats
-from eso_edge_bench.scoring.bootstrap import resampled_sums
-from eso_edge_bench.scoring.counting import Counts
-from eso_edge_bench.scoring.ranking import auc, average_precision
-from eso_edge_bench.scoring.windows import LabelledScores
+from eso_edge.report.bootstrap import resampled_sums
+from eso_edge_datasets.counting import Counts
+from eso_edge_datasets.ranking import auc, average_precision
+from eso_edge_datasets.windows import LabelledScores
 
 Interval = tuple[float, float]
 

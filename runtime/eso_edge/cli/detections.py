@@ -12,7 +12,7 @@ from eso_edge.errors import EsoEdgeError, UsageError, describe
 from eso_edge.files.guard import OutputGuard
 from eso_edge.formats import SUFFIXES
 from eso_edge.store.folders import DATABASE_NAME, belongs_to_recorder, find_data_folders, is_data_folder
-from eso_edge.store.selection import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
+from eso_edge.store.records import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
 from eso_edge.times import parse_time
 
 if TYPE_CHECKING:
@@ -65,8 +65,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # These load numpy, which --help has no use for.
-    from eso_edge.store.export import FORMATS_FOR_ANY_TABLE, ExportOptions, write_table
     from eso_edge.store.merge import MergedFolders
+    from eso_edge.store.tables import FORMATS_FOR_ANY_TABLE, ExportOptions, write_table
     from eso_edge.store.verdicts import verdict_files
 
     selection = _selection(arguments)

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     from eso_edge.recorder.config.network import Serve
     from eso_edge.review.session import ReviewSession
     from eso_edge.store.folders import find_data_folders
-    from eso_edge.store.selection import Selection
+    from eso_edge.store.records import Selection
     from eso_edge.store.study import Study
     from eso_edge.store.verdict_writer import check_writable
 

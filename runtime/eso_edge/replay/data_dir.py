@@ -13,6 +13,7 @@ from eso_edge.audio.reader import STANDARD_INPUT
 from eso_edge.bundle.folder import find_bundles
 from eso_edge.console import counted, say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError
+from eso_edge.names import folded
 from eso_edge.recorder.status.status_socket import without_daemon
 from eso_edge.replay.data_dir_effort import effort_spans
 from eso_edge.replay.data_dir_identity import RecordingFinder, SeenRecording
@@ -25,8 +26,7 @@ from eso_edge.store.archive_writer import ArchiveWriter
 from eso_edge.store.database import is_damage, open_for_writing
 from eso_edge.store.folders import DATABASE_NAME, belongs_to_recorder
 from eso_edge.store.recording_checksums import RecordingChecksums, checksums_if_readable
-from eso_edge.store.rows import StoredModel
-from eso_edge.store.selection import comparable_label
+from eso_edge.store.records import StoredModel
 from eso_edge.store.verdicts import VERDICTS_NAME, read_verdicts, verdict_files
 
 _COMMIT_EVERY_S = 2.0
@@ -174,7 +174,7 @@ def check_data_folder_run(folder: Path, request: ReplayRequest, models: Sequence
     for output in request.output_files:
         if belongs_to_recorder(output, folder) or absolute(output) == absolute(folder / VERDICTS_NAME):
             raise UsageError(f"{output}: is one of the data folder's own files; name another output")
-    models_per_label = Counter(comparable_label(model.manifest.label) for model in models)
+    models_per_label = Counter(folded(model.manifest.label) for model in models)
     for label, count in models_per_label.items():
         if count > 1:
             bundles = [bundle for path in request.models for bundle in find_bundles(path)]
@@ -233,13 +233,11 @@ def _look_at(result: RecordingResult) -> _WaitingRecording:
 
 def _stored_models(connection: sqlite3.Connection, models: Sequence[ReplayModel]) -> list[StoredModel]:
     """A label keeps the spelling that the folder has, or `Gibbon` would be counted beside `gibbon`."""
-    spellings = {
-        comparable_label(label): label for (label,) in connection.execute("SELECT label FROM labels")
-    }
+    spellings = {folded(label): label for (label,) in connection.execute("SELECT label FROM labels")}
     return [
         StoredModel(
             id=model.model_id,
-            label=spellings.get(comparable_label(model.manifest.label), model.manifest.label),
+            label=spellings.get(folded(model.manifest.label), model.manifest.label),
             features_json=json.dumps(asdict(model.manifest.features)),
         )
         for model in models

@@ -2,7 +2,7 @@
 
 from eso_edge.replay.results import ModelEffort, RecordingResult
 from eso_edge.store.archive_rows import RecordingSpan
-from eso_edge.store.rows import Cause
+from eso_edge.store.records import Cause
 
 
 def effort_spans(result: RecordingResult, effort: ModelEffort) -> list[RecordingSpan]:

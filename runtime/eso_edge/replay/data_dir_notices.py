@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from eso_edge.console import counted, some_of
 from eso_edge.store.archive_views import prepare_archive_selects
-from eso_edge.store.records import REPLACED
-from eso_edge.store.rows import StoredModel
+from eso_edge.store.records import REPLACED, StoredModel
 
 
 def closing_notices(

@@ -11,8 +11,7 @@ from typing import Any
 
 from eso_edge.store.archive_paths import locate_archive
 from eso_edge.store.reader import FolderReader
-from eso_edge.store.records import REPLACED, Place, StudyBout, StudyEffort, default_site
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import REPLACED, Place, Selection, StudyBout, StudyEffort, default_site
 
 _FILES_TO_LOOK_FOR = 20
 _EFFORT_CELLS = "place, label, timestamp + start_s, has_zone, duration_s, cause, recording, start_s"

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from eso_edge.core.bouts import Bout
-from eso_edge.store.rows import Cause, StoredModel
+from eso_edge.store.records import Cause, StoredModel
 
 
 @dataclass(frozen=True, slots=True)

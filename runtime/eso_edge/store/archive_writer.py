@@ -8,8 +8,7 @@ from pathlib import Path
 from eso_edge.store.archive_bouts import RecordingBoutsTable
 from eso_edge.store.archive_paths import relative_path, storable
 from eso_edge.store.archive_rows import ArchivedRecording, LabelReplay
-from eso_edge.store.records import timestamp_of
-from eso_edge.store.rows import StoredModel
+from eso_edge.store.records import StoredModel, timestamp_of
 
 
 class ArchiveWriter:

@@ -12,7 +12,7 @@ from eso_edge.core.intake import mix_to_mono
 from eso_edge.core.settings import Floats
 from eso_edge.errors import EsoEdgeError
 from eso_edge.store.archive_reader import ArchiveReader, RecordingFile
-from eso_edge.store.clip_files import clip_length
+from eso_edge.store.card.clips import clip_length
 from eso_edge.store.reader import read_folder
 from eso_edge.store.recording_checksums import read_checksums
 from eso_edge.store.records import StudyBout

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from eso_edge.store.reader import FolderReader
-from eso_edge.store.records import StudyBout, StudyEffort, card_place
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import Selection, StudyBout, StudyEffort, card_place
 
 # The recorder, and then the fields of `StudyBout` that follow its place.
 _CELLS = """

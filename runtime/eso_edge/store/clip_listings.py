@@ -3,7 +3,7 @@
 import os
 from functools import cache, lru_cache
 
-from eso_edge.store.clip_files import CLIP_NAME
+from eso_edge.store.card.clips import CLIP_NAME
 from eso_edge.store.records import Place
 
 # Bouts come in the order of time, so each recorder needs one folder of clips at a time.

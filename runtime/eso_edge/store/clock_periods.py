@@ -5,8 +5,8 @@ import os
 import sqlite3
 from dataclasses import dataclass, field
 
-from eso_edge.store.outbox import rewrite_bout_messages
-from eso_edge.store.rows import TIMED_ROW_CLASSES
+from eso_edge.store.card.outbox import rewrite_bout_messages
+from eso_edge.store.card.rows import TIMED_ROW_CLASSES
 
 
 def _random_number() -> int:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.store.clip_files import BACKGROUND_FOLDER
+from eso_edge.store.card.clips import BACKGROUND_FOLDER
 
 DATABASE_NAME = "recorder.sqlite3"
 SET_ASIDE_PATTERN = "recorder.damaged-*.sqlite3"

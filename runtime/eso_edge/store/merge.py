@@ -8,14 +8,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
+from eso_edge.store.card.clips import clip_length
+from eso_edge.store.card.rows import BoutRow, Footprint, RowType, Span, TimedRow
 from eso_edge.store.card_rows import read_card_bouts
-from eso_edge.store.clip_files import clip_length
 from eso_edge.store.clip_listings import ClipListings
 from eso_edge.store.merge_report import MergeReport
 from eso_edge.store.reader import FolderReader, read_folder
-from eso_edge.store.records import StudyBout
-from eso_edge.store.rows import BoutRow, Footprint, RowType, Span, TimedRow
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import Selection, StudyBout
 from eso_edge.store.sorted_merge import merge_sorted
 
 Item = TypeVar("Item")

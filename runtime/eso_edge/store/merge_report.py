@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from eso_edge.errors import EsoEdgeError
 from eso_edge.store.reader import FolderReader, read_folder
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import Selection
 
 Item = TypeVar("Item")
 

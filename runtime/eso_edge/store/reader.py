@@ -13,12 +13,12 @@ from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.schema import build
 from eso_edge.store.archive_views import ARCHIVE_SELECTS, prepare_archive_selects
+from eso_edge.store.card.rows import TIMED_ROW_CLASSES, BoutRow, Footprint, OutboxCounts, RowType, Span
+from eso_edge.store.card.salvage import Salvage, salvage_of, stored_columns
 from eso_edge.store.database import open_for_reading, read_only_uri
 from eso_edge.store.folders import DATABASE_NAME
-from eso_edge.store.rows import TIMED_ROW_CLASSES, BoutRow, Footprint, OutboxCounts, RowType, Span
-from eso_edge.store.salvage import Salvage, salvage_of, stored_columns
+from eso_edge.store.records import Selection
 from eso_edge.store.schema import NO_TABLES_YET, QUARTER_HOUR_S, SCHEMA_VERSION, migrate, schema_version
-from eso_edge.store.selection import Selection
 from eso_edge.times import DAY_S
 
 

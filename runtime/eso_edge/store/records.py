@@ -6,14 +6,15 @@ Bouts and effort are named tuples, since a study has millions of them.
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from enum import Enum
 from functools import cache
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from eso_edge.core.settings import BoutRules, FeatureSettings
 from eso_edge.files.tables import replace_bad_bytes
+from eso_edge.names import folded
 from eso_edge.store.folders import CLIPS_FOLDER
-from eso_edge.store.rows import Cause
 from eso_edge.times import iso_time
 
 REPLACED = "replaced"
@@ -24,6 +25,51 @@ _DAY_FOLDER = re.compile(r"(?:19|20)\d\d([-_.]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12
 _RULES_IN_MODEL_ID = re.compile(
     r"-[0-9a-f]{8}-(?P<threshold>\d[\d.e-]*)x(?P<min_windows>\d+)(?:-gap(?P<merge_gap_s>[\d.e+-]+))?$"
 )
+
+
+FAR_FUTURE_UTC = 1e12
+FAR_PAST_UTC = -FAR_FUTURE_UTC
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What starts from `since_utc` on, and before `until_utc`. `label` applies to bouts only."""
+
+    since_utc: float = FAR_PAST_UTC
+    until_utc: float = FAR_FUTURE_UTC
+    label: str | None = None
+
+    @property
+    def has_dates(self) -> bool:
+        """If so, what has no time is left out."""
+        return self.since_utc > FAR_PAST_UTC or self.until_utc < FAR_FUTURE_UTC
+
+    def has_label(self, label: str) -> bool:
+        """Whether this label is wanted, whatever its letter case and the spaces around it."""
+        return self.label is None or folded(label) == folded(self.label)
+
+
+class Cause(str, Enum):
+    """What the recorder was doing. Everything but the first is a gap."""
+
+    LISTENING = "listening"
+    STARTING = "starting"
+    SCHEDULE = "off schedule"
+    STOPPED = "stopped"
+    DIED = "power failure or crash"
+    NO_SOURCE = "source failed"
+    STALLED = "source stalled"
+    FINISHED = "source finished"
+    DEAD = "no signal"
+    LOST = "audio lost"
+    BEHIND = "fell behind"
+    CLOCK = "clock set forward"
+    UNWRITABLE = "cannot write"
+    TOO_SHORT = "too short for a bout"
+
+
+PLANNED = (Cause.LISTENING, Cause.STARTING, Cause.SCHEDULE)
+"""What a recorder does when nothing is wrong."""
 
 
 class Place(NamedTuple):
@@ -121,6 +167,15 @@ class StudyEffort(NamedTuple):
     @property
     def is_listening(self) -> bool:
         return self.cause == Cause.LISTENING
+
+
+@dataclass(frozen=True, slots=True)
+class StoredModel:
+    """A model that the recorder listens with."""
+
+    id: str
+    label: str
+    features_json: str
 
 
 @dataclass(frozen=True)

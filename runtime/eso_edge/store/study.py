@@ -13,13 +13,21 @@ from pathlib import Path
 from typing import TypeVar
 
 from eso_edge.errors import EsoEdgeError
+from eso_edge.names import folded
 from eso_edge.store.archive_reader import ArchiveReader, RecordingFile
 from eso_edge.store.card_rows import read_card_bouts, read_card_effort
 from eso_edge.store.merge import MergedFolders
 from eso_edge.store.merge_report import MergeReport
 from eso_edge.store.reader import FolderReader, read_folder
-from eso_edge.store.records import REPLACED, ModelRecord, StudyBout, StudyEffort, card_place, model_record
-from eso_edge.store.selection import Selection, comparable_label
+from eso_edge.store.records import (
+    REPLACED,
+    ModelRecord,
+    Selection,
+    StudyBout,
+    StudyEffort,
+    card_place,
+    model_record,
+)
 from eso_edge.store.sorted_merge import merge_sorted
 
 _EVERYTHING = Selection()
@@ -70,8 +78,8 @@ class Study:
     def label_spellings(self) -> dict[str, str]:
         """For each label, the spelling that stands for all those which differ from it only in letter case."""
         labels = self.labels()
-        first_spellings = {comparable_label(label): label for label in reversed(labels)}
-        return {label: first_spellings[comparable_label(label)] for label in labels}
+        first_spellings = {folded(label): label for label in reversed(labels)}
+        return {label: first_spellings[folded(label)] for label in labels}
 
     def models(self) -> dict[str, ModelRecord]:
         """Every model that was used, also if a later replay has replaced its bouts."""

@@ -8,9 +8,8 @@ from eso_edge.core.bouts import Bout
 from eso_edge.core.mel import heard_range_hz
 from eso_edge.formats.rows import Detection, Source
 from eso_edge.store.bout_table import extra_cells
-from eso_edge.store.clip_files import clip_length
-from eso_edge.store.records import StudyBout
-from eso_edge.store.selection import Selection
+from eso_edge.store.card.clips import clip_length
+from eso_edge.store.records import Selection, StudyBout
 from eso_edge.store.study import Study
 
 _RATE_WITHOUT_CLIP_HZ = 48_000

@@ -3,7 +3,8 @@
 import sqlite3
 from dataclasses import replace
 
-from eso_edge.store.rows import BoutRow, Cause, Span
+from eso_edge.store.card.rows import BoutRow, Span
+from eso_edge.store.records import Cause
 
 
 def interrupted_bouts(connection: sqlite3.Connection) -> list[BoutRow]:

@@ -7,10 +7,10 @@ from typing import Any
 
 from eso_edge.recorder.status.health import Health
 from eso_edge.recorder.status.wording import local_moment
+from eso_edge.store.card.rows import Span
 from eso_edge.store.reader import FolderReader
-from eso_edge.store.rows import PLANNED, Cause, Span
+from eso_edge.store.records import FAR_FUTURE_UTC, PLANNED, Cause, Selection
 from eso_edge.store.schema import QUARTER_HOUR_S
-from eso_edge.store.selection import FAR_FUTURE_UTC, Selection
 from eso_edge.times import DAY_S
 from eso_edge.web.local_days import day_of, hour_start_utc
 from eso_edge.web.query import PageQuery

@@ -15,12 +15,11 @@ from eso_edge.recorder.status.health import Health, health_of_folder
 from eso_edge.recorder.status.readings import next_listening_text, readings
 from eso_edge.store.archive_reader import ArchiveReader
 from eso_edge.store.bout_audio import has_audio
-from eso_edge.store.export import ExportOptions
+from eso_edge.store.card.salvage import Salvage, salvage_of
 from eso_edge.store.reader import FolderReader, read_folder
-from eso_edge.store.records import Place, StudyBout
-from eso_edge.store.salvage import Salvage, salvage_of
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import Place, Selection, StudyBout
 from eso_edge.store.study import Study
+from eso_edge.store.tables import ExportOptions
 from eso_edge.store.verdict_book import VerdictBook
 from eso_edge.store.verdicts import Verdicts
 from eso_edge.web.access import AccessCheck

@@ -7,10 +7,10 @@ from typing import Any
 from flask import url_for
 
 from eso_edge.core.settings import FeatureSettings
-from eso_edge.store.clip_files import clip_length, is_being_written
+from eso_edge.store.card.clips import clip_length, is_being_written
+from eso_edge.store.card.rows import BoutRow
 from eso_edge.store.folders import CLIPS_FOLDER
 from eso_edge.store.reader import FolderReader
-from eso_edge.store.rows import BoutRow
 from eso_edge.store.verdicts import VerdictRow, Verdicts
 from eso_edge.web.excerpts import excerpt_picture
 from eso_edge.web.pictures import BandMark, Picture, mel_bands, mel_ticks

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from flask import Flask, Response, abort, send_file
 
-from eso_edge.store.clip_files import CLIP_NAME
+from eso_edge.store.card.clips import CLIP_NAME
 from eso_edge.store.folders import CLIPS_FOLDER
 from eso_edge.store.reader import read_folder
 from eso_edge.web.spectrogram import spectrogram_png

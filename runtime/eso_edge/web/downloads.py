@@ -12,9 +12,9 @@ from flask import Response, abort, send_file
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.csv_output import marked_unless_ascii
 from eso_edge.recorder.status.health import RecorderFolder
-from eso_edge.store.export import ExportOptions, write_table
 from eso_edge.store.merge import MergedFolders
-from eso_edge.store.selection import FAR_FUTURE_UTC, FAR_PAST_UTC
+from eso_edge.store.records import FAR_FUTURE_UTC, FAR_PAST_UTC
+from eso_edge.store.tables import ExportOptions, write_table
 from eso_edge.times import utc_text
 from eso_edge.web.query import PageQuery
 

@@ -8,7 +8,8 @@ from prometheus_client.registry import Collector
 
 from eso_edge.recorder.status.health import Health
 from eso_edge.recorder.status.state import DaemonState
-from eso_edge.store.rows import Cause, Footprint
+from eso_edge.store.card.rows import Footprint
+from eso_edge.store.records import Cause
 
 METRICS_CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _BYTES_PER_MB = 1e6

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 
 from eso_edge.files.numbers import parse_number
-from eso_edge.store.export import UNREVIEWED
+from eso_edge.store.card.rows import BoutRow
 from eso_edge.store.reader import FolderReader
-from eso_edge.store.rows import BoutRow
-from eso_edge.store.selection import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
+from eso_edge.store.records import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
+from eso_edge.store.tables import UNREVIEWED
 from eso_edge.store.verdicts import Verdicts
 from eso_edge.times import parse_day, parse_time
 from eso_edge.web.local_days import hour_start_utc

@@ -11,8 +11,7 @@ from typing import Any
 from eso_edge.errors import EsoEdgeError, describe
 from eso_edge.store.folders import DATABASE_NAME
 from eso_edge.store.reader import read_folder
-from eso_edge.store.records import Place, StudyEffort, moment_of
-from eso_edge.store.rows import PLANNED
+from eso_edge.store.records import PLANNED, Place, StudyEffort, moment_of
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import (
     VERDICTS_NAME,

@@ -11,8 +11,7 @@ from eso_edge.files.numbers import parse_number
 from eso_edge.recorder.status.wording import local_time_text
 from eso_edge.review.label_bouts import BoutFilter
 from eso_edge.review.session import ReviewSession
-from eso_edge.store.records import StudyBout
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import Selection, StudyBout
 from eso_edge.store.verdicts import Chosen, Verdict
 from eso_edge.times import parse_day
 from eso_edge.web.access import AccessCheck, refuse_other_sites

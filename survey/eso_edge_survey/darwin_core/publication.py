@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from eso_edge.console import some_of
 from eso_edge.errors import UsageError
-from eso_edge_survey.names import comparable
+from eso_edge.names import folded
 
 LICENSE_URLS = {
     "CC0": "http://creativecommons.org/publicdomain/zero/1.0/legalcode",
@@ -28,17 +28,17 @@ class Publication:
 
 def names_by_label(given: Sequence[str], labels: Sequence[str]) -> dict[str, str]:
     """Read each `LABEL=NAME`, or a bare `NAME` if there is one label."""
-    spellings = {comparable(label): label for label in labels}
+    spellings = {folded(label): label for label in labels}
     names = {}
     for text in given:
         label, _, name = text.rpartition("=")
         if not label and len(labels) == 1:
             label = labels[0]
-        if comparable(label) not in spellings or not name.strip():
+        if folded(label) not in spellings or not name.strip():
             raise UsageError(
                 f"--scientific-name {text!r}: write LABEL=NAME; the labels are {some_of(labels, 20)}"
             )
-        if spellings[comparable(label)] in names:
+        if spellings[folded(label)] in names:
             raise UsageError(f"--scientific-name: {label} has two names")
-        names[spellings[comparable(label)]] = " ".join(name.split())
+        names[spellings[folded(label)]] = " ".join(name.split())
     return names

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from eso_edge_survey.names import comparable, folder_parts
+from eso_edge.names import folded
+from eso_edge_survey.names import folder_parts
 from eso_edge_survey.sites.records import Deployment
 from eso_edge_survey.sources import SurveySource
 
@@ -12,13 +13,13 @@ def rows_about(source: SurveySource, rows: Sequence[Deployment]) -> list[Deploym
 
     Where several folders fit, as `north` and `north/pond` may, only the closest does.
     """
-    names = (comparable(source.recorder), comparable(source.default_site))
+    names = (folded(source.recorder), folded(source.default_site))
     fits = {row.folder: _fit(row.folder, source) for row in rows if row.folder}
     closest = max((fit for fit in fits.values() if fit), default=None)
     matching = []
     for row in rows:
         if not row.folder:
-            is_about_it = comparable(row.recorder or row.site.name) in names
+            is_about_it = folded(row.recorder or row.site.name) in names
         else:
             is_about_it = closest is not None and fits[row.folder] == closest and _allows(row, source)
         if is_about_it:
@@ -29,7 +30,7 @@ def rows_about(source: SurveySource, rows: Sequence[Deployment]) -> list[Deploym
 def _allows(row: Deployment, source: SurveySource) -> bool:
     """Many recordings do not say which recorder made them."""
     if row.recorder and source.recorder:
-        return comparable(row.recorder) == comparable(source.recorder)
+        return folded(row.recorder) == folded(source.recorder)
     return True
 
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.tables import Row, find_header, open_text, read_table, top_lines
-from eso_edge_survey.names import comparable
+from eso_edge.names import folded
 from eso_edge_survey.sites.dates import DateOrder, TypedMoment, parse_typed_moment, proven_order
 from eso_edge_survey.sites.degrees import parse_degrees
 from eso_edge_survey.sites.records import Deployment, Position, Site
@@ -58,13 +58,13 @@ def read_sites(path: Path) -> SitesFile:
     for row in rows:
         if not row.cells["site"]:
             raise row.error("has no site")
-        rows_by_site.setdefault(comparable(row.cells["site"]), []).append(row)
+        rows_by_site.setdefault(folded(row.cells["site"]), []).append(row)
     sites = {key: _site(site_rows) for key, site_rows in rows_by_site.items()}
     order = proven_order(_moment_text(row, column) for row in rows for column in ("start", "end"))
     return SitesFile(
         path=path,
         sites=list(sites.values()),
-        deployments=[_deployment(row, sites[comparable(row.cells["site"])], order) for row in rows],
+        deployments=[_deployment(row, sites[folded(row.cells["site"])], order) for row in rows],
         notices=_unused_columns(path),
     )
 

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from eso_edge.console import counted, some_of
 from eso_edge.errors import EsoEdgeError
-from eso_edge.store.records import StudyBout
-from eso_edge.store.selection import Selection
+from eso_edge.names import folded
+from eso_edge.store.records import Selection, StudyBout
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import Verdict, read_verdicts, verdict_files
-from eso_edge_bench.annotations.box import label_key
 from eso_edge_train.options import ReviewOptions
 
 
@@ -43,8 +42,8 @@ class ReviewedBouts:
 def read_reviewed_bouts(folders: Sequence[Path], options: ReviewOptions) -> ReviewedBouts:
     """Raises `EsoEdgeError` unless some bout with one of the options' labels has a yes or a no."""
     study = Study(folders, options.archives)
-    wanted_keys = {label_key(label) for label in options.labels}
-    labels = [label for label in study.labels() if label_key(label) in wanted_keys]
+    wanted_keys = {folded(label) for label in options.labels}
+    labels = [label for label in study.labels() if folded(label) in wanted_keys]
     if not labels:
         raise EsoEdgeError(
             f"{some_of(folders)}: has no bouts labelled {' or '.join(map(repr, options.labels))}, "

@@ -6,7 +6,7 @@ A stretch is audio without a hole: one `Started`, any number of `Block`s, and th
 from dataclasses import dataclass
 
 from eso_edge.recorder.capture.pcm import PcmFormat, Samples
-from eso_edge.store.rows import Cause
+from eso_edge.store.records import Cause
 
 
 @dataclass(frozen=True, slots=True)

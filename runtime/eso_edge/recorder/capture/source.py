@@ -48,7 +48,7 @@ from eso_edge.recorder.capture.pace import DELIVERY_EVERY_S, MAX_LIVE_SPEED, Pac
 from eso_edge.recorder.capture.pcm import Samples, SourceError
 from eso_edge.recorder.capture.process import Capture
 from eso_edge.recorder.capture.speed import SpeedMeter, describe_wrong_speed
-from eso_edge.store.rows import Cause
+from eso_edge.store.records import Cause
 
 _FIRST_RETRY_DELAY_S = 0.25
 _MAX_RETRY_DELAY_S = 4.0

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from eso_edge.core.ranges import Range
 from eso_edge.files.schema import nearest
-from eso_edge.recorder.config.sun import SunEvent
+from eso_edge.sun import SunEvent
 from eso_edge.times import DAY_S
 
 _CLOCK_TIME = re.compile(r"(?P<hours>\d{1,2})[:.h](?P<minutes>[0-5]\d)(?::00)?")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 
 from eso_edge.recorder.config.schedule import DailyWindow, Location, ScheduleConfig, TimeOfDay
-from eso_edge.recorder.config.sun import sun_utc
+from eso_edge.sun import sun_utc
 from eso_edge.times import DAY_S
 
 _HOUR_S = 3600

@@ -24,9 +24,10 @@ from eso_edge.recorder.daemon.effort import EffortLog
 from eso_edge.recorder.daemon.memory import release_freed_memory
 from eso_edge.recorder.daemon.utc_clock import ClockChange, UtcClock
 from eso_edge.recorder.log import log
+from eso_edge.store.card.rows import BoutRow
+from eso_edge.store.card.writer import Store
 from eso_edge.store.folders import CLIPS_FOLDER
-from eso_edge.store.rows import BoutRow, Cause
-from eso_edge.store.writer import Store
+from eso_edge.store.records import Cause
 
 # An open bout is saved each time it has grown by a tenth, and at least this often.
 _MAX_UNSAVED_WINDOWS = 10

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from eso_edge.recorder.capture.clock import Clock
 from eso_edge.recorder.log import log
-from eso_edge.store.rows import PLANNED, Cause
+from eso_edge.store.records import PLANNED, Cause
 
 _RECURRING_FAULTS = 5
 _RECURRING_WITHIN_S = 120

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from eso_edge.recorder.daemon.condition import Condition
 from eso_edge.recorder.daemon.effort import EffortLog
 from eso_edge.recorder.log import log
-from eso_edge.store.rows import Cause
+from eso_edge.store.records import Cause
 
 _DEAD_DETAIL = "the input is silent, constant or only its last bit; check the microphone, its cable and gain"
 _CHANGE_CONDITION_AFTER_S = 3

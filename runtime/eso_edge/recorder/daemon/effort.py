@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import count
 
 from eso_edge.recorder.daemon.utc_clock import UtcClock
-from eso_edge.store.rows import Cause, Span
-from eso_edge.store.writer import Store
+from eso_edge.store.card.rows import Span
+from eso_edge.store.card.writer import Store
+from eso_edge.store.records import Cause
 
 # Readers look only so far back for a span of listening that reaches into their range.
 _MAX_LISTENING_SPAN_S = 6 * 3600

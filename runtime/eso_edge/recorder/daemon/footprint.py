@@ -12,7 +12,7 @@ from eso_edge.board.thermal import Throttling, temperature_c, throttling
 from eso_edge.recorder.clips.folder import free_bytes
 from eso_edge.recorder.config.file import Config
 from eso_edge.recorder.daemon.utc_clock import UtcClock
-from eso_edge.store.rows import Footprint
+from eso_edge.store.card.rows import Footprint
 
 UNMEASURED = "unmeasured"
 _READ_METER_EVERY_S = 30.0

@@ -30,9 +30,9 @@ from eso_edge.recorder.daemon.wakeup import Wakeup
 from eso_edge.recorder.log import log
 from eso_edge.recorder.status.state import DaemonState
 from eso_edge.recorder.status.status_socket import StatusSocket
+from eso_edge.store.card.writer import MAX_UNWRITTEN_ROWS, Store
 from eso_edge.store.reader import read_folder
-from eso_edge.store.rows import Cause, StoredModel
-from eso_edge.store.writer import MAX_UNWRITTEN_ROWS, Store
+from eso_edge.store.records import Cause, StoredModel
 from eso_edge.times import utc_text
 
 if TYPE_CHECKING:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from eso_edge.store.folders import CLIPS_FOLDER
 from eso_edge.store.reader import read_folder
-from eso_edge.store.rows import Cause
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import Cause, Selection
 
 _SAMPLED_BOUTS = 2000
 

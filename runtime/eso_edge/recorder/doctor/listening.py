@@ -20,7 +20,7 @@ from eso_edge.recorder.capture.speed import SpeedMeter, describe_wrong_speed
 from eso_edge.recorder.config.file import SourceConfig
 from eso_edge.recorder.doctor.results import CheckResult, failed, passed, warning
 from eso_edge.recorder.status.diagnosis import CLIPPING_DBFS
-from eso_edge.store.rows import Cause
+from eso_edge.store.records import Cause
 
 _FAINT_DBFS = -80
 _LEVEL_BAR_FLOOR_DBFS = -90

@@ -9,8 +9,8 @@ from eso_edge.recorder.sending.receivers import make_transport
 from eso_edge.recorder.sending.sender import MessageBatch, Sender
 from eso_edge.recorder.status.diagnosis import judge
 from eso_edge.recorder.status.state import DaemonState
-from eso_edge.store.rows import Cause
-from eso_edge.store.writer import Store
+from eso_edge.store.card.writer import Store
+from eso_edge.store.records import Cause
 
 _BATCH_MESSAGES = 100
 # A flapping microphone must not fill the link with heartbeats.

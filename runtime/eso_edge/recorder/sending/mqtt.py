@@ -9,7 +9,7 @@ from typing import Any
 from eso_edge.errors import needs_extra
 from eso_edge.recorder.config.network import Mqtt, read_secret
 from eso_edge.recorder.sending.transport import RejectedError, UndeliveredError, tls_context
-from eso_edge.store.rows import Message
+from eso_edge.store.card.rows import Message
 
 with needs_extra("mqtt"):
     from paho.mqtt.client import Client, MQTTv5, MQTTv311

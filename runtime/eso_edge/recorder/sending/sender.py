@@ -14,7 +14,7 @@ from eso_edge.recorder.sending.transport import (
     UndeliveredError,
     deliver,
 )
-from eso_edge.store.rows import Message
+from eso_edge.store.card.rows import Message
 
 CRASHES_BEFORE_PASSING_OVER = 6
 _FIRST_RETRY_S = 0.5

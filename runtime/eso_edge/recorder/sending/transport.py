@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.store.rows import Message
+from eso_edge.store.card.rows import Message
 
 
 class UndeliveredError(Exception):

@@ -18,7 +18,7 @@ from eso_edge.recorder.sending.transport import (
     UndeliveredError,
     tls_context,
 )
-from eso_edge.store.rows import Message
+from eso_edge.store.card.rows import Message
 
 # These blame the message. 401, 404 and the like blame the setup, and would reject every message.
 _REJECTING_STATUSES = (400, 409, 413, 415, 422)

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from eso_edge.recorder.status.state import DaemonState
+from eso_edge.store.card.rows import Footprint
 from eso_edge.store.folders import set_aside_databases
-from eso_edge.store.rows import PLANNED, Footprint
+from eso_edge.store.records import PLANNED
 
 CLIPPING_DBFS = -0.1
 _MAX_AHEAD_S = 60

@@ -13,9 +13,9 @@ from eso_edge.recorder.status import status_socket
 from eso_edge.recorder.status.diagnosis import Diagnosis, folder_notices, judge, not_listening
 from eso_edge.recorder.status.state import DaemonState
 from eso_edge.recorder.status.wording import local_time_text
+from eso_edge.store.card.rows import BoutRow, OutboxCounts, Span
 from eso_edge.store.reader import read_folder
-from eso_edge.store.rows import BoutRow, Cause, OutboxCounts, Span
-from eso_edge.store.selection import Selection
+from eso_edge.store.records import Cause, Selection
 
 NOT_RUNNING = "not running"
 NO_ANSWER = "no answer"

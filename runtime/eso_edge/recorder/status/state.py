@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from eso_edge.store.rows import Footprint
+from eso_edge.store.card.rows import Footprint
 from eso_edge.times import parse_time
 
 

@@ -1,6 +1,0 @@
-"""Read annotation files: Sonic Visualiser layers, tables with a header, Audacity labels and JSON Lines."""
-
-from eso_edge_bench.annotations.box import Box
-from eso_edge_bench.annotations.reading import SUFFIXES, read_annotations
-
-__all__ = ["SUFFIXES", "Box", "read_annotations"]

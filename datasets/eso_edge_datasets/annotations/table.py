@@ -1,0 +1,137 @@
+"""Read a table with a header and one box a row: a Raven selection table, a CSV file, and their like."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path, PureWindowsPath
+
+from eso_edge.audio.search import AUDIO_SUFFIXES
+from eso_edge.console import some_of
+from eso_edge.errors import EsoEdgeError
+from eso_edge.files.tables import Row, TableHeader, open_text, replace_bad_bytes, rows_under, top_lines
+from eso_edge.names import folded
+from eso_edge_datasets.annotations.box import Box
+from eso_edge_datasets.annotations.cell_values import band_hz, find_decimal_mark, seconds
+from eso_edge_datasets.annotations.columns import LABEL_COLUMNS, find_box_header
+from eso_edge_datasets.annotations.raven import once_a_selection, within_recordings
+
+_UNITS = ("s", "sec", "seconds")
+# Headings of columns that hold words, but not labels.
+_NOT_LABELS = re.compile(r"view|channel|indir|(begin|end) .*|.*(note|comment|remark).*", re.IGNORECASE)
+_STARTS_WITH_LETTER = re.compile(r"[^\W\d]")
+# How R and Python write an empty cell.
+_NO_VALUE = ("NA", "NaN", "None")
+# Unknown columns are kept under their headings after this, so that none can hide a known column.
+_UNKNOWN = "unknown: "
+
+
+def read_box_table(path: Path, label_column: str | None, *, needs_labels: bool) -> list[Box]:
+    """A box for every row. The labels are in `label_column`, or else under the usual headings."""
+    label_columns = [label_column] if label_column else list(LABEL_COLUMNS)
+    with open_text(path, keep_bad_bytes=True) as file:
+        top = top_lines(file)
+        header = _with_unknown_columns(find_box_header(path, top, label_columns))
+        lines = map(replace_bad_bytes, chain(top, file))
+        rows = [row for row in rows_under(header, path, lines) if not _is_row_of_units(row)]
+    if not rows:
+        return []
+    if "end_s" not in header.places and "duration_s" not in header.places:
+        raise EsoEdgeError(f"{path}: found no column end_s or duration_s")
+    if label_column and label_column not in header.places:
+        raise EsoEdgeError(f"{path}: found no column {label_column}")
+
+    if "file" not in header.places:
+        _refuse_recordings_under_other_headings(rows)
+
+    if "annot_path" in header.places and not label_column:
+        label_columns.remove("annotation")  # crowsetta numbers its annotation files there.
+    label_columns = [column for column in label_columns if any(row.cells.get(column) for row in rows)]
+    if needs_labels and not label_columns and not label_column:
+        _refuse_labels_under_other_headings(rows)
+
+    rows = once_a_selection(rows, label_columns)
+    decimal_mark = find_decimal_mark(rows)
+    return within_recordings(rows, [_box(row, label_columns, decimal_mark) for row in rows])
+
+
+def _with_unknown_columns(header: TableHeader) -> TableHeader:
+    """Also ask for the columns that may hold labels under a heading that we do not know."""
+    unknown = {
+        _UNKNOWN + replace_bad_bytes(heading): place
+        for place, heading in enumerate(header.headings)
+        if place not in header.places.values() and not _NOT_LABELS.fullmatch(heading)
+    }
+    return replace(header, places=header.places | unknown)
+
+
+def _is_row_of_units(row: Row) -> bool:
+    """A row that says `s` where its times would be holds no box."""
+    times = [row.cells[column] for column in ("start_s", "end_s", "duration_s") if column in row.cells]
+    return all(time.strip("()[]").casefold() in _UNITS for time in times)
+
+
+def _refuse_labels_under_other_headings(rows: list[Row]) -> None:
+    """Read without its labels, a table would make every species' box a call."""
+    with_words = [
+        column.removeprefix(_UNKNOWN) or "a column without a heading"
+        for column in rows[0].cells
+        if column.startswith(_UNKNOWN) and any(_is_word(row.cells[column]) for row in rows)
+    ]
+    if with_words:
+        raise EsoEdgeError(
+            f"{rows[0].path}: no usual column has labels, but they may be in {some_of(with_words)}; "
+            "choose with --label-column, or take every box for a call with --any-label"
+        )
+
+
+def _refuse_recordings_under_other_headings(rows: list[Row]) -> None:
+    """Without a file column, every row goes to the recording that the table is named for."""
+    table_name = folded(rows[0].path.name)
+    for column in rows[0].cells:
+        if not column.startswith(_UNKNOWN):
+            continue
+        for row in rows:
+            cell = folded(row.cells[column])
+            if not cell.endswith(tuple(AUDIO_SUFFIXES)):
+                break
+            if not table_name.startswith(PureWindowsPath(cell).stem):
+                raise row.error(
+                    f"the column {column.removeprefix(_UNKNOWN)!r} names another recording, "
+                    f"{row.cells[column]}; call it file if it says where each box is, or else delete it"
+                )
+
+
+def _is_word(cell: str) -> bool:
+    return cell not in _NO_VALUE and _STARTS_WITH_LETTER.match(cell) is not None
+
+
+def _recording_of(row: Row) -> str:
+    file = row.cells.get("file", "")
+    if file in _NO_VALUE:
+        return ""
+    folder = row.cells.get("folder")
+    if file and folder and PureWindowsPath(file).name == file:
+        return f"{folder}/{file}"
+    return file
+
+
+def _end_s(row: Row) -> float:
+    if "end_s" in row.cells:
+        return seconds(row, "end_s")
+    return seconds(row, "start_s") + seconds(row, "duration_s")
+
+
+def _box(row: Row, label_columns: Sequence[str], decimal_mark: str) -> Box:
+    try:
+        return Box(
+            start_s=seconds(row, "start_s"),
+            end_s=_end_s(row),
+            labels=tuple(row.cells[column] for column in label_columns if row.cells[column]),
+            band_hz=band_hz(row, decimal_mark),
+            file=_recording_of(row),
+            site=row.cells.get("site", ""),
+            detected="max_probability" in row.cells,
+        )
+    except ValueError as error:
+        raise row.error(str(error)) from None

@@ -1,0 +1,220 @@
+"""Count one recording's hits and misses, as ESO's documentation has it or as its code does."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from eso_edge.core.bouts import Bout, find_bouts
+from eso_edge.core.settings import BoutRules, Doubles, Flags, Floats
+from eso_edge_datasets.spans import (
+    longer_than,
+    midpoints,
+    overlap_any,
+    overlap_nearest,
+    spans_of,
+    touch_any,
+    window_spans,
+)
+
+Counting = Literal["documented", "eso"]
+
+
+def share(part: float, whole: float) -> float | None:
+    """`part / whole`, where 0 / 0 is undefined and not zero."""
+    if not whole:
+        return None
+    return part / whole
+
+
+class Counts(NamedTuple):
+    """True and false positives and negatives, with what they were counted among. They add up over files."""
+
+    tp: int = 0
+    fp: int = 0
+    fn: int = 0
+    tn: int = 0
+    calls: int = 0
+    calls_found: int = 0
+    """Calls that qualify with any bout, whatever the counting."""
+    windows: int = 0
+    windows_in_bouts: int = 0
+
+    @staticmethod
+    def total(parts: "Iterable[Counts]") -> "Counts":
+        sums = [sum(column) for column in zip(*parts, strict=True)]
+        return Counts(*sums)
+
+    @property
+    def precision(self) -> float | None:
+        return share(self.tp, self.tp + self.fp)
+
+    @property
+    def recall(self) -> float | None:
+        return share(self.tp, self.tp + self.fn)
+
+    @property
+    def f1(self) -> float | None:
+        return share(2 * self.tp, 2 * self.tp + self.fp + self.fn)
+
+    @property
+    def share_of_calls_found(self) -> float | None:
+        return share(self.calls_found, self.calls)
+
+    @property
+    def share_in_bouts(self) -> float | None:
+        return share(self.windows_in_bouts, self.windows)
+
+    def figures(self) -> dict[str, float | None]:
+        """The counts and their ratios, under the names that JSON and CSV files give them."""
+        return self._asdict() | {
+            "precision": self.precision,
+            "recall": self.recall,
+            "f1": self.f1,
+            "share_of_calls_found": self.share_of_calls_found,
+            "share_in_bouts": self.share_in_bouts,
+        }
+
+
+@dataclass(frozen=True)
+class ScoringRules:
+    """How probabilities become bouts, and how those are matched with calls."""
+
+    bouts: BoutRules
+    window_s: int
+    overlap: float
+    counting: Counting = "documented"
+
+    @property
+    def minimum_overlap_s(self) -> float:
+        """A bout and a call qualify if they overlap by more than this."""
+        return self.overlap * self.window_s
+
+
+def default_overlap(window_s: int) -> float:
+    """The paper's share of a window by which a bout must overlap a call."""
+    if window_s == 1:
+        return 0.1
+    return 0.25
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """One recording's counts, and the bouts and calls behind them."""
+
+    counts: Counts
+    false_alarms: list[Bout]
+    false_negative: Flags
+    """For each call."""
+    found: Flags
+    """For each call, whether it qualifies with any bout."""
+
+
+def judge(
+    probabilities: Floats,
+    duration_s: float,
+    calls: Doubles,
+    rules: ScoringRules,
+    counted: Flags | None = None,
+) -> Judgement:
+    """Match one recording's bouts with its calls.
+
+    `probabilities` are those of the windows at 0, 1, 2, ... seconds. `calls` are rows of
+    (start_s, end_s), in the order of the annotation file. A call that is not `counted` is part of one
+    that another recording counts: it is never found or missed here, and a bout on it alone is neither
+    a true nor a false positive.
+    """
+    if counted is None:
+        counted = np.ones(len(calls), np.bool_)
+    scores = probabilities.astype(np.float64)
+    last_window_ends_the_file = len(scores) - 1 + rules.window_s == duration_s
+    if rules.counting == "eso" and last_window_ends_the_file:
+        scores = scores[:-1]
+    bouts = find_bouts(scores.tolist(), rules.bouts, rules.window_s)
+    bout_spans = spans_of(bouts)
+    if rules.counting == "eso":
+        matches = _match_as_package(bout_spans, calls, counted, duration_s, rules)
+    else:
+        matches = _match_as_documented(bout_spans, calls, counted, scores, rules)
+    found = calls_that_qualify(calls, bout_spans, rules.minimum_overlap_s)
+    false_negative = matches.false_negative & counted
+    counts = Counts(
+        tp=matches.true_positives,
+        fp=int(matches.false_alarm.sum()),
+        fn=int(false_negative.sum()),
+        tn=matches.true_negatives,
+        calls=int(counted.sum()),
+        calls_found=int(np.sum(found & counted)),
+        windows=len(scores),
+        windows_in_bouts=sum(bout.windows for bout in bouts),
+    )
+    false_alarms = [bouts[index] for index in np.flatnonzero(matches.false_alarm)]
+    return Judgement(counts=counts, false_alarms=false_alarms, false_negative=false_negative, found=found)
+
+
+# A call no longer than the minimum overlap could never reach it. Such a short call qualifies with a
+# bout that covers more than half of it, which is to say, with a bout that covers its middle.
+
+
+def calls_that_qualify(calls: Doubles, bouts: Doubles, minimum_overlap_s: float) -> Flags:
+    is_short = ~longer_than(calls, minimum_overlap_s)
+    middle_is_covered = touch_any(midpoints(calls), bouts)
+    return overlap_any(calls, bouts, minimum_overlap_s) | (is_short & middle_is_covered)
+
+
+def bouts_that_qualify(bouts: Doubles, calls: Doubles, minimum_overlap_s: float) -> Flags:
+    short_calls = calls[~longer_than(calls, minimum_overlap_s)]
+    return overlap_any(bouts, calls, minimum_overlap_s) | touch_any(bouts, midpoints(short_calls))
+
+
+def true_and_false_positives(
+    bouts: Doubles, calls: Doubles, counted: Flags, minimum_overlap_s: float
+) -> tuple[Flags, Flags]:
+    """For each bout, as documented. One that qualifies only with calls that are not `counted` is neither."""
+    is_on_a_call = bouts_that_qualify(bouts, calls, minimum_overlap_s)
+    if counted.all():
+        return is_on_a_call, ~is_on_a_call
+    return bouts_that_qualify(bouts, calls[counted], minimum_overlap_s), ~is_on_a_call
+
+
+@dataclass(frozen=True)
+class _Matches:
+    """What one way of counting makes of the bouts and calls."""
+
+    true_positives: int
+    true_negatives: int
+    false_alarm: Flags
+    """For each bout."""
+    false_negative: Flags
+    """For each call."""
+
+
+def _match_as_documented(
+    bouts: Doubles, calls: Doubles, counted: Flags, scores: Doubles, rules: ScoringRules
+) -> _Matches:
+    is_true, is_false = true_and_false_positives(bouts, calls, counted, rules.minimum_overlap_s)
+    back_to_back_s = np.arange(0, len(scores), rules.window_s)
+    has_call = touch_any(window_spans(back_to_back_s, rules.window_s), calls)
+    is_negative = scores[back_to_back_s] <= rules.bouts.threshold
+    return _Matches(
+        true_positives=int(is_true.sum()),
+        true_negatives=int(np.sum(is_negative & ~has_call)),
+        false_alarm=is_false,
+        false_negative=~touch_any(calls, bouts),
+    )
+
+
+def _match_as_package(
+    bouts: Doubles, calls: Doubles, counted: Flags, duration_s: float, rules: ScoringRules
+) -> _Matches:
+    is_hit = overlap_nearest(calls, bouts, rules.minimum_overlap_s)
+    windows = window_spans(np.arange(0, int(duration_s), rules.window_s), rules.window_s)
+    has_call = overlap_any(windows, calls, 0)
+    has_bout = overlap_nearest(windows, bouts, rules.minimum_overlap_s)
+    return _Matches(
+        true_positives=int(np.sum(is_hit & counted)),
+        true_negatives=int(np.sum(~has_call & ~has_bout)),
+        false_alarm=~overlap_nearest(bouts, calls, rules.minimum_overlap_s),
+        false_negative=~is_hit,
+    )

@@ -1,0 +1,234 @@
+"""Give each recording its boxes.
+
+A table with a file column is about the recordings that its rows name, whatever it is called. Any other
+annotation file is about the recording that it is named for.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from eso_edge.console import some_of
+from eso_edge.errors import EsoEdgeError
+from eso_edge.formats import SUFFIXES as BOUT_SUFFIXES
+from eso_edge_datasets.annotation_files import is_spreadsheet
+from eso_edge_datasets.annotations import Box, read_annotations
+from eso_edge_datasets.annotations.reading import has_file_column
+from eso_edge_datasets.crossing_calls import divide_call
+from eso_edge_datasets.layout import Layout
+from eso_edge_datasets.matching import (
+    Match,
+    match_annotation_file,
+    match_name,
+    with_sites_as_folders,
+    without_other_sites,
+)
+from eso_edge_datasets.names import AudioIndex, only_one
+from eso_edge_datasets.options import DatasetOptions
+
+_SAVE_AS_CSV = "to use one as annotations, save it as CSV UTF-8"
+
+
+@dataclass
+class RecordingAnnotations:
+    """What one annotation file says of one recording."""
+
+    path: Path
+    boxes: list[Box] = field(default_factory=list)
+
+    @property
+    def is_detector_output(self) -> bool:
+        name = self.path.name.casefold()
+        is_named_so = name.endswith(tuple(BOUT_SUFFIXES.values())) or ".birdnet." in name
+        return is_named_so or any(box.detected for box in self.boxes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AnnotationFile:
+    """A file, with the recordings that it may be about."""
+
+    path: Path
+    named_for: Match
+    boxes: list[Box]
+    """Read at once only if the rows name their recordings. Otherwise empty."""
+    named_in_rows: dict[str, Match]
+
+
+class Pairing:
+    """Pairs one dataset's annotation files with the `wanted` recordings, and collects notices on the way.
+
+    A recording that is `off_limits` is not opened, and neither is a file named for it.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        index: AudioIndex,
+        options: DatasetOptions,
+        *,
+        wanted: Collection[Path],
+        off_limits: Collection[Path],
+    ) -> None:
+        self.notices: list[str] = []
+        self.unused: list[Path] = []
+        """The files that are about no recording here, as far as their names and headers tell."""
+        self._layout = layout
+        self._index = index
+        self._options = options
+        self._wanted = set(wanted)
+        self._off_limits = set(off_limits)
+        self._found: dict[Path, list[RecordingAnnotations]] = defaultdict(list)
+        self._loosely_matched: set[Path] = set()
+        self._accepts_loose_matches = True
+
+    def pair(self, paths: Iterable[Path]) -> dict[Path, RecordingAnnotations]:
+        """The annotations of each wanted recording that has any."""
+        files = [file for path in paths if (file := self._look_at(path))]
+        self._accepts_loose_matches = not any(map(self._has_firm_match_at_a_site, files))
+
+        spreadsheets = [file for file in files if is_spreadsheet(file.path)]
+        tables_by_first_recording = {}
+        for file in files:
+            if is_spreadsheet(file.path):
+                continue
+            if file.named_in_rows:
+                names_any_here = self._share_out(file)
+                if names_any_here and file.named_for.is_firm and len(file.named_for.candidates) == 1:
+                    tables_by_first_recording[file.named_for.candidates[0]] = file.path
+            elif (audio := self._recording(file.named_for, file.path, "its recording")) is None:
+                self.unused.append(file.path)
+            elif audio in self._wanted:
+                self._found[audio].append(RecordingAnnotations(file.path, self._read(file.path)))
+
+        chosen = {
+            audio: _choose(audio, found) for audio, found in self._found.items() if audio in self._wanted
+        }
+        # Raven names a table after the first recording in it, also if that one has no calls.
+        for audio, table in tables_by_first_recording.items():
+            if audio in self._wanted:
+                chosen.setdefault(audio, RecordingAnnotations(table))
+        self._report_spreadsheets(spreadsheets, chosen)
+        self._report()
+        return chosen
+
+    def _look_at(self, path: Path) -> _AnnotationFile | None:
+        folders = path.relative_to(self._layout.annotation_folder).parts[:-1]
+        named_for = match_annotation_file(path, folders, self._index)
+        if named_for.candidates and self._off_limits.issuperset(named_for.candidates):
+            return None
+        boxes = []
+        if not is_spreadsheet(path) and has_file_column(path):
+            boxes = with_sites_as_folders(self._read(path), self._index)
+        names = dict.fromkeys(name for box in boxes for name in (box.file, box.end_file) if name)
+        if names and (nameless := next((box for box in boxes if not box.file), None)):
+            raise EsoEdgeError(
+                f"{path}: some rows name their recording and some do not, such as the one that starts at "
+                f"{nameless.start_s:g} s; fill in every row, and delete any row of totals"
+            )
+        return _AnnotationFile(
+            path=path,
+            named_for=named_for,
+            boxes=boxes,
+            named_in_rows={name: match_name(name, folders, named_for, self._index) for name in names},
+        )
+
+    def _read(self, path: Path) -> list[Box]:
+        return read_annotations(path, self._options.label_column, needs_labels=not self._options.any_label)
+
+    def _has_firm_match_at_a_site(self, file: _AnnotationFile) -> bool:
+        matches = list(file.named_in_rows.values()) or [file.named_for]
+        return any(
+            match.is_firm and len(match.candidates) == 1 and self._index.has_site(match.candidates[0])
+            for match in matches
+        )
+
+    def _recording(self, match: Match, source: Path, name: str) -> Path | None:
+        if match.is_firm:
+            return only_one(match.candidates, source, name)
+        if not self._accepts_loose_matches or not match.candidates:
+            return None
+        if not self._options.match_by_name:
+            raise EsoEdgeError(
+                f"{source}: {name} may be {some_of(match.candidates)}, but the folders differ, so it may be "
+                "another site's; pass --match-by-name if it is the same, or rename the folders to agree"
+            )
+        self._loosely_matched.add(source)
+        return only_one(match.candidates, source, name)
+
+    def _share_out(self, table: _AnnotationFile) -> bool:
+        """Give each row to the recording that it names. False if none of them is here."""
+        recording_by_name = {
+            name: audio
+            for name, match in table.named_in_rows.items()
+            if (audio := self._recording(match, table.path, name))
+        }
+        recording_by_name = without_other_sites(table.path, recording_by_name)
+        self._report_absent(
+            table.path, [name for name in table.named_in_rows if name not in recording_by_name]
+        )
+
+        shares = {audio: RecordingAnnotations(table.path) for audio in recording_by_name.values()}
+        for box in table.boxes:
+            first = recording_by_name.get(box.file)
+            second = recording_by_name.get(box.end_file)
+            first_part = box
+            if box.end_file:
+                first_part, continuation = divide_call(
+                    box, table.path, self._unless_off_limits(first), self._unless_off_limits(second)
+                )
+                if second:
+                    shares[second].boxes.append(continuation)
+            if first:
+                shares[first].boxes.append(first_part)
+        for audio, share in shares.items():
+            self._found[audio].append(share)
+        return bool(shares)
+
+    def _unless_off_limits(self, audio: Path | None) -> Path | None:
+        return None if audio in self._off_limits else audio
+
+    def _report_absent(self, table: Path, names: list[str]) -> None:
+        for name in names:
+            if "\N{REPLACEMENT CHARACTER}" in name:
+                raise EsoEdgeError(
+                    f"{table}: the name {name} is not UTF-8 text; save the table again as UTF-8"
+                )
+        if names:
+            self.notices.append(f"{table}: names recordings that are not here: {some_of(names)}")
+
+    def _report_spreadsheets(self, spreadsheets: list[_AnnotationFile], annotated: Collection[Path]) -> None:
+        for file in spreadsheets:
+            for audio in file.named_for.candidates:
+                if audio in self._wanted and audio not in annotated:
+                    raise EsoEdgeError(f"{file.path}: spreadsheets are not read; {_SAVE_AS_CSV}")
+        if spreadsheets:
+            names = self._names_of(file.path for file in spreadsheets)
+            self.notices.append(f"spreadsheets are not read ({_SAVE_AS_CSV}): {names}")
+
+    def _report(self) -> None:
+        if self.unused:
+            self.notices.append(
+                "not used as annotations, since they are named for no recording at their site and have no "
+                f"rows with a file and a start time: {self._names_of(self.unused)}"
+            )
+        if self._loosely_matched:
+            self.notices.append(
+                "matched with recordings by name alone, since the folders differ: "
+                f"{self._names_of(sorted(self._loosely_matched))}"
+            )
+
+    def _names_of(self, paths: Iterable[Path]) -> str:
+        return some_of(path.relative_to(self._layout.folder).as_posix() for path in paths)
+
+
+def _choose(audio: Path, found: list[RecordingAnnotations]) -> RecordingAnnotations:
+    """A detector may have left its output beside the annotations. That must not be taken for the truth."""
+    by_people = [annotations for annotations in found if not annotations.is_detector_output]
+    candidates = by_people or found
+    if len(candidates) > 1:
+        raise EsoEdgeError(
+            f"{audio}: has annotations in {some_of(annotations.path.name for annotations in candidates)}; "
+            f"choose with --annotations, such as --annotations '*{candidates[0].path.suffix}'"
+        )
+    return candidates[0]

@@ -1,0 +1,83 @@
+"""Label windows from the annotated calls, so that they can be learned from or ranked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eso_edge.core.settings import Doubles, Flags, Floats
+from eso_edge_datasets.spans import TOLERANCE_S, touch_any, window_spans
+
+POSITIVE = 1
+NEGATIVE = 0
+LEFT_OUT = -1
+
+# A window is positive if it holds this share of a call, or if a call fills this share of it.
+POSITIVE_SHARE = 0.6
+
+
+def label_windows(
+    starts_s: NDArray[np.number], window_s: float, calls: Doubles, dead: Flags | None = None
+) -> NDArray[np.int8]:
+    """`POSITIVE`, `NEGATIVE` or `LEFT_OUT` for each window. `starts_s` ascend, at any spacing.
+
+    A window that touches no call is negative. One that holds only the edge of a call is left out,
+    since neither answer would be wrong. So is a dead one, which no model is asked about.
+    """
+    labels = np.full(len(starts_s), NEGATIVE, np.int8)
+    labels[touch_any(window_spans(starts_s, window_s), calls)] = LEFT_OUT
+
+    needed_s = POSITIVE_SHARE * np.minimum(calls[:, 1] - calls[:, 0], window_s)
+    earliest_start_s = calls[:, 0] + needed_s - window_s
+    latest_start_s = calls[:, 1] - needed_s
+    firsts = np.searchsorted(starts_s, earliest_start_s - TOLERANCE_S)
+    stops = np.searchsorted(starts_s, latest_start_s + TOLERANCE_S)
+    for first, stop in zip(firsts, stops, strict=True):
+        labels[first:stop] = POSITIVE
+
+    if dead is not None:
+        labels[dead] = LEFT_OUT
+    return labels
+
+
+@dataclass(frozen=True)
+class LabelledScores:
+    """The probabilities of the positive windows, and those of the negative ones."""
+
+    positives: Floats
+    negatives: Floats
+
+    @staticmethod
+    def join(parts: "Sequence[LabelledScores]") -> "LabelledScores":
+        nothing = np.empty(0, np.float32)
+        return LabelledScores(
+            positives=np.concatenate([nothing, *(part.positives for part in parts)]),
+            negatives=np.concatenate([nothing, *(part.negatives for part in parts)]),
+        )
+
+
+def window_scores(
+    probabilities: Floats, window_s: float, calls: Doubles, dead: Flags | None = None
+) -> LabelledScores:
+    """Sort the probabilities of one recording's windows, which start at 0, 1, 2, ... seconds."""
+    labels = label_windows(np.arange(len(probabilities)), window_s, calls, dead)
+    return LabelledScores(
+        positives=probabilities[labels == POSITIVE],
+        negatives=probabilities[labels == NEGATIVE],
+    )
+
+
+def clip_scores(probabilities: Floats, has_call: bool, dead: Flags | None = None) -> LabelledScores:
+    """The one score of a clip that is labelled as a whole: that of its highest window.
+
+    Nobody has said where in the clip the call is, so a low window is no mistake. Clips without the
+    call must be scored this way too, or the highest of several random scores would look like skill.
+    """
+    if dead is not None:
+        probabilities = probabilities[~dead]
+    highest = np.sort(probabilities)[-1:]
+    nothing = highest[:0]
+    if has_call:
+        return LabelledScores(positives=highest, negatives=nothing)
+    return LabelledScores(positives=nothing, negatives=highest)

@@ -1,0 +1,1 @@
+"""What `replay` keeps of an archive of recordings."""

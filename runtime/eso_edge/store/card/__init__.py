@@ -1,0 +1,1 @@
+"""What a recorder writes on its card, and how."""
