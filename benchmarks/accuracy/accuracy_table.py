@@ -13,12 +13,12 @@ from trained import KINDS, SEEDS, SETS, ReferenceSet, with_range
 from eso_edge import Detector
 from eso_edge.core.settings import BoutRules
 from eso_edge.scorer import Scorer
+from eso_edge.spans import spans_of
 from eso_edge_datasets.calls import find_calls
 from eso_edge_datasets.counting import Counts, ScoringRules, default_overlap, judge
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_datasets.ranking import auc, average_precision
 from eso_edge_datasets.recordings import Dataset
-from eso_edge_datasets.spans import spans_of
 from eso_edge_datasets.windows import LabelledScores, clip_scores, window_scores
 
 PEER_BIRDNET = Path(__file__).with_name("peer_birdnet.py")

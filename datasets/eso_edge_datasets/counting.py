@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eso_edge.core.bouts import Bout, find_bouts
 from eso_edge.core.settings import BoutRules, Doubles, Flags, Floats
-from eso_edge_datasets.spans import (
+from eso_edge.spans import (
     longer_than,
     midpoints,
     overlap_any,
-    overlap_nearest,
     spans_of,
     touch_any,
     window_spans,
@@ -218,3 +218,27 @@ def _match_as_package(
         false_alarm=~overlap_nearest(bouts, calls, rules.minimum_overlap_s),
         false_negative=~is_hit,
     )
+
+
+def overlap_nearest(spans: Doubles, others: Doubles, minimum_s: float) -> Flags:
+    """For each span, whether it shares more than `minimum_s` with the other whose start is nearest.
+
+    This is the `eso` package's comparison, so it has no tolerance.
+    """
+    if not len(others):
+        return np.zeros(len(spans), np.bool_)
+    nearest = others[_nearest(spans[:, 0], others[:, 0])]
+    shared_s = np.minimum(spans[:, 1], nearest[:, 1]) - np.maximum(spans[:, 0], nearest[:, 0])
+    return shared_s > minimum_s
+
+
+def _nearest(times_s: Doubles, starts_s: Doubles) -> NDArray[np.intp]:
+    """For each time, the index of the nearest start. A tie goes to the lowest index."""
+    ordered_s, first_index = np.unique(starts_s, return_index=True)
+    position = np.searchsorted(ordered_s, times_s)
+    earlier = first_index[np.maximum(position - 1, 0)]
+    later = first_index[np.minimum(position, len(ordered_s) - 1)]
+    to_earlier_s = np.abs(starts_s[earlier] - times_s)
+    to_later_s = np.abs(starts_s[later] - times_s)
+    earlier_wins_tie = (to_earlier_s == to_later_s) & (earlier < later)
+    return np.where((to_earlier_s < to_later_s) | earlier_wins_tie, earlier, later)

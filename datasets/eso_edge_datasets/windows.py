@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eso_edge.core.settings import Doubles, Flags, Floats
-from eso_edge_datasets.spans import TOLERANCE_S, touch_any, window_spans
+from eso_edge.spans import TOLERANCE_S, touch_any, window_spans
 
 POSITIVE = 1
 NEGATIVE = 0

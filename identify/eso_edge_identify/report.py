@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from eso_edge.confidence import RESAMPLES
 from eso_edge.console import say
 from eso_edge.files.atomic import open_for_text
 from eso_edge.files.csv_output import open_for_csv
 from eso_edge.files.guard import OutputGuard
 from eso_edge.files.tables import table_writer
-from eso_edge.report.bootstrap import RESAMPLES
 from eso_edge_identify.plots import plot_species, plot_thresholds
 from eso_edge_identify.scoring import IdScores, ImageScore
 from eso_edge_identify.thresholds import ThresholdMap

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eso_edge.confidence import interval, resampled_sums
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
-from eso_edge.report.bootstrap import interval, resampled_sums
 from eso_edge_identify.proposals import NEW_INDIVIDUAL, SCORED_RANKS, Predictions, Proposal
 from eso_edge_identify.spelling import look_up_images, visible_id, visible_text
 from eso_edge_identify.spreadsheet_ids import lost_zeros, possible_originals

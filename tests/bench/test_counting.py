@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from eso_edge.core.bouts import find_bouts
 from eso_edge.core.settings import BoutRules
+from eso_edge.spans import overlap_any
 from eso_edge_bench.scoring.sweep import sweep
 from eso_edge_datasets.counting import Counts, ScoringRules, judge
-from eso_edge_datasets.spans import overlap_any
 
 
 def count(positive, calls, counting="documented", duration_s=24):

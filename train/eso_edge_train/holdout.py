@@ -8,7 +8,7 @@ import numpy as np
 
 from eso_edge.bundle.training_record import HeldOutBy
 from eso_edge.core.settings import Doubles, Flags
-from eso_edge_datasets.spans import touch_any
+from eso_edge.spans import touch_any
 from eso_edge_datasets.windows import NEGATIVE, label_windows
 from eso_edge_train.chance import auc_beyond_chance
 from eso_edge_train.stretches import Stretch, count_calls, joined

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
+from eso_edge.confidence import RESAMPLES
 from eso_edge.errors import needs_extra
-from eso_edge.report.bootstrap import RESAMPLES
 from eso_edge.report.embedding import stylesheet
 from eso_edge.times import iso_time
 from eso_edge_bench.outputs.battery import battery_sentence

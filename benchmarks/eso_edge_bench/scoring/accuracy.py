@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eso_edge.core.settings import BoutRules, Floats
+from eso_edge.spans import spans_of
 from eso_edge_bench.scoring.evaluation import FileResult
 from eso_edge_datasets.counting import Counts, ScoringRules, judge, share
 from eso_edge_datasets.ranking import auc, average_precision
-from eso_edge_datasets.spans import spans_of
 from eso_edge_datasets.windows import LabelledScores
 
 # The coin goes through a small test several times, until it has been through this many recordings or windows.

@@ -7,11 +7,11 @@ import numpy as np
 
 from eso_edge.bundle.used_audio import read_used_audio
 from eso_edge.console import some_of
+from eso_edge.spans import longer_than, spans_of
 from eso_edge.store.recording_checksums import checksums_if_readable
 from eso_edge_bench.scoring.accuracy import Accuracy, Chance
 from eso_edge_bench.scoring.evaluation import Evaluation, ModelResult
 from eso_edge_bench.scoring.intervals import ENOUGH_FILES, Interval
-from eso_edge_datasets.spans import longer_than, spans_of
 
 # Below this AUC a detector is of no use, however narrow the interval.
 _MINIMUM_USEFUL_AUC = 0.6

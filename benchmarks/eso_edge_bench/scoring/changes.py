@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from eso_edge.confidence import interval
 from eso_edge.core.settings import Doubles
-from eso_edge.report.bootstrap import interval
 from eso_edge_bench.scoring.intervals import ENOUGH_FILES, Interval, resampled_f1, resampled_ranking
 from eso_edge_datasets.counting import Counts
 from eso_edge_datasets.ranking import auc, average_precision

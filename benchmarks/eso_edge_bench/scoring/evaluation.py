@@ -14,13 +14,13 @@ from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
 from eso_edge.formats.rows import Source
 from eso_edge.replay.scored import ScoredRecording
+from eso_edge.spans import spans_of
 from eso_edge_bench.scoring.audio_scores import PoolRequest, notices_about, score_recordings
 from eso_edge_datasets.annotations import Box
 from eso_edge_datasets.calls import find_calls
 from eso_edge_datasets.counting import Counting, Judgement, ScoringRules, default_overlap, judge
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_datasets.recordings import Dataset, Recording
-from eso_edge_datasets.spans import spans_of
 from eso_edge_datasets.windows import LabelledScores, clip_scores, window_scores
 
 

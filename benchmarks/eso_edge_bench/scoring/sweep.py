@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eso_edge.core.settings import BoutRules, Doubles, Flags, Floats
+from eso_edge.spans import TOLERANCE_S, longer_than, midpoints, touch_any, window_spans
 from eso_edge_datasets.counting import Counts, ScoringRules, judge, true_and_false_positives
-from eso_edge_datasets.spans import TOLERANCE_S, longer_than, midpoints, touch_any, window_spans
 
 Integers = NDArray[np.int64]
 

@@ -10,7 +10,7 @@ from itertools import count
 
 import numpy as np
 
-from eso_edge.review.intervals import Counts, Interval, stratified_share
+from eso_edge.confidence import Counts, Interval, stratified_share
 from eso_edge.review.strata import Strata
 from eso_edge.review.tally import Marks, Tally, count_sample
 from eso_edge.store.verdicts import Verdicts

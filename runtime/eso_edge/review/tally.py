@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from eso_edge.review.intervals import Counts
+from eso_edge.confidence import Counts
 from eso_edge.review.strata import Indices, Strata
 from eso_edge.store.verdicts import Chosen, Verdict, Verdicts
 

@@ -12,8 +12,8 @@ from eso_edge.core.bouts import find_bouts
 from eso_edge.core.settings import Floats
 from eso_edge.errors import EsoEdgeError
 from eso_edge.scorer import Scorer
+from eso_edge.spans import overlap_any, spans_of
 from eso_edge_datasets.counting import ScoringRules, default_overlap, judge
-from eso_edge_datasets.spans import overlap_any, spans_of
 from eso_edge_train.retraining.earlier import EarlierModel
 from eso_edge_train.stretches import Stretch, count_calls, total_s
 

@@ -1,14 +1,48 @@
-"""The share of true bouts in several strata, with a 95 % interval, from a random sample of each."""
+"""Confidence intervals, all of 95 %.
+
+The bootstrap serves any figure that is a function of sums, such as F1 or a mean. Wilson's interval serves a
+share, from one random sample or from a sample of each of several strata.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-
-_Z = 1.96
+from numpy.typing import ArrayLike, NDArray
 
 Counts = NDArray[np.float64]
+
+RESAMPLES = 10_000
+# Keeps the table of draws to 2 MB.
+_DRAWS_AT_ONCE = 1 << 18
+# 95 % of a normal distribution lies within this many standard deviations of its mean.
+_Z = 1.96
+
+
+def resampled_sums(totals: ArrayLike, resamples: int = RESAMPLES) -> NDArray[np.float64]:
+    """Draw the rows of `totals` with replacement, and sum the columns: one row for each resample.
+
+    Seeded, and the same for any order of the rows.
+    """
+    # Many rows are alike, so draw how often each distinct row comes up.
+    distinct_rows, counts = np.unique(np.asarray(totals, np.float64), axis=0, return_counts=True)
+    random = np.random.default_rng(0)
+    batch_size = max(1, _DRAWS_AT_ONCE // len(distinct_rows))
+    sums = np.empty((resamples, distinct_rows.shape[1]))
+    for done in range(0, resamples, batch_size):
+        batch = sums[done : done + batch_size]
+        times_drawn = random.multinomial(counts.sum(), counts / counts.sum(), len(batch))
+        batch[:] = times_drawn @ distinct_rows
+    return sums
+
+
+def interval(values: NDArray[np.float64]) -> tuple[float, float] | None:
+    """The middle 95 % of the resamples in which the figure is defined."""
+    defined = values[np.isfinite(values)]
+    if not len(defined):
+        return None
+    low, high = np.percentile(defined, [2.5, 97.5])
+    return float(low), float(high)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +72,7 @@ def stratified_share(sizes: Counts, sampled: Counts, true: Counts, unsampled: fl
     most_true = 0.0
     if partial_size:
         share, effective_sample = _weighted_share(sizes[is_partial], sampled[is_partial], true[is_partial])
-        low, high = _wilson_interval(share, effective_sample)
+        low, high = wilson_interval(share, effective_sample)
         # Rounded outwards to whole bouts, or a small study that is nearly done would be covered too seldom.
         fewest_true = math.floor(low * partial_size)
         most_true = min(partial_size, math.ceil(high * partial_size))
@@ -65,7 +99,7 @@ def _weighted_share(sizes: Counts, sampled: Counts, true: Counts) -> tuple[float
     return share, float(effective_sample)
 
 
-def _wilson_interval(share: float, sample: float) -> tuple[float, float]:
+def wilson_interval(share: float, sample: float) -> tuple[float, float]:
     """With the continuity correction, without which it covers too seldom near 0 and 1."""
     return _wilson_low(share, sample), 1 - _wilson_low(1 - share, sample)
 
