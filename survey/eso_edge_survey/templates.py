@@ -8,7 +8,7 @@ from eso_edge_survey.wording import duration, long_date
 with needs_extra("survey"):
     from jinja2 import Template
 
-    from eso_edge.report import templates
+    from eso_edge.report import page as templates
 
 
 def load_template(name: str) -> Template:

@@ -5,27 +5,27 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 from eso_edge.core.mel import bands_hz
 from eso_edge.detector import Detector
+from eso_edge.errors import needs_extra
 from eso_edge.plots.chromosome import plot_chromosome
 from eso_edge.replay.workers import WORKERS_ARE_FORKED, worker_processes
-from eso_edge.report.embedding import data_uri
 from eso_edge_bench.results import CaseResult
 from eso_edge_bench.scoring.evaluation import FileResult, ModelResult
 from eso_edge_datasets.annotations import Box
 
-if TYPE_CHECKING:
+with needs_extra("evaluate"):
     from matplotlib.figure import Figure
+
+    from eso_edge.report.figures import ResponsivePicture, data_uri
 
 
 @dataclass(frozen=True, kw_only=True)
 class LeadPicture:
-    """The same picture in two layouts, and its description."""
+    """A picture, with its description for those who cannot see it and its caption."""
 
-    wide: str
-    narrow: str
+    picture: ResponsivePicture
     description: str
     caption: str
 
@@ -48,7 +48,7 @@ class _Subject:
     """All that a picture needs, in a form that another process can be sent."""
 
     load_detector: Callable[[], Detector]
-    draw: Callable[..., "Figure"]
+    draw: Callable[..., Figure]
     """Takes the detector, and `narrow`."""
     description: str
     caption: str
@@ -72,8 +72,10 @@ def _draw_all(subjects: Sequence[_Subject]) -> list[LeadPicture]:
     for subject in subjects:
         detector = subject.load_detector()
         picture = LeadPicture(
-            wide=_embed_and_free(subject.draw(detector, narrow=False)),
-            narrow=_embed_and_free(subject.draw(detector, narrow=True)),
+            picture=ResponsivePicture(
+                wide=_embed_and_free(subject.draw(detector, narrow=False)),
+                narrow=_embed_and_free(subject.draw(detector, narrow=True)),
+            ),
             description=subject.description,
             caption=subject.caption,
         )
@@ -110,7 +112,7 @@ def _subject(case: CaseResult) -> _Subject:
     )
 
 
-def _embed_and_free(figure: "Figure") -> str:
+def _embed_and_free(figure: Figure) -> str:
     """These pictures set the peak memory of an evaluation."""
     for axes in figure.axes:
         for image in axes.images:

@@ -7,7 +7,6 @@ from importlib.metadata import version
 
 from eso_edge.confidence import RESAMPLES
 from eso_edge.errors import needs_extra
-from eso_edge.report.embedding import stylesheet
 from eso_edge.times import iso_time
 from eso_edge_bench.outputs.battery import battery_sentence
 from eso_edge_bench.outputs.comparison_table import (
@@ -28,7 +27,7 @@ from eso_edge_bench.scoring.intervals import RANKING_RESAMPLES
 from eso_edge_datasets.counting import Counts
 
 with needs_extra("evaluate"):
-    from eso_edge.report.templates import load_template
+    from eso_edge.report.page import load_template
 
 _MAX_ROWS_SHOWN = 200
 _MAX_LABELS_SHOWN = 12
@@ -42,7 +41,6 @@ def render_report(results: RunResults, wait_for_lead_pictures: WaitForPictures) 
     rows = comparison_table(cases)
     row_by_key = {row.measure.key: row for row in rows}
     return template.render(
-        stylesheet=stylesheet(),
         results=results,
         conditions=results.conditions,
         cases=cases,

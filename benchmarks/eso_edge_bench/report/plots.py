@@ -7,7 +7,6 @@ from itertools import cycle
 import numpy as np
 
 from eso_edge.errors import needs_extra
-from eso_edge.report.embedding import data_uri
 from eso_edge_bench.results import CaseResult, RunResults
 from eso_edge_bench.scoring.breakdown import SweepPoint
 from eso_edge_datasets.ranking import precision_recall_curve
@@ -17,9 +16,7 @@ with needs_extra("evaluate"):
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# People with any common colour blindness can tell these apart.
-_COLOURS = ("#6b7280", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
-_SIZE_INCHES = (3.6, 2.6)
+    from eso_edge.report.figures import PALETTE, data_uri, new_plot
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Plot:
 
 
 def bundle_colours(cases: Sequence[CaseResult]) -> dict[str, str]:
-    return {case.name: colour for case, colour in zip(cases, cycle(_COLOURS))}
+    return {case.name: colour for case, colour in zip(cases, cycle(PALETTE))}
 
 
 def threshold_plots(cases: Sequence[CaseResult]) -> Iterator[Plot]:
@@ -54,7 +51,7 @@ def threshold_plots(cases: Sequence[CaseResult]) -> Iterator[Plot]:
 def _against_threshold(
     cases: Sequence[CaseResult], value_of: Callable[[SweepPoint], float | None]
 ) -> tuple[Figure, Axes]:
-    figure, axes = _new_figure()
+    figure, axes = new_plot()
     colours = bundle_colours(cases)
     for case in cases:
         points = case.threshold_sweep
@@ -72,7 +69,7 @@ def precision_recall_plot(cases: Sequence[CaseResult]) -> Plot | None:
     ranked = [case for case in cases if case.accuracy.average_precision is not None]
     if not ranked:
         return None
-    figure, axes = _new_figure()
+    figure, axes = new_plot()
     colours = bundle_colours(cases)
     for case in ranked:
         curve = precision_recall_curve(
@@ -99,7 +96,7 @@ def memory_plots(results: RunResults) -> Iterator[Plot]:
             if case.footprint is None:
                 return
             if backend not in figures:
-                figures[backend] = _new_figure()
+                figures[backend] = new_plot()
             _, axes = figures[backend]
             for samples in case.footprint.memory_by_run:
                 times_s = [sample.time_s for sample in samples]
@@ -109,15 +106,6 @@ def memory_plots(results: RunResults) -> Iterator[Plot]:
     for backend, (figure, axes) in figures.items():
         axes.set(xlim=(0, None), ylim=(0, highest_mb * 1.1), xlabel="Seconds since the process started")
         yield Plot(f"Resident MB on {backend}", data_uri(figure))
-
-
-def _new_figure() -> tuple[Figure, Axes]:
-    figure = Figure(figsize=_SIZE_INCHES)
-    # Fixed margins line the plots up, and take half the time of a computed layout.
-    axes = figure.add_axes((0.16, 0.18, 0.78, 0.78))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(axis="y", color="#e8eaed")
-    return figure, axes
 
 
 def _show_as_percentages(axes: Axes) -> None:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from eso_edge.report.embedding import data_uri
+from eso_edge.report.figures import data_uri
 from eso_edge_survey.activity import per_hour
 from eso_edge_survey.intervals import HOUR_MS, Integers
 from eso_edge_survey.local_time import day_from_number, day_number

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from matplotlib.axes import Axes
 
-from eso_edge.report.embedding import data_uri
+from eso_edge.report.figures import data_uri
 from eso_edge.review.precision import points_to_plot, score_text
 from eso_edge_survey.activity import ActivityCurve
 from eso_edge_survey.report.figures import BLUE, GREY, NO_EFFORT, ORANGE, figure_of, small_plot

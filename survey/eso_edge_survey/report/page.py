@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eso_edge.report.embedding import stylesheet
+from eso_edge.report.page import stylesheet
 from eso_edge.review.precision import score_text
 from eso_edge_survey.activity import around_the_sun, by_time_of_day
 from eso_edge_survey.darwin_core.publication import Publication

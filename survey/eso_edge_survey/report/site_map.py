@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
-from eso_edge.report.embedding import data_uri
+from eso_edge.report.figures import data_uri
 from eso_edge_survey.report.figures import BLUE, GREY, NO_EFFORT, ORANGE, plain_name
 from eso_edge_survey.report.site_rows import Finding, SiteRow
 

@@ -11,8 +11,8 @@ from eso_edge.core.mel import bands_hz
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
 from eso_edge.plots.chromosome import BoxToDraw, plot_chromosome
-from eso_edge.report.embedding import data_uri, stylesheet
-from eso_edge.report.templates import load_template
+from eso_edge.report.figures import data_uri
+from eso_edge.report.page import load_template, stylesheet
 from eso_edge_train.report import plots
 from eso_edge_train.report.mistakes import Event, find_outcomes, read_sound
 from eso_edge_train.retraining.comparison import Comparison
