@@ -20,7 +20,9 @@ def files_with_bouts(outcome):
     [
         ("z/a.wav", "backup/z/a.wav", shutil.copy),
         ("a.wav", "a - Copy.wav", shutil.copy),
-        ("a.wav", "a (1).wav", shutil.copy),
+        ("a.wav", "renamed.wav", shutil.copy),
+        ("20230101_060000Z.wav", "20230101_160000+1000.wav", shutil.copy),
+        ("20230101_060000.wav", "20230101_060000+1000.wav", shutil.copy),
         ("20230101_060000.wav", "0_pond_20230101_060000.wav", shutil.copy),
         pytest.param("z.wav", "a.wav", os.symlink, marks=needs_symlinks),
         ("z_20230101_060000.wav", "latest.wav", os.link),
@@ -70,7 +72,12 @@ def test_our_own_clips_are_left_out_unless_they_are_all_there_is(replay, save):
 
 @pytest.mark.parametrize(
     ("original", "copy"),
-    [("a.WAV", "a.flac"), ("a.wav", "a.mp3"), ("a.flac", "A.ogg"), ("wav/a.wav", "flac/a.flac")],
+    [
+        ("a.WAV", "a.flac"),
+        ("long name.wav", "b.flac"),
+        ("a.flac", "other.aiff"),
+        ("wav/a.wav", "flac/a.flac"),
+    ],
 )
 def test_a_copy_in_another_format_counts_once(replay, save, original, copy):
     save(f"card/{original}")
@@ -87,7 +94,7 @@ def test_a_copy_in_another_format_counts_once(replay, save, original, copy):
     [
         ("west/a.flac", calls(seed=301)),
         ("west/a.mp3", calls(seed=301)),
-        ("east/a.mp3", calls(50)),
+        ("east/a.mp3", calls()),
         ("east/a.flac", calls(seed=301)),
     ],
 )

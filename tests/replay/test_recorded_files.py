@@ -40,7 +40,8 @@ def test_every_recorder_sample_decodes_as_libsndfile_decodes_it(shared, replay):
         np.testing.assert_allclose(samples, expected, atol=1e-6, rtol=0)
     assert replay(shared / "formats" / "recorders", "--summary", "s.csv").status == 0
     rows = {Path(row["file"]).name: row for row in table(Path("s.csv").read_text())}
-    assert len(rows) == 13
+    # That one has the very samples of wav_pcm_24.wav.
+    assert {path.name for path in paths} - set(rows) == {"wavex_pcm_24.wavex"}
     assert {
         name: (row["start_time"], row["recorder"]) for name, row in rows.items() if row["start_time"]
     } == {

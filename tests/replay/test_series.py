@@ -132,9 +132,9 @@ def test_the_serial_number_decides_whatever_the_folder_and_order(replay, halves,
 
 
 def test_the_files_of_two_recorders_may_alternate(replay, halves):
-    for site in ("east", "west"):
+    for number, site in enumerate(("east", "west")):
         for path in halves(f"card/20230101_060000_{site}.wav", f"card/20230101_060030_{site}.wav"):
-            add_chunk(path, b"note", site.encode())
+            path.write_bytes(path.read_bytes()[:-2] + bytes([number, 0]))  # Or one would be a copy.
 
     assert spans(replay("card").out).count((28, 33)) == 2
 

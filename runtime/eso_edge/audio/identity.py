@@ -106,6 +106,18 @@ def have_same_samples(path: str | Path, other_path: str | Path) -> bool:
         return False
 
 
+def whole_checksum(path: str | Path) -> str | None:
+    """A checksum of every sample, to compare many files with one reading of each. None if unreadable."""
+    checksum = hashlib.blake2b()
+    try:
+        with AudioFile(path) as audio:
+            for samples in _samples(audio, 0, None):
+                checksum.update(samples.tobytes())
+    except EsoEdgeError:
+        return None
+    return checksum.hexdigest()
+
+
 def _samples(audio: AudioFile, start: int, stop: int | None) -> Iterator[Floats]:
     """Blocks of floats with full scale 1. They have the same sizes whatever the format's decoder gives."""
     block_samples = _BLOCK_FRAMES * audio.channels

@@ -49,6 +49,8 @@ class Origin:
     rest_of_name: str = ""
     """If the name holds a time, what else it holds."""
     notice: str | None = None
+    stated_time: datetime | None = None
+    """The start time as the file itself gives it, before the user's zone is put on it."""
 
 
 _NO_OPTIONS = ClockOptions()
@@ -77,6 +79,7 @@ def read_origin(name: str, tags: Mapping[str, str], options: ClockOptions = _NO_
         start_time=start_time,
         recorder=_serial(tags),
         rest_of_name=named.rest_of_name if named else "",
+        stated_time=start_time,
     )
     return with_users_zone(origin, options)
 

@@ -62,6 +62,7 @@ def make_request(arguments: argparse.Namespace) -> "ReplayRequest":
         summary=arguments.summary,
         data_dir=arguments.data_dir,
         archive=arguments.archive,
+        forget_missing=arguments.forget_missing,
         clips=arguments.clips,
         clip_sample=arguments.clip_sample,
         clip_margin_s=arguments.clip_margin,
@@ -164,6 +165,11 @@ def _add_output_options(group: argparse._ArgumentGroup) -> None:
         type=Path,
         metavar="DIR",
         help="with --data-dir: the folder whose subfolders are the sites (default: the one replayed)",
+    )
+    group.add_argument(
+        "--forget-missing",
+        action="store_true",
+        help="withdraw from the data folder the recordings under these paths whose files are gone",
     )
     group.add_argument("--scores", type=Path, metavar="FILE", help="write every window's probability")
     group.add_argument(

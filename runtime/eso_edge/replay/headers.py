@@ -40,8 +40,13 @@ class RecordingHeader:
     """A pipe stays open, as it can be read only once."""
     fingerprint: int | None = None
     """For the output guard, where saved scores remember it."""
+    checksum: str = ""
+    """By which its recording is known. From the saved scores of 0.2.0 it is a checksum of bytes.
+
+    Empty for a pipe, and where it is unknown or the run has no use for it.
+    """
     saved_checksum: str = ""
-    """The same for the checksum by which a data folder recognises it."""
+    """The checksum, if saved scores of 0.2.0 gave it."""
     offset_frames: int = 0
     """The length of the files before it in its series."""
     ends_series: bool = True
@@ -72,12 +77,13 @@ class RecordingHeader:
         return JoinedFile(name=self.name, path=path, offset_frames=self.offset_frames)
 
 
-def read_header(name: str, channel: int | None, clock: ClockOptions) -> RecordingHeader:
+def read_header(name: str, channel: int | None, clock: ClockOptions, checksum: str = "") -> RecordingHeader:
     """A file that cannot be read gives a header with an `error`."""
     try:
         with ExitStack() as stack:
             audio = stack.enter_context(AudioFile(name, channel))
             header = _header_of(audio, channel, clock)
+            header.checksum = checksum
             if audio.is_stream:
                 header.stream = audio
                 stack.pop_all()

@@ -12,8 +12,8 @@ from eso_edge.errors import EsoEdgeError, needs_extra
 from eso_edge.files.guard import OutputGuard, ProtectedFileError
 from eso_edge.formats import SUFFIXES, write_detections
 from eso_edge.formats.rows import Detection, Source
+from eso_edge.replay.find import Inputs
 from eso_edge.replay.hourly_counts import HourlyCounts
-from eso_edge.replay.inputs import Inputs
 from eso_edge.replay.output_names import OutputNames
 from eso_edge.replay.request import ReplayRequest
 from eso_edge.replay.results import RecordingResult, ReplayModel, StreamBouts

@@ -44,6 +44,7 @@ class ReplayRequest:
     scheduler: str | None
     data_dir: Path | None = None
     archive: Path | None = None
+    forget_missing: bool = False
     piece_s: int = PIECE_S
 
     @property
@@ -70,6 +71,11 @@ class ReplayRequest:
         return [path for path in (table, self.scores, self.summary, self.plot, self.clip_index) if path]
 
     @property
+    def keeps_results(self) -> bool:
+        """Whether anything is written to a file or a data folder."""
+        return bool(self.output_files or self.table_folder or self.data_dir)
+
+    @property
     def checkpoint(self) -> Path | None:
         """Beside the first output. A run that only prints has nowhere to keep one."""
         if self.table_folder:
@@ -91,6 +97,8 @@ class ReplayRequest:
             raise UsageError("--clip-sample needs a folder: give --clips DIR")
         if self.archive and not self.data_dir:
             raise UsageError("--archive names the sites of a data folder: give --data-dir DIR")
+        if self.forget_missing and not self.data_dir:
+            raise UsageError("--forget-missing withdraws recordings from a data folder: give --data-dir DIR")
         if self.from_scores and self.channel:
             raise UsageError("--channel cannot change saved scores; leave it out, or replay the audio")
         if self.clips and any(_real(path).is_relative_to(_real(self.clips)) for path in self.paths):

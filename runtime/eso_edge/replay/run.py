@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +15,8 @@ from eso_edge.errors import UsageError
 from eso_edge.files.atomic import PARTIAL_SUFFIX, remove_partial_files
 from eso_edge.files.guard import OutputGuard
 from eso_edge.replay.archive import ScoreStream, score_archive
+from eso_edge.replay.find import Inputs, find_inputs
 from eso_edge.replay.headers import RecordingHeader, read_header, unreadable_header
-from eso_edge.replay.inputs import Inputs, find_inputs
 from eso_edge.replay.piece_scoring import ScoringSetup, load_models, scorer_for
 from eso_edge.replay.pipes import PipeScorer
 from eso_edge.replay.plan import plan_tasks
@@ -59,7 +60,7 @@ def _replay_audio(request: ReplayRequest, bundles: Sequence[Path], models: Seque
         bout_rules=None if request.scores else tuple(model.manifest.rules for model in models),
     )
     load_models(setup)  # A damaged bundle is refused here, before any work.
-    inputs = find_inputs(request.paths, request.clips)
+    inputs = _find(request)
     guard = OutputGuard(request.overwrite, recordings=inputs.present)
     report = ReplayReport(request, models, inputs, guard)
     report.check(saved_fingerprint=lambda _name: None)
@@ -82,20 +83,28 @@ def _replay_saved_scores(request: ReplayRequest, table: Path, models: Sequence[R
     if request.separate_files and saved.has_joined_files:
         raise UsageError(f"{table}: its files were scored as one; replay the audio with --separate-files")
     if request.paths:
-        inputs = find_inputs(request.paths, request.clips)
+        inputs = _find(request)
         fingerprint = None
     else:
-        inputs = Inputs(names=saved.names, present=saved.names)
+        inputs = Inputs(names=saved.names, present=saved.names, checksums={})
         fingerprint = saved.run_fingerprint
+    if request.keeps_results:
+        inputs = replace(inputs, checksums=saved.checksums(inputs.names))
     guard = OutputGuard(request.overwrite, inputs=[table], recordings=inputs.present, fingerprint=fingerprint)
     report = ReplayReport(request, models, inputs, guard)
     report.check(saved.fingerprint_of)
 
-    scored = chain(saved.recall(inputs.names), _skipped(request, inputs))
+    scored = chain(saved.recall(inputs.names, inputs.checksums), _skipped(request, inputs))
     with report.data_folder():
         report.write(find_results(scored, models, request.shown_zone))
     say(report.totals.closing_line())
     return report.failures
+
+
+def _find(request: ReplayRequest) -> Inputs:
+    return find_inputs(
+        request.paths, request.clock, leave_out=request.clips, needs_checksums=request.keeps_results
+    )
 
 
 def _skipped(request: ReplayRequest, inputs: Inputs) -> Iterator[ScoredRecording]:
@@ -112,7 +121,10 @@ def _score(
 ) -> Iterator[ScoredRecording | StreamWindows]:
     """Start only what the job is large enough to need. `stack` ends it."""
     headers: Iterator[RecordingHeader]
-    headers = (read_header(name, request.channel, request.clock) for name in inputs.names)
+    headers = (
+        read_header(name, request.channel, request.clock, inputs.checksums.get(name, ""))
+        for name in inputs.names
+    )
     if not request.separate_files:
         headers = link_series(headers)
     tasks = plan_tasks(headers, scorer_for(setup).margins, request.piece_s)

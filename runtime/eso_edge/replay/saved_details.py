@@ -31,6 +31,10 @@ class SavedDetails:
     """The output guard's numbers for this file and for all files of the run."""
     checksum: str = ""
     """By which a data folder recognises the recording. Empty for a pipe."""
+    stated_time: datetime | None = None
+    """The start time as the file gives it. None stands for `start_time`."""
+    byte_checksum: str = ""
+    """The checksum that the data folder keeps."""
     name: str = ""
     """Only for a file that has no rows of its own."""
 
@@ -48,12 +52,15 @@ def parse_details(text: str) -> list[SavedDetails]:
 
 
 def _query(details: SavedDetails) -> str:
+    start = details.start_time.isoformat() if details.start_time else ""
+    stated = details.stated_time.isoformat() if details.stated_time else ""
     fields = {
         "file": details.name,
         "rate": details.rate_hz,
         "frames": details.frames,
         # With the clock's own offset, so that a later run can still correct its zone.
-        "start": details.start_time.isoformat() if details.start_time else "",
+        "start": start,
+        "stated": "" if stated == start else stated,
         "recorder": details.recorder,
         "dead_s": "" if details.dead_s is None else details.dead_s,
         "damage": details.damage,
@@ -61,6 +68,7 @@ def _query(details: SavedDetails) -> str:
         "offset": details.offset_frames or "",
         "id": f"{details.fingerprint:x}",
         "sum": details.checksum,
+        "bytes": details.byte_checksum,
         "run": f"{details.run_fingerprint:x}",
     }
     known = {key: value for key, value in fields.items() if value != ""}
@@ -74,6 +82,8 @@ def _parse_query(query: str) -> SavedDetails:
         rate_hz=int(fields["rate"]),
         frames=int(fields["frames"]),
         start_time=parse_datetime(fields.get("start", "")),
+        stated_time=parse_datetime(fields.get("stated", "")),
+        byte_checksum=fields.get("bytes", fields.get("sum", "")),
         recorder=fields.get("recorder", ""),
         dead_s=int(fields["dead_s"]) if "dead_s" in fields else None,
         damage=fields.get("damage", ""),

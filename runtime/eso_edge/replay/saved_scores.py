@@ -1,16 +1,16 @@
 """Take files' scores from a saved table, so that other rules can be tried without decoding."""
 
-import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from eso_edge.audio.identity import file_checksum
 from eso_edge.audio.joined import AudioFormat
 from eso_edge.audio.origin import ClockOptions, Origin, with_users_zone
-from eso_edge.audio.reader import STANDARD_INPUT
 from eso_edge.bundle.manifest import Manifest
+from eso_edge.replay.find import is_file
 from eso_edge.replay.headers import RecordingHeader, read_header, unreadable_header
 from eso_edge.replay.saved_details import SavedDetails
 from eso_edge.replay.scored import ScoredRecording
@@ -41,8 +41,22 @@ class SavedScores:
         details = self._details(name)
         return details.fingerprint if details else None
 
-    def recall(self, names: Sequence[str]) -> Iterator[ScoredRecording]:
+    def checksums(self, names: Sequence[str]) -> dict[str, str]:
+        """As the table has them. Where it does not say, those of the files that are there."""
+        checksums = {}
+        for name in names:
+            details = self._details(name)
+            if checksum := details.checksum if details else file_checksum(name):
+                checksums[name] = checksum
+        return checksums
+
+    def recall(self, names: Sequence[str], checksums: Mapping[str, str]) -> Iterator[ScoredRecording]:
         """Give these files' scores, with those of each series together and in the order of time."""
+        for scored in self._recall(names):
+            scored.header.checksum = checksums.get(scored.header.name, "")
+            yield scored
+
+    def _recall(self, names: Sequence[str]) -> Iterator[ScoredRecording]:
         names_by_series: dict[Hashable, list[str]] = {}
         for name in names:
             details = self._details(name)
@@ -80,8 +94,10 @@ class SavedScores:
     def _saved_header(self, name: str, details: SavedDetails) -> RecordingHeader:
         """What the table says stands. The file adds its format, for clips, and a time if none was saved."""
         if details.start_time:
-            origin = with_users_zone(Origin(details.start_time, details.recorder), self._clock)
-            header = read_header(name, None, self._clock) if _is_file(name) else RecordingHeader(name, origin)
+            stated_time = details.stated_time or details.start_time
+            origin = Origin(details.start_time, details.recorder, stated_time=stated_time)
+            origin = with_users_zone(origin, self._clock)
+            header = read_header(name, None, self._clock) if is_file(name) else RecordingHeader(name, origin)
             header.origin = origin
         else:
             header = self._header_on_disk(name)
@@ -91,7 +107,7 @@ class SavedScores:
         header.frames = details.frames
         header.error = ""
         header.fingerprint = details.fingerprint
-        header.saved_checksum = details.checksum
+        header.saved_checksum = details.byte_checksum
         header.offset_frames = details.offset_frames
         return header
 
@@ -138,14 +154,9 @@ class SavedScores:
         )
 
     def _header_on_disk(self, name: str) -> RecordingHeader:
-        if not _is_file(name):
+        if not is_file(name):
             return unreadable_header(name, f"{name}: is not a file", self._clock)
         return read_header(name, None, self._clock)
-
-
-def _is_file(name: str) -> bool:
-    """A pipe was consumed by the first run, and opening one now could block."""
-    return name != STANDARD_INPUT and os.path.isfile(name)  # noqa: PTH113 (it never raises)
 
 
 def _with_saved_channel(header: RecordingHeader, file: SavedFile) -> RecordingHeader:

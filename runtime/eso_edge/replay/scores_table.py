@@ -11,6 +11,7 @@ from typing import TextIO
 
 import numpy as np
 
+from eso_edge.audio.byte_checksums import byte_checksums
 from eso_edge.console import some_of
 from eso_edge.core.settings import Flags, Floats
 from eso_edge.errors import EsoEdgeError
@@ -21,7 +22,6 @@ from eso_edge.replay.headers import MAX_RECORDING_S
 from eso_edge.replay.results import RecordingResult
 from eso_edge.replay.saved_details import SavedDetails, details_text, parse_details
 from eso_edge.replay.score_runs import EditedTableError, ScoreRun, read_score_runs
-from eso_edge.store.recording_checksums import checksums_if_readable
 
 _COLUMNS = ("file", "start_s", "probability", "channel", "model", "dead", "details")
 _REQUIRED_COLUMNS = {"file": (), "start_s": (), "probability": ()}
@@ -98,13 +98,10 @@ class ScoresWriter:
             offset_frames=header.offset_frames,
             fingerprint=self._guard.about(header.name, header.fingerprint).fingerprint,
             run_fingerprint=self._guard.fingerprint,
-            checksum=header.saved_checksum or _content_checksum(header.name),
+            checksum=header.checksum,
+            byte_checksum=header.saved_checksum or min(byte_checksums(header.name), default=""),
+            stated_time=header.origin.stated_time,
         )
-
-
-def _content_checksum(name: str) -> str:
-    checksums = checksums_if_readable(name)
-    return checksums.content if checksums else ""
 
 
 def _as_cell(text: str) -> str:
