@@ -10,8 +10,7 @@ import pytest
 
 from eso_edge.cli.options import ExpandWildcards
 from eso_edge.files.atomic import FileInUseError
-from eso_edge.files.fingerprints import file_identity
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import LIST_NAME, OutputGuard, file_identity
 
 only_on_windows = pytest.mark.skipif(sys.platform != "win32", reason="only Windows behaves so")
 
@@ -58,24 +57,28 @@ def test_a_name_that_looks_like_a_pattern_stands_for_itself(tmp_path):
 @only_on_windows
 def test_a_result_that_is_open_is_refused_before_the_work_and_after_it(tmp_path):
     result = tmp_path / "bouts.csv"
-    write(OutputGuard(), result, "first")
+    write(OutputGuard("replay"), result, "first")
 
     with result.open():
         with pytest.raises(FileInUseError, match=r"bouts\.csv: is open in another program"):
-            OutputGuard().check(result)
+            OutputGuard("replay").check(result)
         with pytest.raises(FileInUseError):
-            write(OutputGuard(), result, "second")
+            write(OutputGuard("replay"), result, "second")
 
     assert result.read_text() == "first"
-    assert list(tmp_path.iterdir()) == [result]
+    assert sorted(tmp_path.iterdir()) == [tmp_path / LIST_NAME, result]
 
 
 @only_on_windows
 def test_one_open_file_keeps_a_whole_folder_as_it_was(tmp_path):
     for name in ("a.csv", "b.csv"):
-        write(OutputGuard(), tmp_path / name, "first")
+        write(OutputGuard("replay"), tmp_path / name, "first")
 
-    with (tmp_path / "b.csv").open(), pytest.raises(FileInUseError), OutputGuard().folder(tmp_path) as staged:
+    with (
+        (tmp_path / "b.csv").open(),
+        pytest.raises(FileInUseError),
+        OutputGuard("replay").folder(tmp_path) as staged,
+    ):
         (staged / "a.csv").write_text("second")
         (staged / "b.csv").write_text("second")
 
@@ -84,9 +87,9 @@ def test_one_open_file_keeps_a_whole_folder_as_it_was(tmp_path):
 
 def test_a_file_that_a_virus_scanner_holds_for_a_moment_is_replaced(tmp_path):
     result = tmp_path / "bouts.csv"
-    write(OutputGuard(), result, "first")
+    write(OutputGuard("replay"), result, "first")
 
-    with OutputGuard().path(result) as partial:
+    with OutputGuard("replay").path(result) as partial:
         partial.write_text("second")
         scanner = threading.Timer(0.05, result.open().close)
         scanner.start()
@@ -100,9 +103,9 @@ def test_recordings_are_the_same_in_any_letter_case(tmp_path):
     recording = tmp_path / "Card.wav"
     recording.write_text("audio")
     result = tmp_path / "bouts.csv"
-    write(OutputGuard(recordings=[recording]), result, "first")
+    write(OutputGuard("replay", inputs=[recording]), result, "first")
 
-    write(OutputGuard(recordings=[str(recording).swapcase()]), result, "second")
+    write(OutputGuard("replay", inputs=[Path(str(recording).swapcase())]), result, "second")
 
     assert result.read_text() == "second"
 

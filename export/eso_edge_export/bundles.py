@@ -10,7 +10,7 @@ from eso_edge.backends import MODEL_FILES
 from eso_edge.bundle.folder import MANIFEST_FILE, write_bundle
 from eso_edge.bundle.manifest import Checksums, Manifest, checksum, features_checksum, oldest_format_for
 from eso_edge.core.settings import BoutRules
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import OutputGuard
 from eso_edge_export.network import Network
 from eso_edge_export.run_folder import TrainedModel
 from eso_edge_export.to_onnx import to_onnx
@@ -29,7 +29,7 @@ def write_bundles(
     models: Sequence[TrainedModel], rules: BoutRules, parent: Path, guard: OutputGuard | None = None
 ) -> list[Path]:
     """Write `parent/KIND` for each model. Other files in those folders stay."""
-    with (guard or OutputGuard()).folder(parent) as staged:
+    with (guard or OutputGuard("export")).folder(parent) as staged:
         for model in models:
             write_checked_bundle(model, rules, staged / model.kind)
     return [parent / model.kind for model in models]

@@ -12,7 +12,7 @@ from eso_edge.bundle.summary import summarise
 from eso_edge.console import say, some_of
 from eso_edge.core.settings import DEFAULT_THRESHOLD, BoutRules
 from eso_edge.errors import EsoEdgeError, needs_extra
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import OutputGuard
 from eso_edge_export.bundles import bundle_files, write_bundles
 from eso_edge_export.collapse import collapse_notice
 from eso_edge_export.other_runs import bundles_of_other_runs
@@ -21,7 +21,7 @@ from eso_edge_export.run_folder import TrainedModel, read_trained_model
 
 def export_run(arguments: argparse.Namespace) -> int:
     """Give the exit status."""
-    guard = OutputGuard(arguments.overwrite)
+    guard = OutputGuard("export", arguments.overwrite, inputs=[arguments.run_folder])
     if arguments.bands_only:
         # Learn of a missing extra, or of a bundle in the way, before anything is written.
         with needs_extra("tune"):

@@ -8,7 +8,7 @@ from typing import NamedTuple, TextIO
 
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import OutputGuard
 from eso_edge.files.tables import Columns, Row, read_table, table_writer
 from eso_edge_identify.proposals import Predictions, Proposal
 from eso_edge_identify.spelling import visible_id, visible_text
@@ -83,7 +83,7 @@ def write_predictions(
 
     Without `overwrite`, a file is replaced only if it is an untouched result of eso-edge.
     """
-    with OutputGuard(overwrite).csv(Path(path)) as file:
+    with OutputGuard("identify", overwrite).csv(Path(path)) as file:
         print_predictions(predictions, file)
 
 

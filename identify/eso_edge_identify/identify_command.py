@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eso_edge.cli.options import add_overwrite_option, bounded
 from eso_edge.console import progress, say, some_of
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import OutputGuard
 from eso_edge_identify.id_tables import print_predictions, read_identities
 from eso_edge_identify.proposals import DEFAULT_NEW_BELOW, MAXIMUM_PROPOSALS, RANKING_METHODS, SCORED_RANKS
 from eso_edge_identify.spelling import look_up_images, similar_ids
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     from eso_edge_identify.feature_files import load_features
     from eso_edge_identify.ranking import identify
 
-    guard = OutputGuard(args.overwrite, inputs=[args.reference, args.query, args.ids])
+    guard = OutputGuard("identify", args.overwrite, inputs=[args.query], also_read=[args.reference, args.ids])
     if args.output:
         guard.check(args.output)
     ids = read_identities(args.ids).ids

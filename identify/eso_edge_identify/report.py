@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from eso_edge.confidence import RESAMPLES
-from eso_edge.console import say
 from eso_edge.files.atomic import open_for_text
 from eso_edge.files.csv_output import open_for_csv
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import OutputGuard
 from eso_edge.files.tables import table_writer
 from eso_edge_identify.plots import plot_species, plot_thresholds
 from eso_edge_identify.scoring import IdScores, ImageScore
@@ -39,7 +38,7 @@ class IdReport:
 
     def write(self, scores: IdScores) -> None:
         """Write all files or none, and delete the untouched ones that only an earlier report had."""
-        with self._guard.folder(self._folder) as staged:
+        with self._guard.folder(self._folder, [*_SPECIES_FILES, *_THRESHOLD_FILES]) as staged:
             _write_metrics(scores, staged / "metrics.json")
             _write_table(staged / "by_image.csv", ImageScore._fields, scores.by_image)
             _write_changed_ids(scores, staged / "changed_ids.csv")
@@ -49,17 +48,6 @@ class IdReport:
             if scores.by_threshold:
                 _write_table(staged / "by_threshold.csv", ThresholdMap._fields, scores.by_threshold)
                 plot_thresholds(scores, staged / "by_threshold.png")
-        if not scores.by_species:
-            self._delete_outdated(_SPECIES_FILES)
-        if not scores.by_threshold:
-            self._delete_outdated(_THRESHOLD_FILES)
-
-    def _delete_outdated(self, names: Sequence[str]) -> None:
-        for name in names:
-            path = self._folder / name
-            self._guard.delete_own(path)
-            if path.exists():
-                say(f"{path}: was kept, but is not a result of this run")
 
 
 def _write_metrics(scores: IdScores, path: Path) -> None:

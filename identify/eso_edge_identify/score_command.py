@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from eso_edge.cli.options import add_overwrite_option
 from eso_edge.console import say, some_of
 from eso_edge.errors import EsoEdgeError
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import OutputGuard
 from eso_edge_identify.id_tables import Identities, read_identities, read_image_names, read_predictions
 from eso_edge_identify.proposals import Predictions
 from eso_edge_identify.spelling import look_up_images, similar_ids, visible_text
@@ -48,7 +48,9 @@ def run(args: argparse.Namespace) -> int:
         # This loads matplotlib, which only the report needs.
         from eso_edge_identify.report import IdReport
 
-        guard = OutputGuard(args.overwrite, inputs=[args.predictions, args.ids, args.train])
+        guard = OutputGuard(
+            "score-ids", args.overwrite, inputs=[args.predictions], also_read=[args.ids, args.train]
+        )
         report = IdReport(args.output, guard)
         report.check(
             with_species=any(look_up_images(test_images, identities.species)),

@@ -7,7 +7,8 @@ from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
 from eso_edge.cli.study_options import add_archive_option
 from eso_edge.console import say
 from eso_edge.errors import UsageError, needs_extra
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import OutputGuard
+from eso_edge.store.folders import find_data_folders
 from eso_edge_survey.darwin_core.publication import LICENSE_URLS, Publication, names_by_label
 from eso_edge_survey.options import MAX_OCCASION_DAYS
 
@@ -108,7 +109,13 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError(
             "--creator, --email and --license are for the archive, which needs --scientific-name"
         )
-    guard = OutputGuard(arguments.overwrite, inputs=[arguments.sites, arguments.verdicts])
+    guard = OutputGuard(
+        "survey",
+        arguments.overwrite,
+        labels=[arguments.label],
+        inputs=(folder for path in arguments.data for folder in find_data_folders(path)),
+        also_read=[arguments.sites, arguments.verdicts],
+    )
     guard.check_folder(arguments.output)
     guard.check(*(arguments.output / name for name in ALWAYS_WRITTEN))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eso_edge.files.atomic import open_for_text
 from eso_edge.files.csv_output import open_for_csv
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import OutputGuard
 from eso_edge_survey.darwin_core.archive import write_archive
 from eso_edge_survey.darwin_core.publication import Publication
 from eso_edge_survey.report.page import render_report
@@ -24,7 +24,7 @@ _MAX_LABEL_IN_NAME = 60
 
 def write_outputs(survey: Survey, folder: Path, publication: Publication, guard: OutputGuard) -> None:
     """An earlier survey's untouched files that this one does not write are deleted, as they would mislead."""
-    with guard.folder(folder) as staged:
+    with guard.folder(folder, _SOMETIMES_WRITTEN) as staged:
         _write_table(staged / "by_site.csv", [survey.by_site])
         _write_table(staged / "by_site_day.csv", (counts.by_day() for counts in survey.site_counts))
         _write_table(staged / "by_site_hour.csv", (counts.by_hour() for counts in survey.site_counts))
@@ -38,11 +38,6 @@ def write_outputs(survey: Survey, folder: Path, publication: Publication, guard:
         if publication.scientific_names:
             write_archive(staged / ARCHIVE_NAME, survey, publication)
         _write_text(staged / REPORT_NAME, render_report(survey, publication, suffixes))
-        written = {path.name for path in staged.iterdir()}
-    for pattern in _SOMETIMES_WRITTEN:
-        for path in folder.glob(pattern):
-            if path.name not in written:
-                guard.delete_own(path)
 
 
 def _file_suffixes(labels: Iterable[str]) -> dict[str, str]:

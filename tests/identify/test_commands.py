@@ -161,7 +161,7 @@ def test_a_second_report_drops_stale_results_and_keeps_the_users_files(cli):
     Path("predictions.csv").write_text("image,rank,predicted_id\nq1,1,007\n")
     assert "No MAP by threshold" in cli(*SCORE).err
     names = {path.name for path in Path("report").iterdir()}
-    assert names == {"notes.txt", "metrics.json", "by_image.csv", "changed_ids.csv"}
+    assert names == {".eso-edge-results", "notes.txt", "metrics.json", "by_image.csv", "changed_ids.csv"}
 
 
 def test_happywhale_with_and_without_restoring(cli, shared):

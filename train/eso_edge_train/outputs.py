@@ -1,10 +1,12 @@
 """What `eso-edge train` does around the training: load the datasets, and write the bundles and the report."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from eso_edge import Detector
+from eso_edge.audio.identity import file_checksum
 from eso_edge.bundle.folder import bundles_in, read_manifest
 from eso_edge.bundle.manifest import Kind
 from eso_edge.bundle.summary import summarise
@@ -12,8 +14,9 @@ from eso_edge.bundle.training_record import DataAmount, TrainingRecord
 from eso_edge.bundle.used_audio import USED_AUDIO_FILE, UsedRecording, write_used_audio
 from eso_edge.console import counted, say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import Input, OutputGuard
 from eso_edge.names import folded
+from eso_edge.store.folders import find_data_folders
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_export.bundles import bundle_files, write_checked_bundle
 from eso_edge_export.run_folder import TrainedModel
@@ -55,7 +58,7 @@ def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudg
     """Give the exit status: 1 if some recording could not be read, although the models were written."""
     earlier = _open_earlier(request)
     sources = load_sources(request.datasets, request.label, request.dataset_options, request.review_options)
-    guard = _guard_for(sources, request.overwrite)
+    guard = _guard_for(request, sources)
     _check_output(request, guard)
     _tell(sources.notices)
 
@@ -77,7 +80,7 @@ def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudg
     _tell(result.damage)
     cautions = find_cautions(result, budget)
     failures += result.damage
-    with guard.folder(request.output) as staged:
+    with guard.folder(request.output, sometimes_written=["baseline"]) as staged:
         _write_bundles(result, request.bundle_label, options.seed, staged)
         comparison = None
         if earlier:
@@ -93,8 +96,6 @@ def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudg
         notices = sources.notices + reviewed.notices + plan.notices
         page = render_report(result, staged, cautions, failures, notices, comparison)
         (staged / REPORT_FILE).write_text(page, encoding="utf-8", errors="backslashreplace")
-    if not result.baseline.beats_chance:
-        _delete_earlier_baseline(request.output / "baseline", guard)
 
     for kind in _models_to_write(result):
         print(summarise(request.output / kind, read_manifest(request.output / kind)))
@@ -130,14 +131,17 @@ def _open_earlier(request: Request) -> EarlierModel | None:
     return earlier
 
 
-def _guard_for(sources: TrainingSources, overwrite: bool) -> OutputGuard:
+def _guard_for(request: Request, sources: TrainingSources) -> OutputGuard:
+    """A data folder is one input, whatever has been reviewed in it so far."""
     annotated = sources.annotated.train + sources.annotated.validation
-    inputs = [recording.annotations for recording in annotated]
-    audio_files = [recording.audio for recording in annotated]
+    inputs = [Input(recording.audio, file_checksum(recording.audio)) for recording in annotated]
+    also_read = [recording.annotations for recording in annotated]
     if sources.reviewed:
-        inputs += sources.reviewed.verdict_files
-        audio_files += [bout.path for bout in sources.reviewed.bouts if bout.path]
-    return OutputGuard(overwrite, inputs=inputs, recordings=list(dict.fromkeys(audio_files)))
+        for dataset in request.datasets:
+            with suppress(EsoEdgeError):  # It holds only annotated audio.
+                inputs += map(Input, find_data_folders(dataset))
+        also_read += sources.reviewed.verdict_files
+    return OutputGuard("train", request.overwrite, labels=[request.label], inputs=inputs, also_read=also_read)
 
 
 def _open_reviewed(sources: TrainingSources, annotated: Sequence[AnnotatedAudio]) -> ReviewedAudio:
@@ -227,15 +231,3 @@ def _used_recordings(holdout: Holdout) -> list[UsedRecording]:
     for stretch in holdout.validation:
         entry_for(stretch.audio).validation.append((stretch.start_s, stretch.stop_s))
     return list(by_checksum.values())
-
-
-def _delete_earlier_baseline(folder: Path, guard: OutputGuard) -> None:
-    """It would pass for the new model's own baseline. One that somebody has edited stays, whole."""
-    files = [path for path in _files_of(folder) if path.exists()]
-    if not all(map(guard.is_own, files)):
-        say(f"eso-edge: {folder}: is not from this training, and stays beside its model")
-        return
-    for path in files:
-        guard.delete_own(path)
-    if folder.is_dir() and not any(folder.iterdir()):
-        folder.rmdir()

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from eso_edge.console import say, some_of
+from eso_edge.audio.identity import file_checksum
+from eso_edge.bundle.folder import read_manifest
+from eso_edge.console import say
 from eso_edge.errors import UsageError
 from eso_edge.files.atomic import open_for_text
 from eso_edge.files.csv_output import open_for_csv
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import Input, OutputGuard
 from eso_edge_bench.inputs import RunInputs
 from eso_edge_bench.outputs.metrics import metrics_json
 from eso_edge_bench.outputs.review import write_false_alarms, write_misses
@@ -24,6 +26,12 @@ _WRITERS_BY_REVIEW_SUFFIX = {
     REVIEW_SUFFIXES["misses"]: write_misses,
     REVIEW_SUFFIXES["false_alarms"]: write_false_alarms,
 }
+_SOMETIMES_WRITTEN = [
+    _REPORT_FILE,
+    *BENCH_TABLES,
+    "tensorboard/*/events.out.tfevents.eso-edge",
+    *(f"*{suffix}" for suffix in _WRITERS_BY_REVIEW_SUFFIX),
+]
 
 
 def _events_file(bundle_name: str) -> str:
@@ -62,12 +70,20 @@ class ResultsFolder:
             raise UsageError(f"{path}: holds the dataset's own files; give the results another folder")
 
         bundle_files = [file for bundle in inputs.bundles.values() for file in bundle.iterdir()]
-        self._files = [path / name for name in self._file_names(list(inputs.bundles))]
         # The folder may be a bundle's own, whose earlier results are no inputs.
         read_files = [*annotations, *other_inputs, *(file for file in bundle_files if file.stem == "model")]
-        self._guard = OutputGuard(overwrite, inputs=read_files, recordings=audio)
+        self._guard = OutputGuard(
+            "bench" if is_bench else "evaluate",
+            overwrite,
+            labels=[
+                inputs.rule_overrides["label"] or read_manifest(bundle).label
+                for bundle in inputs.bundles.values()
+            ],
+            inputs=(Input(file, file_checksum(file)) for file in audio),
+            also_read=read_files,
+        )
         self._guard.check_folder(path)
-        self._guard.check(*self._files)
+        self._guard.check(*(path / name for name in self._file_names(list(inputs.bundles))))
 
     def _file_names(self, bundle_names: Sequence[str]) -> list[str]:
         names = [_METRICS_FILE, *self._tables]
@@ -80,17 +96,14 @@ class ResultsFolder:
 
     def write(self, results: RunResults, jobs: int = 1) -> None:
         """Write all files or none, and print the summary. Other files in the folder stay."""
-        with self._guard.folder(self._path) as staged:
+        with self._guard.folder(self._path, _SOMETIMES_WRITTEN) as staged:
             if self._with_report:
                 self._write_tables_and_report(results, staged, jobs)
             else:
                 self._write_tables(results, staged)
-        kept = self._delete_earlier_results()
 
         for message in (*results.evaluation.failures, *results.notices):
             say(f"eso-edge: {message}")
-        if kept:
-            say(f"eso-edge: kept, but not from this run: {some_of(kept)}")
         print(summary(results), flush=True)
         main_file = _REPORT_FILE if self._with_report else _METRICS_FILE
         say(f"wrote {self._path / main_file} and the tables beside it")
@@ -120,13 +133,3 @@ class ResultsFolder:
             for suffix, write in _WRITERS_BY_REVIEW_SUFFIX.items():
                 with open_for_text(staged / (case.name + suffix)) as file:
                     write(file, case.model)
-
-    def _delete_earlier_results(self) -> list[Path]:
-        """Leave no figure of an earlier run among the new ones. Give the files that had to be kept."""
-        patterns = [_REPORT_FILE, *BENCH_TABLES, _events_file("*")]
-        patterns += [f"*{suffix}" for suffix in _WRITERS_BY_REVIEW_SUFFIX]
-        found = {file for pattern in patterns for file in self._path.glob(pattern)}
-        earlier = sorted(found - set(self._files))
-        for file in earlier:
-            self._guard.delete_own(file)
-        return [file for file in earlier if file.exists()]

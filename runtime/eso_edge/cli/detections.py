@@ -9,7 +9,7 @@ from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
 from eso_edge.cli.study_options import add_archive_option
 from eso_edge.console import say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError, describe
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import OutputGuard
 from eso_edge.formats import SUFFIXES
 from eso_edge.store.folders import DATABASE_NAME, belongs_to_recorder, find_data_folders, is_data_folder
 from eso_edge.store.records import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
@@ -83,7 +83,13 @@ def run(arguments: argparse.Namespace) -> int:
 
     output = None if str(arguments.output) == "-" else arguments.output
     files_of_verdicts = verdict_files(folders, arguments.verdicts)
-    guard = OutputGuard(arguments.overwrite, inputs=[*arguments.inputs, *files_of_verdicts])
+    guard = OutputGuard(
+        "detections",
+        arguments.overwrite,
+        labels=[arguments.label],
+        inputs=folders,
+        also_read=[*arguments.inputs, *files_of_verdicts],
+    )
     if output and any(belongs_to_recorder(output, folder) for folder in folders):
         raise UsageError(f"{output}: is a recorder's own file; name another output")
 

@@ -36,10 +36,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _plot(arguments: argparse.Namespace) -> None:
-    from eso_edge.files.guard import OutputGuard
+    from eso_edge.files.results import OutputGuard
     from eso_edge.plots.chromosome import plot_chromosome
 
-    guard = OutputGuard(arguments.overwrite, inputs=[arguments.audio])
+    guard = OutputGuard("inspect", arguments.overwrite, inputs=[arguments.model], also_read=[arguments.audio])
     figure = plot_chromosome(arguments.model, arguments.audio)
     with guard.path(arguments.plot) as partial:
         figure.savefig(partial, format=arguments.plot.suffix[1:].lower(), dpi=150)
