@@ -17,9 +17,8 @@ from eso_edge.spans import spans_of
 from eso_edge_datasets.calls import find_calls
 from eso_edge_datasets.counting import Counts, ScoringRules, default_overlap, judge
 from eso_edge_datasets.options import DatasetOptions
-from eso_edge_datasets.ranking import auc, average_precision
 from eso_edge_datasets.recordings import Dataset
-from eso_edge_datasets.windows import LabelledScores, clip_scores, window_scores
+from eso_edge_datasets.windows import LabelledScores, auc, average_precision, clip_scores, window_scores
 
 PEER_BIRDNET = Path(__file__).with_name("peer_birdnet.py")
 

@@ -4,30 +4,45 @@ A table with a file column is about the recordings that its rows name, whatever 
 annotation file is about the recording that it is named for.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
+from eso_edge.files.cells import SEPARATORS, split_line
+from eso_edge.files.tables import open_text, top_lines
 from eso_edge.formats import SUFFIXES as BOUT_SUFFIXES
-from eso_edge_datasets.annotation_files import is_spreadsheet
+from eso_edge.names import folded
 from eso_edge_datasets.annotations import Box, read_annotations
 from eso_edge_datasets.annotations.reading import has_file_column
-from eso_edge_datasets.crossing_calls import divide_call
-from eso_edge_datasets.layout import Layout
+from eso_edge_datasets.layout import Layout, is_spreadsheet
 from eso_edge_datasets.matching import (
+    AudioIndex,
     Match,
     match_annotation_file,
     match_name,
+    only_one,
+    parse_name,
     with_sites_as_folders,
     without_other_sites,
 )
-from eso_edge_datasets.names import AudioIndex, only_one
 from eso_edge_datasets.options import DatasetOptions
+from eso_edge_datasets.recordings import duration_s
 
 _SAVE_AS_CSV = "to use one as annotations, save it as CSV UTF-8"
+
+# Programs differ a little over the length of a compressed recording.
+_LENGTH_TOLERANCE_S = 0.5
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_TIME = re.compile(r"[\d:.,]*\d")
+# Headings of tables that have a row for a whole recording: our own results, and lists of deployments.
+_NOT_OF_BOXES = re.compile(r"\b(bundle|model|lat|latitude|sample[ _]?rate)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -174,7 +189,7 @@ class Pairing:
             second = recording_by_name.get(box.end_file)
             first_part = box
             if box.end_file:
-                first_part, continuation = divide_call(
+                first_part, continuation = _divide_call(
                     box, table.path, self._unless_off_limits(first), self._unless_off_limits(second)
                 )
                 if second:
@@ -232,3 +247,71 @@ def _choose(audio: Path, found: list[RecordingAnnotations]) -> RecordingAnnotati
             f"choose with --annotations, such as --annotations '*{candidates[0].path.suffix}'"
         )
     return candidates[0]
+
+
+def _divide_call(box: Box, table: Path, first: Path | None, second: Path | None) -> tuple[Box, Box]:
+    """The two parts of a call that runs from one recording into the next, as a Raven selection can.
+
+    `first` and `second` are those recordings, or None for one that is absent or may not be opened.
+    """
+    first_length_s = duration_s(first) if first else None
+    second_length_s = duration_s(second) if second else None
+    if box.end_in_end_file_s is not None:
+        rest_s = box.end_in_end_file_s
+    elif first_length_s is not None:
+        rest_s = max(0.0, box.end_s - first_length_s)
+    else:
+        # Where the first recording ends is unknown, so all of the call may lie in the second.
+        rest_s = box.end_s - box.start_s
+        second_length_s = None
+    cut_s = max(box.start_s, box.end_s - rest_s)
+
+    if _runs_past(cut_s, first_length_s) or _runs_past(rest_s, second_length_s):
+        raise EsoEdgeError(
+            f"{table}: the selection at {box.start_s:g} s in {box.file} runs through more than two "
+            "recordings; divide it"
+        )
+    call_id = f"{table}: {box.file} from {box.start_s} s to {box.end_s} s"
+    first_part = replace(box, end_s=cut_s, call_id=call_id)
+    second_part = replace(box, start_s=0.0, end_s=rest_s, call_id=call_id, continued=True)
+    return first_part, second_part
+
+
+def _runs_past(end_s: float, length_s: float | None) -> bool:
+    return length_s is not None and end_s > length_s + _LENGTH_TOLERANCE_S
+
+
+def refuse_unread_tables(unused: Iterable[Path], unannotated: Collection[Path]) -> None:
+    """Refuse a table that seems to hold the boxes of some recordings, but under headings that we do not know.
+
+    Passing over it would leave those recordings out, or take them to hold no calls. `unused` are the files
+    that gave no boxes, and `unannotated` the recordings that got none.
+    """
+    stems = {folded(audio.stem) for audio in unannotated}
+    if not stems:
+        return
+    for path in unused:
+        if path.suffix.lower() in _TABLE_SUFFIXES:
+            _refuse_rows_about(stems, path)
+
+
+def _refuse_rows_about(stems: Collection[str], path: Path) -> None:
+    @cache
+    def names_one(cell: str) -> bool:
+        return parse_name(cell).stem in stems
+
+    with open_text(path, keep_bad_bytes=True) as file:
+        top = top_lines(file)
+        if top and _NOT_OF_BOXES.search(top[0]):
+            return
+        for line_number, line in enumerate(chain(top, file), 1):
+            for separator in SEPARATORS:
+                cells = [cell.strip() for cell in split_line(line, separator)]
+                words = [cell for cell in cells if not _TIME.fullmatch(cell)]
+                has_start_and_end = len(cells) - len(words) >= 2
+                if has_start_and_end and (name := next(filter(names_one, words), None)):
+                    raise EsoEdgeError(
+                        f"{path}, line {line_number}: seems to annotate {name}, but no header above it has "
+                        "the columns file and start_s; call the columns file, start_s and end_s, with times "
+                        "in seconds, or move the table out of the dataset if it holds no annotations"
+                    )

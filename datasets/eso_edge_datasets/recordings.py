@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from eso_edge.audio.reader import AudioFile
+from eso_edge.errors import EsoEdgeError
 from eso_edge_datasets.annotations import Box
+
+_BLOCK_FRAMES = 1 << 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,3 +43,25 @@ class TrainingSet:
     calls: dict[str, list[Box]]
     """The boxes that are calls of the species, by the name of each recording in either list."""
     notices: list[str]
+
+
+def duration_s(audio: Path) -> float | None:
+    """None if the recording cannot be read. Whoever reads its samples next reports why."""
+    try:
+        with AudioFile(audio) as file:
+            frames = file.frames
+            if frames is None:
+                frames = sum(len(block) for block in file.blocks(_BLOCK_FRAMES))
+            return frames / file.rate_hz
+    except EsoEdgeError:
+        return None
+
+
+def refuse_late_boxes(recording: Recording, duration_s: float) -> None:
+    """A box after the end means that the annotations are another recording's, or not in seconds."""
+    latest_s = max((box.start_s for box in recording.boxes), default=0)
+    if latest_s > duration_s:
+        raise EsoEdgeError(
+            f"{recording.annotations}: has a box at {latest_s:g} s, but {recording.name} ends at "
+            f"{duration_s:g} s (times must be seconds from its start)"
+        )

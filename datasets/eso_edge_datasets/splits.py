@@ -6,13 +6,19 @@ from pathlib import Path
 
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError, UsageError
+from eso_edge.files.cells import SEPARATORS, split_line
+from eso_edge.files.tables import open_text
 from eso_edge.names import folded
-from eso_edge_datasets.file_list import read_file_list
-from eso_edge_datasets.folder_names import TEST, TRAIN, VALIDATION, split_called, split_of_folders
-from eso_edge_datasets.layout import Layout
-from eso_edge_datasets.names import AudioIndex, parse_name
+from eso_edge_datasets.layout import TEST, TRAIN, VALIDATION, Layout, split_called, split_of_folders
+from eso_edge_datasets.matching import AudioIndex, only_one, parse_name
 
 EVERYTHING = "all"
+
+_HEADINGS = ("file", "files", "filename", "file name", "file_name", "name", "recording")
+# A comment, and the line with which Excel notes its separator.
+_NOT_A_NAME = ("#", "sep=")
+# What a spreadsheet puts around a column of names.
+_WRAPPING = ' \t\r\n\xa0\x1a",;'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +55,7 @@ class Splits:
         if not self._lists:
             self.notices.append(f"only the test folder is used; --split {EVERYTHING} takes every recording")
         if TRAIN in self._lists:
-            train_list = read_file_list(self._lists[TRAIN], self._index)
+            train_list = _read_file_list(self._lists[TRAIN], self._index)
             if in_both := sorted(set(train_list.recordings).intersection(recordings)):
                 names = some_of(map(self._layout.name_of, in_both))
                 self.notices.append(f"in the train list too, so the figures may flatter a model: {names}")
@@ -84,7 +90,7 @@ class Splits:
         test = set(self._in_folders.get(TEST, []))
         if TEST not in self._lists:
             return test
-        test_list = read_file_list(self._lists[TEST], self._index)
+        test_list = _read_file_list(self._lists[TEST], self._index)
         test.update(test_list.recordings)
         for line in test_list.missing:
             test.update(self._index.in_any_folder(parse_name(line)))
@@ -98,7 +104,7 @@ class Splits:
         """A listed recording that is missing would skew every figure, so it is an error."""
         if split not in self._lists:
             return self._in_folders[split]
-        file_list = read_file_list(self._lists[split], self._index)
+        file_list = _read_file_list(self._lists[split], self._index)
         if file_list.missing:
             names = some_of(repr(line[:100]) for line in file_list.missing)
             raise EsoEdgeError(
@@ -129,3 +135,41 @@ class Splits:
 
 def _split_name(name: str) -> str:
     return split_called(name) or folded(name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _FileList:
+    """The recordings that a list names, each once and in its order, and the lines that name none."""
+
+    recordings: list[Path]
+    missing: list[str]
+
+
+def _read_file_list(path: Path, index: AudioIndex) -> _FileList:
+    """Each line has one name, perhaps beside other columns. A heading and comments are passed over."""
+    with open_text(path) as file:
+        lines = [line.strip(_WRAPPING) for line in file]
+
+    recordings: list[Path] = []
+    missing = []
+    for line in filter(None, lines):
+        cells = [cell for separator in SEPARATORS for cell in split_line(line, separator)]
+        in_cells = {_recording_called(cell, path, index) for cell in cells} - {None}
+        audio = _recording_called(line, path, index)
+        if audio is None and len(in_cells) == 1:
+            audio = in_cells.pop()
+
+        is_heading = not recordings and any(folded(cell) in _HEADINGS for cell in cells)
+        if audio is not None:
+            recordings.append(audio)
+        elif not is_heading and not line.startswith(_NOT_A_NAME):
+            missing.append(line)
+    return _FileList(recordings=list(dict.fromkeys(recordings)), missing=missing)
+
+
+def _recording_called(text: str, file_list: Path, index: AudioIndex) -> Path | None:
+    name = parse_name(text)
+    candidates = index.in_folders(name, name.folders)
+    if not candidates and name.is_absolute and not index.is_site_here(name.folders):
+        candidates = index.in_any_folder(name)  # The path is another computer's.
+    return only_one(candidates, file_list, text)

@@ -5,8 +5,7 @@ import pytest
 
 from eso_edge_bench.scoring.changes import estimate
 from eso_edge_datasets.counting import Counts
-from eso_edge_datasets.ranking import auc, average_precision
-from eso_edge_datasets.windows import LabelledScores
+from eso_edge_datasets.windows import LabelledScores, auc, average_precision
 
 
 def files_of(skill, count=20, seed=0):

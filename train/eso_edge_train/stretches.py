@@ -11,9 +11,8 @@ from eso_edge.audio.reader import AudioFile
 from eso_edge.core.settings import Doubles
 from eso_edge.spans import spans_of
 from eso_edge.store.recording_checksums import checksums_if_readable
-from eso_edge_bench.scoring.evaluation import refuse_late_boxes
 from eso_edge_datasets.annotations import Box
-from eso_edge_datasets.recordings import Recording
+from eso_edge_datasets.recordings import Recording, refuse_late_boxes
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

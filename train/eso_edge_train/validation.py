@@ -9,8 +9,14 @@ import numpy as np
 from eso_edge.bundle.training_record import ValidationFigures
 from eso_edge.core.settings import DEFAULT_THRESHOLD, BoutRules, FeatureSettings, Flags, Floats
 from eso_edge_datasets.counting import Counts, Judgement, ScoringRules, default_overlap, judge
-from eso_edge_datasets.ranking import auc, average_precision, share_positive
-from eso_edge_datasets.windows import LabelledScores, clip_scores, window_scores
+from eso_edge_datasets.windows import (
+    LabelledScores,
+    auc,
+    average_precision,
+    clip_scores,
+    share_positive,
+    window_scores,
+)
 from eso_edge_export.network import Network
 from eso_edge_train.calibration import calibrate, log_loss, logit, sigmoid
 from eso_edge_train.chance import auc_beyond_chance

@@ -18,7 +18,7 @@ from eso_edge_bench.outputs.review import write_false_alarms, write_misses
 from eso_edge_bench.outputs.spreadsheets import BENCH_TABLES, EVALUATION_TABLES, write_table
 from eso_edge_bench.outputs.text import summary
 from eso_edge_bench.results import RunResults
-from eso_edge_datasets.annotation_files import REVIEW_SUFFIXES
+from eso_edge_datasets.layout import REVIEW_SUFFIXES
 
 _METRICS_FILE = "metrics.json"
 _REPORT_FILE = "report.html"

@@ -9,8 +9,7 @@ import numpy as np
 from eso_edge.errors import needs_extra
 from eso_edge_bench.results import CaseResult, RunResults
 from eso_edge_bench.scoring.breakdown import SweepPoint
-from eso_edge_datasets.ranking import precision_recall_curve
-from eso_edge_datasets.windows import LabelledScores
+from eso_edge_datasets.windows import LabelledScores, precision_recall_curve
 
 with needs_extra("evaluate"):
     from matplotlib.axes import Axes

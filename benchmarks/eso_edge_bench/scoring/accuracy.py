@@ -9,8 +9,7 @@ from eso_edge.core.settings import BoutRules, Floats
 from eso_edge.spans import spans_of
 from eso_edge_bench.scoring.evaluation import FileResult
 from eso_edge_datasets.counting import Counts, ScoringRules, judge, share
-from eso_edge_datasets.ranking import auc, average_precision
-from eso_edge_datasets.windows import LabelledScores
+from eso_edge_datasets.windows import LabelledScores, auc, average_precision
 
 # The coin goes through a small test several times, until it has been through this many recordings or windows.
 _COIN_RECORDINGS = 200

@@ -9,9 +9,9 @@ from eso_edge.core.settings import BoutRules
 from eso_edge.spans import spans_of, touch_any
 from eso_edge_bench.scoring.accuracy import Accuracy, accuracy_of, per_hour
 from eso_edge_bench.scoring.evaluation import FileResult, ModelResult
-from eso_edge_bench.scoring.sweep import sweep
 from eso_edge_datasets.annotations import Box
 from eso_edge_datasets.counting import Counts
+from eso_edge_datasets.sweep import sweep
 
 TOP_FOLDER = "."
 NO_LABEL = "(no label)"

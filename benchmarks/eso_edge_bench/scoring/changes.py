@@ -10,8 +10,7 @@ from eso_edge.confidence import interval
 from eso_edge.core.settings import Doubles
 from eso_edge_bench.scoring.intervals import ENOUGH_FILES, Interval, resampled_f1, resampled_ranking
 from eso_edge_datasets.counting import Counts
-from eso_edge_datasets.ranking import auc, average_precision
-from eso_edge_datasets.windows import LabelledScores
+from eso_edge_datasets.windows import LabelledScores, auc, average_precision
 
 Reading = Literal[
     "better", "worse", "within noise", "too few files to tell", "higher F1 alone", "lower F1 alone"

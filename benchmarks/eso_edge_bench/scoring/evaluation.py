@@ -20,7 +20,7 @@ from eso_edge_datasets.annotations import Box
 from eso_edge_datasets.calls import find_calls
 from eso_edge_datasets.counting import Counting, Judgement, ScoringRules, default_overlap, judge
 from eso_edge_datasets.options import DatasetOptions
-from eso_edge_datasets.recordings import Dataset, Recording
+from eso_edge_datasets.recordings import Dataset, Recording, refuse_late_boxes
 from eso_edge_datasets.windows import LabelledScores, clip_scores, window_scores
 
 
@@ -193,13 +193,3 @@ def _rules_for(detector: Detector, options: EvaluationOptions) -> ScoringRules:
     return ScoringRules(
         bouts=detector.manifest.rules, window_s=window_s, overlap=overlap, counting=options.counting
     )
-
-
-def refuse_late_boxes(recording: Recording, duration_s: float) -> None:
-    """A box after the end means that the annotations are another recording's, or not in seconds."""
-    latest_s = max((box.start_s for box in recording.boxes), default=0)
-    if latest_s > duration_s:
-        raise EsoEdgeError(
-            f"{recording.annotations}: has a box at {latest_s:g} s, but {recording.name} ends at "
-            f"{duration_s:g} s (times must be seconds from its start)"
-        )

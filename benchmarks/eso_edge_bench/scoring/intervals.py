@@ -12,8 +12,7 @@ import numpy as np
 from eso_edge.confidence import resampled_sums
 from eso_edge.core.settings import Doubles, Floats
 from eso_edge_datasets.counting import Counts
-from eso_edge_datasets.ranking import auc, average_precision
-from eso_edge_datasets.windows import LabelledScores
+from eso_edge_datasets.windows import LabelledScores, auc, average_precision
 
 Interval = tuple[float, float]
 

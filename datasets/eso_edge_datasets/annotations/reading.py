@@ -5,10 +5,9 @@ from pathlib import Path
 from eso_edge.errors import EsoEdgeError
 from eso_edge_datasets.annotations.audacity import is_label_track, read_label_track
 from eso_edge_datasets.annotations.box import Box
-from eso_edge_datasets.annotations.columns import names_recordings
 from eso_edge_datasets.annotations.jsonl import has_file_key, read_jsonl
 from eso_edge_datasets.annotations.svl import read_svl
-from eso_edge_datasets.annotations.table import read_box_table
+from eso_edge_datasets.annotations.table import names_recordings, read_box_table
 
 SUFFIXES = (".svl", ".txt", ".csv", ".tsv", ".jsonl")
 MAX_ANNOTATION_BYTES = 256 << 20

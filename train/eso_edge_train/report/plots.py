@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from eso_edge.core.mel import bands_hz, heard_range_hz
 from eso_edge.core.settings import FeatureSettings
-from eso_edge_datasets.ranking import precision_recall_curve, share_positive
+from eso_edge_datasets.windows import precision_recall_curve, share_positive
 from eso_edge_train.report.mistakes import Event, Sound
 from eso_edge_train.search import Trial
 from eso_edge_train.training import TrainingResult

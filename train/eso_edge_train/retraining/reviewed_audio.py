@@ -16,7 +16,7 @@ from eso_edge.store.bout_audio import has_audio, read_bout_audio
 from eso_edge.store.recording_checksums import checksums_if_readable
 from eso_edge.store.records import StudyBout
 from eso_edge_datasets.annotations import Box
-from eso_edge_datasets.folder_names import TEST, split_called
+from eso_edge_datasets.layout import TEST, split_called
 from eso_edge_datasets.recordings import Recording
 from eso_edge_train.retraining.reviewed_bouts import ReviewedBouts
 from eso_edge_train.retraining.seconds import merged, outside

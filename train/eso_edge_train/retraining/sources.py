@@ -8,9 +8,8 @@ from eso_edge.audio.search import AUDIO_SUFFIXES
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.store.folders import find_data_folders, is_data_folder
-from eso_edge_datasets.loading import load_training_set
+from eso_edge_datasets.loading import DatasetReader, load_training_set
 from eso_edge_datasets.options import DatasetOptions
-from eso_edge_datasets.reader import DatasetReader
 from eso_edge_datasets.recordings import TrainingSet
 from eso_edge_train.options import ReviewOptions
 from eso_edge_train.retraining.reviewed_bouts import ReviewedBouts, read_reviewed_bouts

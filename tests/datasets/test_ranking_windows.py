@@ -3,8 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eso_edge_datasets.ranking import auc, average_precision, share_positive
-from eso_edge_datasets.windows import LabelledScores, clip_scores, label_windows, window_scores
+from eso_edge_datasets.windows import (
+    LabelledScores,
+    auc,
+    average_precision,
+    clip_scores,
+    label_windows,
+    share_positive,
+    window_scores,
+)
 
 
 def scores(positives, negatives):

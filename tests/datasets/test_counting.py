@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from eso_edge.core.bouts import find_bouts
 from eso_edge.core.settings import BoutRules
 from eso_edge.spans import overlap_any
-from eso_edge_bench.scoring.sweep import sweep
 from eso_edge_datasets.counting import Counts, ScoringRules, judge
+from eso_edge_datasets.sweep import sweep
 
 
 def count(positive, calls, counting="documented", duration_s=24):
