@@ -1,16 +1,31 @@
 """Everything that a run of `evaluate` or `bench` found. All its outputs are made from this."""
 
+import os
+import platform
+import re
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
 
+import psutil
+
 from eso_edge.backends import MODEL_FILES
+from eso_edge.board.devices import board_model
+from eso_edge.board.probes import read_text
 from eso_edge.bundle.manifest import Manifest
 from eso_edge_bench.footprint.measurements import BenchConditions, CaseFootprint
-from eso_edge_bench.machine import describe_machine
-from eso_edge_bench.scoring import breakdown, cautions
-from eso_edge_bench.scoring.accuracy import Accuracy, Chance, accuracy_of, chance_of
+from eso_edge_bench.scoring import cautions
+from eso_edge_bench.scoring.accuracy import (
+    Accuracy,
+    Chance,
+    SweepPoint,
+    accuracy_of,
+    by_bout_rule,
+    by_site,
+    chance_of,
+    false_alarms_by_label,
+)
 from eso_edge_bench.scoring.changes import Estimates, estimate
 from eso_edge_bench.scoring.evaluation import Evaluation, ModelResult
 
@@ -42,21 +57,21 @@ class CaseResult:
 
     @cached_property
     def by_site(self) -> dict[str, Accuracy]:
-        return breakdown.by_site(self.model)
+        return by_site(self.model)
 
     @cached_property
-    def sweep(self) -> list[breakdown.SweepPoint]:
-        return breakdown.by_bout_rule(self.model)
+    def sweep(self) -> list[SweepPoint]:
+        return by_bout_rule(self.model)
 
     @property
-    def threshold_sweep(self) -> list[breakdown.SweepPoint]:
+    def threshold_sweep(self) -> list[SweepPoint]:
         """The part of the sweep that has the model's own `min_windows`."""
         own = self.model.rules.bouts.min_windows
         return [point for point in self.sweep if point.rules.min_windows == own]
 
     @cached_property
     def false_alarms_by_label(self) -> dict[str, int]:
-        return breakdown.false_alarms_by_label(self.model)
+        return false_alarms_by_label(self.model)
 
 
 def case_results(evaluation: Evaluation, bundles: dict[str, Path]) -> list[CaseResult]:
@@ -110,8 +125,8 @@ class RunResults:
     @cached_property
     def machine(self) -> str:
         if self.conditions is None or self.conditions.is_the_device:
-            return describe_machine()
-        return f"{describe_machine()}; NOT a {self.conditions.device.name}, only that config's limits"
+            return _describe_machine()
+        return f"{_describe_machine()}; NOT a {self.conditions.device.name}, only that config's limits"
 
     @cached_property
     def notices(self) -> list[str]:
@@ -126,3 +141,23 @@ class RunResults:
             )
         notices += cautions.about_the_test(self.evaluation)
         return list(dict.fromkeys(notices))
+
+
+def _describe_machine() -> str:
+    """Without the host's name, since reports get passed around."""
+    cpu_info = read_text(Path("/proc/cpuinfo")) or ""
+    name = board_model() or _processor_name(cpu_info)
+    if " hypervisor" in cpu_info:
+        name += " (virtual machine)"
+    memory_gib = psutil.virtual_memory().total / 2**30
+    return (
+        f"{name}, {os.cpu_count()} cores, {memory_gib:.1f} GiB, "
+        f"{platform.system()} {platform.machine()}, Python {platform.python_version()}"
+    )
+
+
+def _processor_name(cpu_info: str) -> str:
+    found = re.search(r"^model name\s*: (.+)$", cpu_info, re.MULTILINE)
+    if found:
+        return found[1].strip()
+    return platform.processor() or "a computer"

@@ -12,11 +12,10 @@ import pytest
 from eso_edge.board.bench_results import read_bench_results
 from eso_edge.board.meters import SampledMeter
 from eso_edge.errors import EsoEdgeError
-from eso_edge_bench.footprint.board_watch import BoardWatch
-from eso_edge_bench.footprint.load_watch import LoadWatch, is_busy
 from eso_edge_bench.footprint.measurements import RepeatedFigure
 from eso_edge_bench.footprint.process import CaseProcess
 from eso_edge_bench.footprint.runs import interleaved
+from eso_edge_bench.footprint.watches import BoardWatch, LoadWatch, is_busy
 from eso_edge_bench.footprint.worker import WorkerSettings
 
 QUICK = ("bench", "--run-seconds", 0, "--power-seconds", 0, "--repeats")

@@ -2,8 +2,9 @@
 
 import shutil
 
+from eso_edge.audio.byte_checksums import byte_checksums
+from eso_edge.audio.identity import file_checksum
 from eso_edge.bundle.used_audio import UsedRecording, write_used_audio
-from eso_edge.store.recording_checksums import read_checksums
 from examples.soundscapes import write_dataset
 
 
@@ -11,8 +12,8 @@ def test_evaluate_names_the_recordings_that_a_model_has_seen(cli, example_models
     models = shutil.copytree(example_models, tmp_path / "models")
     dataset = tmp_path / "dataset"
     write_dataset(dataset)
-    fitted = read_checksums(dataset / "Audio" / "test_02.wav").content
-    validated = read_checksums(dataset / "Audio" / "test_05.wav").content
+    fitted = file_checksum(dataset / "Audio" / "test_02.wav")
+    validated = byte_checksums(dataset / "Audio" / "test_05.wav")[0]  # As version 0.2.0 stored it.
     used = [
         UsedRecording(name="renamed.wav", checksum=fitted, training=[(0, 60)]),
         UsedRecording(name="test_05.wav", checksum=validated, validation=[(10, 30)]),

@@ -10,12 +10,11 @@ import numpy as np
 
 from eso_edge.board.meters import find_meter
 from eso_edge.console import progress
-from eso_edge_bench.footprint.board_watch import BoardWatch
 from eso_edge_bench.footprint.carbon import CarbonTracker, EnergyEstimate
-from eso_edge_bench.footprint.load_watch import LoadWatch, is_busy
 from eso_edge_bench.footprint.measurements import Basis, BenchConditions, CaseFootprint, Measurements
 from eso_edge_bench.footprint.process import WATCH_EVERY_S, CaseProcess
 from eso_edge_bench.footprint.stages import StageTimes
+from eso_edge_bench.footprint.watches import BoardWatch, LoadWatch, is_busy
 from eso_edge_bench.footprint.worker import PassTimes, WorkerSettings
 
 T = TypeVar("T")

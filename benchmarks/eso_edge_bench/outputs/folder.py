@@ -14,8 +14,13 @@ from eso_edge.files.csv_output import open_for_csv
 from eso_edge.files.results import Input, OutputGuard
 from eso_edge_bench.inputs import RunInputs
 from eso_edge_bench.outputs.metrics import metrics_json
-from eso_edge_bench.outputs.review import write_false_alarms, write_misses
-from eso_edge_bench.outputs.spreadsheets import BENCH_TABLES, EVALUATION_TABLES, write_table
+from eso_edge_bench.outputs.tables import (
+    BENCH_TABLES,
+    EVALUATION_TABLES,
+    write_false_alarms,
+    write_misses,
+    write_table,
+)
 from eso_edge_bench.outputs.text import summary
 from eso_edge_bench.results import RunResults
 from eso_edge_datasets.layout import REVIEW_SUFFIXES

@@ -7,11 +7,10 @@ from typing import Any
 from eso_edge.core.mel import bands_hz
 from eso_edge.times import iso_time
 from eso_edge_bench.footprint.measurements import BenchConditions, CaseFootprint, Measurements
-from eso_edge_bench.outputs.battery import battery_sentence
-from eso_edge_bench.outputs.paper import PAPER_CHANGES
+from eso_edge_bench.outputs.comparison_table import PAPER_CHANGES
+from eso_edge_bench.outputs.text import battery_sentence
 from eso_edge_bench.results import CaseResult, RunResults
-from eso_edge_bench.scoring.accuracy import Accuracy
-from eso_edge_bench.scoring.breakdown import SweepPoint
+from eso_edge_bench.scoring.accuracy import Accuracy, SweepPoint
 from eso_edge_bench.scoring.cautions import short_calls
 from eso_edge_bench.scoring.changes import Change
 

@@ -8,22 +8,22 @@ from importlib.metadata import version
 from eso_edge.confidence import RESAMPLES
 from eso_edge.errors import needs_extra
 from eso_edge.times import iso_time
-from eso_edge_bench.outputs.battery import battery_sentence
 from eso_edge_bench.outputs.comparison_table import (
+    PAPER_CHANGES,
     ComparisonRow,
+    beside_the_paper,
     chance_cells,
     comparison_table,
     detection_cell,
     number,
 )
 from eso_edge_bench.outputs.measures import HEADLINE
-from eso_edge_bench.outputs.paper import PAPER_CHANGES, beside_the_paper
-from eso_edge_bench.outputs.text import conclusions, describe_test
+from eso_edge_bench.outputs.text import battery_sentence, conclusions, describe_test
 from eso_edge_bench.report.lead_picture import WaitForPictures
 from eso_edge_bench.report.plots import bundle_colours, memory_plots, precision_recall_plot, threshold_plots
 from eso_edge_bench.results import CaseResult, RunResults
-from eso_edge_bench.scoring.breakdown import SweepPoint
-from eso_edge_bench.scoring.intervals import RANKING_RESAMPLES
+from eso_edge_bench.scoring.accuracy import SweepPoint
+from eso_edge_bench.scoring.changes import RANKING_RESAMPLES
 from eso_edge_datasets.counting import Counts
 
 with needs_extra("evaluate"):

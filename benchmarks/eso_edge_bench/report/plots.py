@@ -8,7 +8,7 @@ import numpy as np
 
 from eso_edge.errors import needs_extra
 from eso_edge_bench.results import CaseResult, RunResults
-from eso_edge_bench.scoring.breakdown import SweepPoint
+from eso_edge_bench.scoring.accuracy import SweepPoint
 from eso_edge_datasets.windows import LabelledScores, precision_recall_curve
 
 with needs_extra("evaluate"):

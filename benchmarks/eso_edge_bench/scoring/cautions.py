@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from eso_edge.audio.identity import checksums_of
 from eso_edge.bundle.used_audio import read_used_audio
 from eso_edge.console import some_of
 from eso_edge.spans import longer_than, spans_of
-from eso_edge.store.recording_checksums import checksums_if_readable
 from eso_edge_bench.scoring.accuracy import Accuracy, Chance
+from eso_edge_bench.scoring.changes import ENOUGH_FILES, Interval
 from eso_edge_bench.scoring.evaluation import Evaluation, ModelResult
-from eso_edge_bench.scoring.intervals import ENOUGH_FILES, Interval
 
 # Below this AUC a detector is of no use, however narrow the interval.
 _MINIMUM_USEFUL_AUC = 0.6
@@ -48,15 +48,12 @@ def about_seen_audio(bundles: Mapping[str, Path], evaluation: Evaluation) -> Ite
     if not used_by_model:
         return
     recordings = [file.recording for file in evaluation.reference.files]
-    checksum_by_name = {}
-    for recording in recordings:
-        if checksums := checksums_if_readable(str(recording.audio)):
-            checksum_by_name[recording.name] = checksums.content
+    checksums_by_name = {recording.name: checksums_of(recording.audio) for recording in recordings}
     for model, used in used_by_model.items():
         seen = [
             name
-            for name, checksum in checksum_by_name.items()
-            if used.training.get(checksum) or used.validation.get(checksum)
+            for name, checksums in checksums_by_name.items()
+            if any(used.training.get(checksum) or used.validation.get(checksum) for checksum in checksums)
         ]
         if seen:
             yield (

@@ -1,7 +1,10 @@
-"""Follow the board's meter, temperature and throttling over a stretch of work."""
+"""Follow the machine during a measurement: the board's meter, temperature and throttling, and other load."""
 
+import os
 import random
 import time
+
+import psutil
 
 from eso_edge.board.meters import Meter
 from eso_edge.board.thermal import temperature_c, throttling
@@ -10,6 +13,9 @@ from eso_edge.board.thermal import temperature_c, throttling
 _MINIMUM_METER_PAUSE_S = 0.1
 _MAXIMUM_METER_PAUSE_S = 0.3
 _THERMAL_PAUSE_S = 2.0
+
+# Others may use this much, or a tenth of a machine with more cores, before timings are in doubt.
+_TOLERATED_CORES = 0.25
 
 
 class BoardWatch:
@@ -65,3 +71,28 @@ class BoardWatch:
         state = throttling()
         if state:
             self.throttled.update(state.causes_since(self._throttling_before))
+
+
+def is_busy(other_load_cores: float) -> bool:
+    return other_load_cores > max(_TOLERATED_CORES, (os.cpu_count() or 1) / 10)
+
+
+class LoadWatch:
+    """Counts the machine's CPU time from now on, less that of this process and its finished children."""
+
+    def __init__(self) -> None:
+        self._began_s = time.monotonic()
+        self._others_before_s = _others_cpu_s()
+
+    def other_load_cores(self, running_child_cpu_s: float) -> float:
+        """The mean number of cores that others kept busy. A child that still runs is ours too."""
+        others_s = _others_cpu_s() - self._others_before_s - running_child_cpu_s
+        return max(0.0, others_s / (time.monotonic() - self._began_s))
+
+
+def _others_cpu_s() -> float:
+    machine = psutil.cpu_times()
+    # `steal` is the time that a virtual machine's host gave to another guest.
+    machine_s: float = sum(getattr(machine, kind, 0.0) for kind in ("user", "nice", "system", "steal"))
+    own = os.times()
+    return machine_s - (own.user + own.system + own.children_user + own.children_system)
