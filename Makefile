@@ -109,10 +109,11 @@ accuracy: $(VENV)/with-dev $(VENV)/with-train $(ESO_VENV)/ready $(BIRDNET_VENV)/
 test: $(VENV)/with-dev ## Run the tests
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
-lint: $(VENV)/with-dev ## Run ruff and mypy
+lint: $(VENV)/with-dev ## Run ruff and mypy, and check the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 example: $(ESO_VENV)/ready $(VENV)/with-export ## Train examples/run again with the eso package
 	$(BIN)/python examples/soundscapes.py build/training train validation test

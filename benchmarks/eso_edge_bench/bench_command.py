@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     from eso_edge_bench.comparison import compare
     from eso_edge_bench.footprint.measurements import BenchConditions, BenchPlan
     from eso_edge_bench.inputs import load_inputs
-    from eso_edge_bench.outputs.folder import ResultsFolder
+    from eso_edge_bench.results_folder import ResultsFolder
 
     device = load_device(arguments.device)
     inputs = load_inputs(arguments)

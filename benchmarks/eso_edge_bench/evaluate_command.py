@@ -26,8 +26,8 @@ def run(arguments: argparse.Namespace) -> int:
     from eso_edge.board.cores import usable_cores
     from eso_edge.detector import Detector
     from eso_edge_bench.inputs import load_inputs
-    from eso_edge_bench.outputs.folder import ResultsFolder
     from eso_edge_bench.results import RunResults, case_results
+    from eso_edge_bench.results_folder import ResultsFolder
     from eso_edge_bench.scoring.audio_scores import PoolRequest
     from eso_edge_bench.scoring.evaluation import evaluate
 

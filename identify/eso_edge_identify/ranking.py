@@ -14,7 +14,7 @@ import numpy as np
 
 from eso_edge.board.cores import usable_cores
 from eso_edge.errors import EsoEdgeError, UsageError
-from eso_edge.files.numbers import parse_number
+from eso_edge.numbers import parse_number
 from eso_edge_identify.catalogue import Catalogue
 from eso_edge_identify.features import Features, Floats, Indices
 from eso_edge_identify.proposals import (

@@ -13,7 +13,7 @@ def test_evaluate_names_the_recordings_that_a_model_has_seen(cli, example_models
     dataset = tmp_path / "dataset"
     write_dataset(dataset)
     fitted = file_checksum(dataset / "Audio" / "test_02.wav")
-    validated = byte_checksums(dataset / "Audio" / "test_05.wav")[0]  # As version 0.2.0 stored it.
+    validated = min(byte_checksums(dataset / "Audio" / "test_05.wav"))  # As version 0.2.0 stored it.
     used = [
         UsedRecording(name="renamed.wav", checksum=fitted, training=[(0, 60)]),
         UsedRecording(name="test_05.wav", checksum=validated, validation=[(10, 30)]),

@@ -7,8 +7,8 @@ from itertools import chain
 from pathlib import Path
 
 from eso_edge.files.cells import find_separator, split_line
-from eso_edge.files.numbers import parse_number
 from eso_edge.files.tables import Row, open_text, replace_bad_bytes, top_lines, unescape
+from eso_edge.numbers import parse_number
 from eso_edge_datasets.annotations.box import Box
 from eso_edge_datasets.annotations.cell_values import band_hz, find_decimal_mark, parse_seconds, seconds
 

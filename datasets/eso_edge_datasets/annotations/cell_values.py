@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from eso_edge.files.numbers import parse_number
 from eso_edge.files.tables import Row
+from eso_edge.numbers import parse_number
 
 _TIME_COLUMNS = ("start_s", "end_s", "duration_s", "file_offset")
 _BAND_COLUMNS = (("low_hz", "high_hz", 1), ("low_khz", "high_khz", 1000))

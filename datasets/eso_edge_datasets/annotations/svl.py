@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.files.numbers import parse_number
+from eso_edge.numbers import parse_number
 from eso_edge_datasets.annotations.box import Box
 
 # ESO's annotators may end a label with how sure they are, from 1 to 10.

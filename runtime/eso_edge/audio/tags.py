@@ -12,7 +12,7 @@
 import struct
 from collections.abc import Mapping
 
-from eso_edge.files.numbers import parse_number
+from eso_edge.numbers import parse_number
 
 TAG_CHUNKS = (b"guan", b"wamd", b"bext", b"LIST")
 

@@ -9,7 +9,7 @@ from datetime import tzinfo
 from typing import Any, TypeVar
 
 from eso_edge.core.ranges import Range
-from eso_edge.files.numbers import parse_number
+from eso_edge.numbers import parse_number
 from eso_edge.times import parse_zone
 
 Number = TypeVar("Number", int, float)

@@ -14,8 +14,8 @@ from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_
 import yaml
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.files.numbers import parse_number
 from eso_edge.files.tables import open_text
+from eso_edge.numbers import parse_number
 
 MAX_YAML_CHARACTERS = 256 * 1024
 _EMPTY_VALUES = (None, "", "~", "null", "Null", "NULL")

@@ -13,7 +13,7 @@ from typing import TextIO
 
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.cells import SEPARATORS, DoubtfulQuoteError, find_separator, split_line, split_rows
-from eso_edge.files.numbers import parse_number
+from eso_edge.numbers import parse_number
 
 HEADER_WITHIN_LINES = 50
 

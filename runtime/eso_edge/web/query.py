@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 
-from eso_edge.files.numbers import parse_number
+from eso_edge.numbers import parse_number
 from eso_edge.store.card.rows import BoutRow
 from eso_edge.store.reader import FolderReader
 from eso_edge.store.records import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection

@@ -7,7 +7,7 @@ from typing import Any
 
 from flask import Flask, abort, render_template, request, url_for
 
-from eso_edge.files.numbers import parse_number
+from eso_edge.numbers import parse_number
 from eso_edge.recorder.status.wording import local_time_text
 from eso_edge.review.label_bouts import BoutFilter
 from eso_edge.review.session import ReviewSession

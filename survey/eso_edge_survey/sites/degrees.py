@@ -2,7 +2,7 @@
 
 import re
 
-from eso_edge.files.numbers import parse_number
+from eso_edge.numbers import parse_number
 
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _SECONDS = rf"(?P<seconds>{_NUMBER})[\"'\u201d\u2033]*"
