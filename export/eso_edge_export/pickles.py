@@ -14,8 +14,7 @@ import numpy as np
 from eso_edge.core.ring import strided
 from eso_edge.core.settings import Floats
 from eso_edge.errors import EsoEdgeError
-from eso_edge.files.numpy_pickles import NUMPY_STAND_INS
-from eso_edge.files.pickles import StandIns, load_pickle
+from eso_edge.files.pickles import NUMPY_STAND_INS, StandIns, load_pickle
 
 MAX_FILE_BYTES = 512 << 20
 _DAMAGED_ARCHIVE_ERRORS = (

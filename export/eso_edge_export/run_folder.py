@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from eso_edge.bundle.manifest import Agreement, Kind
+from eso_edge.bundle.manifest import Agreement, Kind, TrainingRecord
 from eso_edge.bundle.summary import describe_shape
-from eso_edge.bundle.training_record import TrainingRecord
 from eso_edge.core.mel import filterbank
 from eso_edge.core.settings import FeatureSettings, Gene
 from eso_edge.errors import EsoEdgeError

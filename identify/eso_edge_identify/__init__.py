@@ -1,6 +1,6 @@
 """Photo-identification: rank known individuals for new photographs, and score the rankings.
 
-    feature_files, id_tables -> ranking -> predictions -> scoring -> report
+    features, id_tables -> ranking -> predictions -> scoring -> report
 
 The names below load on first use, so that the command line's help needs no numpy.
 """
@@ -9,8 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from eso_edge_identify.feature_files import load_features
-    from eso_edge_identify.features import Features
+    from eso_edge_identify.features import Features, load_features
     from eso_edge_identify.id_tables import read_identities, read_predictions, write_predictions
     from eso_edge_identify.proposals import NEW_INDIVIDUAL, Proposal
     from eso_edge_identify.ranking import identify
@@ -34,7 +33,7 @@ _MODULE_BY_NAME = {
     "IdScores": "scoring",
     "Proposal": "proposals",
     "identify": "ranking",
-    "load_features": "feature_files",
+    "load_features": "features",
     "read_identities": "id_tables",
     "read_predictions": "id_tables",
     "score_ids": "scoring",

@@ -8,8 +8,7 @@ from eso_edge.console import progress, say, some_of
 from eso_edge.files.results import OutputGuard
 from eso_edge_identify.id_tables import print_predictions, read_identities
 from eso_edge_identify.proposals import DEFAULT_NEW_BELOW, MAXIMUM_PROPOSALS, RANKING_METHODS, SCORED_RANKS
-from eso_edge_identify.spelling import look_up_images, similar_ids
-from eso_edge_identify.spreadsheet_ids import is_rounded
+from eso_edge_identify.spelling import is_rounded, look_up_images, similar_ids
 
 _WORDS_FOR_NO_ID = {"na", "n/a", "#n/a", "nan", "none", "null", "unknown", "?", "-"}
 
@@ -47,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # These load numpy, which --help does without.
-    from eso_edge_identify.feature_files import load_features
+    from eso_edge_identify.features import load_features
     from eso_edge_identify.ranking import identify
 
     guard = OutputGuard("identify", args.overwrite, inputs=[args.query], also_read=[args.reference, args.ids])

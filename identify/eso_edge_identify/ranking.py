@@ -24,10 +24,10 @@ from eso_edge_identify.proposals import (
     SCORED_RANKS,
     Proposal,
 )
-from eso_edge_identify.screen_costs import RankingJob, this_processor, typical_bound_margin
+from eso_edge_identify.screen.costs import RankingJob, this_processor, typical_bound_margin
 
 if TYPE_CHECKING:
-    from eso_edge_identify.screen import Screen
+    from eso_edge_identify.screen.bounds import Screen
 
 # A block of queries is one thread's task. These limits bound the memory that its products take.
 _MAXIMUM_QUERIES_PER_BLOCK = 480
@@ -130,7 +130,7 @@ class Ranker:
 
     def prepare_screen(self, pool: Executor) -> None:
         # Loading ONNX Runtime and onnx takes longer than ranking a small job.
-        from eso_edge_identify.screen import build_screen
+        from eso_edge_identify.screen.bounds import build_screen
 
         self._screen = build_screen(self._catalogue.vectors, self._catalogue.order, pool)
 

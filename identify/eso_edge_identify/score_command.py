@@ -34,8 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # These load numpy, which --help does without.
-    from eso_edge_identify.scoring import score_ids
-    from eso_edge_identify.thresholds import allows_other_thresholds
+    from eso_edge_identify.scoring import allows_other_thresholds, score_ids
 
     predictions = read_predictions(args.predictions)
     identities = read_identities(args.ids)
@@ -92,7 +91,7 @@ def _images_outside_training(
 
 
 def _read_training_images(path: Path) -> list[str]:
-    from eso_edge_identify.feature_files import load_features  # It loads numpy.
+    from eso_edge_identify.features import load_features  # It loads numpy.
 
     if path.suffix.lower() in (".npy", ".npz"):
         return load_features(path).names

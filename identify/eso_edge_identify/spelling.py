@@ -1,14 +1,17 @@
-"""Compare IDs, species and image names as people see them.
+"""Compare IDs, species and image names as people see them, and mend the IDs that a spreadsheet changed.
 
 Text that was pasted from a web page, or listed on a Mac, can differ in ways that no spreadsheet
-shows: a no-break space, a zero-width character, or an accent stored apart from its letter.
+shows: a no-break space, a zero-width character, or an accent stored apart from its letter. Unlike labels,
+IDs keep their letter case, since it may tell two animals apart.
 """
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
+from decimal import ROUND_HALF_UP, Context, Decimal
 
+from eso_edge.names import folded
 from eso_edge_identify.proposals import NEW_INDIVIDUAL
 
 # Control characters, the soft hyphen, zero-width spaces and joiners, marks of writing direction,
@@ -19,6 +22,11 @@ _INVISIBLE = re.compile(
 # The typographic and the no-break hyphen, which look just like the keyboard's.
 _HYPHENS = re.compile(r"[\u2010\u2011]")
 _NOT_LETTER_OR_DIGIT = re.compile(r"[\W_]")
+
+# Scientific notation, as in 9.89564E+11.
+_ROUNDED = re.compile(r"[1-9](?:[.,][0-9]{1,29})?[Ee]\+[0-9]{1,3}")
+# A hexadecimal ID such as 7013564429e7 also reads as a number.
+_NUMERIC = re.compile(r"[0-9]{1,308}(?:[Ee]0*[0-9]{1,3})?")
 
 
 def visible_text(text: str) -> str:
@@ -61,5 +69,50 @@ def similar_ids(ids: Iterable[str]) -> list[str]:
     """
     groups = defaultdict(list)
     for individual_id in sorted(set(ids)):
-        groups[_NOT_LETTER_OR_DIGIT.sub(" ", individual_id).casefold()].append(individual_id)
+        groups[folded(_NOT_LETTER_OR_DIGIT.sub(" ", individual_id))].append(individual_id)
     return [" / ".join(group) for group in groups.values() if len(group) > 1]
+
+
+def is_rounded(individual_id: str) -> bool:
+    return _ROUNDED.fullmatch(individual_id) is not None
+
+
+def possible_originals(ids: Set[str]) -> dict[str, list[str]]:
+    """For each ID in scientific notation, the intact IDs that round to the digits shown.
+
+    >>> possible_originals({"9.89564E+11", "989563596678", "989563000000", "1.5E+11"})
+    {'1.5E+11': [], '9.89564E+11': ['989563596678']}
+    """
+    numeric_ids = sorted(filter(_NUMERIC.fullmatch, ids))
+    groups_by_digits: dict[int, dict[Decimal, list[str]]] = {}
+    originals = {}
+    for rounded_id in sorted(filter(is_rounded, ids)):
+        # A Decimal keeps how many digits were shown, which a float would lose.
+        shown = Decimal(rounded_id.replace(",", "."))
+        digits = len(shown.as_tuple().digits)
+        if digits not in groups_by_digits:
+            groups_by_digits[digits] = _group_by_rounded_value(numeric_ids, digits)
+        originals[rounded_id] = groups_by_digits[digits].get(shown, [])
+    return originals
+
+
+def lost_zeros(true_ids: Set[str], predicted_ids: Set[str]) -> dict[str, str]:
+    """Numeric IDs that only one table has, each with the other table's ID that has leading zeros."""
+    return _lost_zeros(true_ids, predicted_ids) | _lost_zeros(predicted_ids, true_ids)
+
+
+def _group_by_rounded_value(numeric_ids: list[str], digits: int) -> dict[Decimal, list[str]]:
+    as_a_spreadsheet = Context(prec=digits, rounding=ROUND_HALF_UP)
+    groups = defaultdict(list)
+    for numeric_id in numeric_ids:
+        groups[as_a_spreadsheet.create_decimal(numeric_id)].append(numeric_id)
+    return groups
+
+
+def _lost_zeros(changed_ids: Set[str], intact_ids: Set[str]) -> dict[str, str]:
+    padded_by_short = {}
+    for padded in sorted(intact_ids - changed_ids):
+        short = padded.lstrip("0")
+        if padded.isdecimal() and short in changed_ids and short not in intact_ids:
+            padded_by_short[short] = padded
+    return padded_by_short

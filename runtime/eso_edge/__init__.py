@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from eso_edge.core.bouts import Bout
     from eso_edge.core.stream import Result, Stream
     from eso_edge.detector import Detector
-    from eso_edge.plots.chromosome import plot_chromosome
+    from eso_edge.report.chromosome import plot_chromosome
 
 __all__ = ["Bout", "Detector", "EsoEdgeError", "Result", "Stream", "plot_chromosome"]
 
@@ -26,7 +26,7 @@ _HOMES = {
     "Detector": "detector",
     "Result": "core.stream",
     "Stream": "core.stream",
-    "plot_chromosome": "plots.chromosome",
+    "plot_chromosome": "report.chromosome",
 }
 
 

@@ -9,9 +9,9 @@ import time
 import psutil
 import pytest
 
-from eso_edge.board.bench_results import read_bench_results
 from eso_edge.board.meters import SampledMeter
 from eso_edge.errors import EsoEdgeError
+from eso_edge.recorder.doctor.power import read_bench_results
 from eso_edge_bench.footprint.measurements import RepeatedFigure
 from eso_edge_bench.footprint.process import CaseProcess
 from eso_edge_bench.footprint.runs import interleaved

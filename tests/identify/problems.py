@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from eso_edge_identify.rounding import ROTATION
-from eso_edge_identify.screen import Screen, build_screen
+from eso_edge_identify.screen.bounds import Screen, build_screen
+from eso_edge_identify.screen.rounding import ROTATION
 
 FLOAT32 = 2e-6
 ROUNDINGS = ["finest", "for processors without VNNI"]

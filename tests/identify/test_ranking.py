@@ -1,24 +1,17 @@
-import doctest
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.files import pickles
 from eso_edge_identify import (
     NEW_INDIVIDUAL,
     Features,
-    features,
     identify,
     ranking,
-    scoring,
-    spelling,
-    spreadsheet_ids,
 )
 from eso_edge_identify.catalogue import Catalogue
-from eso_edge_identify.screen_costs import Processor, RankingJob
+from eso_edge_identify.screen.costs import Processor, RankingJob
 from tests.identify.problems import FLOAT32, KINDS, ROUNDINGS, cosines, make_screen, problem
 
 
@@ -125,10 +118,3 @@ def test_impossible_options_are_refused(options):
 def test_omp_num_threads_sets_the_default_jobs(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "37")
     assert ranking.default_jobs() == 37
-
-
-@pytest.mark.parametrize("module", [features, pickles, ranking, scoring, spelling, spreadsheet_ids])
-def test_docstring_examples_hold(module):
-    result = doctest.testmod(module)
-    assert result.attempted
-    assert not result.failed

@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from eso_edge_identify import NEW_INDIVIDUAL, Proposal, identify, score_ids
-from eso_edge_identify.spreadsheet_ids import possible_originals
+from eso_edge_identify.spelling import possible_originals
 
 
 def ranked(*ids):

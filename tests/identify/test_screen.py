@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from eso_edge_identify import Features
-from eso_edge_identify.onnx_product import is_never_too_small, multiply, to_columns, to_unsigned
-from eso_edge_identify.rounding import MAXIMUM_UNSATURATED_PAIR_SUM, round_vectors
-from eso_edge_identify.screen_costs import Processor, RankingJob
+from eso_edge_identify.screen.bounds import is_never_too_small, multiply, to_columns, to_unsigned
+from eso_edge_identify.screen.costs import Processor, RankingJob
+from eso_edge_identify.screen.rounding import MAXIMUM_UNSATURATED_PAIR_SUM, round_vectors
 from tests.identify.problems import KINDS, ROUNDINGS, cosines, make_screen, problem
 
 WITH_VNNI = Processor(has_avx2=True, has_vnni=True)

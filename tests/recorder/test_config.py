@@ -13,8 +13,14 @@ from hypothesis import strategies as st
 
 from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.config.file import load_config
-from eso_edge.recorder.config.schedule import DailyWindow, DutyCycle, Location, ScheduleConfig, TimeOfDay
-from eso_edge.recorder.config.timetable import Timetable
+from eso_edge.recorder.config.schedule import (
+    DailyWindow,
+    DutyCycle,
+    Location,
+    ScheduleConfig,
+    TimeOfDay,
+    Timetable,
+)
 from eso_edge.sun import sun_utc
 from tests.recorder.rig import needs_daemon, program
 

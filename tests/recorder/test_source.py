@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from eso_edge.recorder.capture.events import Block, Gap, Started
-from eso_edge.recorder.capture.pace import Pace
 from eso_edge.recorder.capture.process import Ending
 from eso_edge.recorder.capture.source import LiveSource, SourceState
+from eso_edge.recorder.capture.timing import Pace
 from eso_edge.store.records import Cause
 from tests.recorder.fakes import PERIOD_S, FakeClock, FakeMicrophone
 

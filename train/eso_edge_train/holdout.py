@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eso_edge.bundle.training_record import HeldOutBy
+from eso_edge.bundle.manifest import HeldOutBy
 from eso_edge.core.settings import Doubles, Flags
 from eso_edge.spans import touch_any
 from eso_edge_datasets.windows import NEGATIVE, label_windows

@@ -8,9 +8,8 @@ from pathlib import Path
 from eso_edge import Detector
 from eso_edge.audio.identity import file_checksum
 from eso_edge.bundle.folder import bundles_in, read_manifest
-from eso_edge.bundle.manifest import Kind
+from eso_edge.bundle.manifest import DataAmount, Kind, TrainingRecord
 from eso_edge.bundle.summary import summarise
-from eso_edge.bundle.training_record import DataAmount, TrainingRecord
 from eso_edge.bundle.used_audio import USED_AUDIO_FILE, UsedRecording, write_used_audio
 from eso_edge.console import counted, say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eso_edge.bundle.training_record import ValidationFigures
+from eso_edge.bundle.manifest import ValidationFigures
 from eso_edge.core.settings import DEFAULT_THRESHOLD, BoutRules, FeatureSettings, Flags, Floats
 from eso_edge_datasets.counting import Counts, Judgement, ScoringRules, default_overlap, judge
 from eso_edge_datasets.windows import (

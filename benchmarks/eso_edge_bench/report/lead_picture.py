@@ -9,8 +9,8 @@ from functools import partial
 from eso_edge.core.mel import bands_hz
 from eso_edge.detector import Detector
 from eso_edge.errors import needs_extra
-from eso_edge.plots.chromosome import plot_chromosome
 from eso_edge.replay.workers import WORKERS_ARE_FORKED, worker_processes
+from eso_edge.report.chromosome import plot_chromosome
 from eso_edge_bench.results import CaseResult
 from eso_edge_bench.scoring.evaluation import FileResult, ModelResult
 from eso_edge_datasets.annotations import Box

@@ -16,8 +16,12 @@ from eso_edge.audio.decoder import Decoder
 from eso_edge.audio.pcm import PcmDecoder, is_pcm
 from eso_edge.audio.riff import read_wave
 from eso_edge.audio.tags import time_expansion
-from eso_edge.audio.triggered import TriggeredRecordingError, may_be_triggered, refuse_markers
-from eso_edge.audio.unsupported import conversion_advice
+from eso_edge.audio.unsupported import (
+    TriggeredRecordingError,
+    conversion_advice,
+    may_be_triggered,
+    refuse_markers,
+)
 from eso_edge.core.settings import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 from eso_edge.errors import EsoEdgeError
 
@@ -125,7 +129,7 @@ class AudioFile:
         if not file.seekable():
             raise ValueError("a pipe must carry uncompressed WAV")
 
-        from eso_edge.audio.choose_decoder import open_compressed  # WAV needs no libsndfile in memory.
+        from eso_edge.audio.compressed.choice import open_compressed  # WAV needs no libsndfile in memory.
 
         try:
             decoder = open_compressed(file, start)

@@ -1,4 +1,4 @@
-"""Find the samples and metadata in a WAV file, whatever a power cut did to its header."""
+"""A WAV file's header: find the samples and metadata whatever a power cut did to it, or write a new one."""
 
 import os
 import re
@@ -20,6 +20,10 @@ _METADATA_NAME = re.compile(rb"LIST|guan|wamd|id3 |ID3.|iXML|bext|cue |TAG.", re
 # Fewer bytes than this after the declared samples are padding, not audio.
 _STRAY_BYTES = 1024
 _SEARCHED_TAIL_BYTES = 4096
+
+WAV_HEADER_BYTES = 44
+
+_INTEGER_FORMAT = 1
 
 
 @dataclass
@@ -163,3 +167,17 @@ def _read_chunks_after_samples(file: BinaryIO, data_end: int, wave: Wave) -> Non
             _read_chunk(file, name, size, wave)
         else:
             _skip(file, _padded(size))
+
+
+def wav_header(rate_hz: int, channels: int, sample_bytes: int, data_bytes: int) -> bytes:
+    """The `WAV_HEADER_BYTES` that come before `data_bytes` of little-endian samples."""
+    frame_bytes = channels * sample_bytes
+    bytes_per_second = rate_hz * frame_bytes
+    bits = 8 * sample_bytes
+    layout = struct.pack("<HHIIHH", _INTEGER_FORMAT, channels, rate_hz, bytes_per_second, frame_bytes, bits)
+    chunks = b"WAVE" + _chunk_header(b"fmt ", len(layout)) + layout + _chunk_header(b"data", data_bytes)
+    return _chunk_header(b"RIFF", len(chunks) + data_bytes) + chunks
+
+
+def _chunk_header(name: bytes, size_bytes: int) -> bytes:
+    return name + struct.pack("<I", size_bytes)

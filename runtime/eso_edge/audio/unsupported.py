@@ -1,11 +1,26 @@
-"""Recognise audio that cannot be decoded here, and say how to convert it."""
+"""Recognise audio that cannot be used as it is, and say how to convert it.
+
+That is a format that cannot be decoded here, or a triggered AudioMoth recording, in which quiet stretches
+are packed into marker blocks.
+"""
 
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 _WITH_KALEIDOSCOPE = "convert it to WAV with Wildlife Acoustics' Kaleidoscope"
 _WITH_FFMPEG = "convert it with: ffmpeg -i FILE NEW.flac"
+
+# A marker is 256 samples: the 32 bits of a count as -1 or 1, lowest first, and then zeros.
+_MARKER_BYTES = 512
+_LOW_BITS = re.compile(rb"(?:\x01\x00|\xff\xff){30}")
+_LOW_BITS_BYTES = 60
+_HIGH_BITS_AND_ZEROS = b"\xff\xff" * 2 + bytes(448)
+_TRIGGERED_NAME = re.compile(r"\dT\.wav$", re.IGNORECASE)
+_TRIGGER_IN_COMMENT = re.compile("[Tt]hreshold|[Tt]rigger")
 
 
 class _UnsupportedFormat(NamedTuple):
@@ -59,3 +74,33 @@ def renaming_advice(start: bytes) -> str | None:
         if re.match(signature, start, re.DOTALL):
             return f"it holds audio, but is not named like a recording; rename it to end in {suffix}"
     return None
+
+
+class TriggeredRecordingError(ValueError):
+    """No part of the file can be trusted to have true times."""
+
+
+def may_be_triggered(name: str, comment: str) -> bool:
+    return bool(_TRIGGERED_NAME.search(name) or _TRIGGER_IN_COMMENT.search(comment))
+
+
+def refuse_markers(blocks: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+    """Pass the blocks on, or raise at a marker, as every time after it would be early."""
+    content = b""
+    for block in blocks:
+        content = content[-_MARKER_BYTES:] + block.tobytes()
+        if _has_marker(content):
+            raise TriggeredRecordingError(
+                "it is a triggered AudioMoth recording with its silences packed; "
+                "expand it first, with the AudioMoth Configuration App"
+            )
+        yield block
+
+
+def _has_marker(content: bytes) -> bool:
+    place = content.find(_HIGH_BITS_AND_ZEROS, _LOW_BITS_BYTES)
+    while place >= 0:
+        if _LOW_BITS.match(content, place - _LOW_BITS_BYTES):
+            return True
+        place = content.find(_HIGH_BITS_AND_ZEROS, place + 1)
+    return False

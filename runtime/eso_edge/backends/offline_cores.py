@@ -8,7 +8,7 @@ JetPack 6 has, gets no later release. An abort cannot be caught, so the cause is
 import platform
 import re
 
-_FIRST_SOUND_RELEASE = (1, 24)
+_FIRST_FIXED_RELEASE = (1, 24)
 
 
 def onnxruntime_would_abort(machine: str | None = None, release: str | None = None) -> bool:
@@ -21,7 +21,7 @@ def onnxruntime_would_abort(machine: str | None = None, release: str | None = No
     if read_text(cores / "online") == read_text(cores / "present"):
         return False
     numbers = re.match(r"(\d+)\.(\d+)", release or _installed_release())
-    return numbers is not None and (int(numbers[1]), int(numbers[2])) < _FIRST_SOUND_RELEASE
+    return numbers is not None and (int(numbers[1]), int(numbers[2])) < _FIRST_FIXED_RELEASE
 
 
 def _installed_release() -> str:

@@ -69,7 +69,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def read_checked_manifest(folder: Path) -> Manifest:
-    """The manifest of a bundle whose model files are all sound."""
+    """The manifest of a bundle whose model files are all intact."""
     manifest = read_manifest(folder)
     for backend in MODEL_FILES:
         read_model(folder, manifest, backend)

@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _plot(arguments: argparse.Namespace) -> None:
     from eso_edge.files.results import OutputGuard
-    from eso_edge.plots.chromosome import plot_chromosome
+    from eso_edge.report.chromosome import plot_chromosome
 
     guard = OutputGuard("inspect", arguments.overwrite, inputs=[arguments.model], also_read=[arguments.audio])
     figure = plot_chromosome(arguments.model, arguments.audio)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
 from eso_edge.audio.reader import AudioFile
-from eso_edge.audio.wav_header import wav_header
+from eso_edge.audio.riff import wav_header
 from eso_edge.core.intake import mix_to_mono
 from eso_edge.core.settings import Floats
 from eso_edge.errors import EsoEdgeError

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eso_edge.audio.wav_header import wav_header
+from eso_edge.audio.riff import wav_header
 from eso_edge.core.intake import mix_to_mono
 from eso_edge.core.settings import Floats
 from eso_edge.errors import EsoEdgeError

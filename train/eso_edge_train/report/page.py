@@ -10,7 +10,7 @@ from eso_edge.bundle.folder import read_manifest
 from eso_edge.core.mel import bands_hz
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
-from eso_edge.plots.chromosome import BoxToDraw, plot_chromosome
+from eso_edge.report.chromosome import BoxToDraw, plot_chromosome
 from eso_edge.report.figures import data_uri
 from eso_edge.report.page import load_template, stylesheet
 from eso_edge_train.report import plots

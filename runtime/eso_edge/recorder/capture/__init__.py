@@ -4,5 +4,5 @@ opener.py    starts arecord (alsa.py) or the config's command
 process.py   the running program, and the pipe that its audio waits in
 source.py    keeps it running, and turns what happens into events. Start reading here
 events.py    started, block and gap
-pace.py      where samples lie in time; speed.py notices a wrong rate
+timing.py    where samples lie in time, and whether their rate is right
 """

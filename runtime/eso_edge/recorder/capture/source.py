@@ -41,13 +41,18 @@ import math
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 
-from eso_edge.recorder.capture.clock import Clock
 from eso_edge.recorder.capture.events import Block, Gap, SourceEvent, Started
 from eso_edge.recorder.capture.opener import QUICK_START_S, Opener
-from eso_edge.recorder.capture.pace import DELIVERY_EVERY_S, MAX_LIVE_SPEED, Pace
 from eso_edge.recorder.capture.pcm import Samples, SourceError
 from eso_edge.recorder.capture.process import Capture
-from eso_edge.recorder.capture.speed import SpeedMeter, describe_wrong_speed
+from eso_edge.recorder.capture.timing import (
+    DELIVERY_EVERY_S,
+    MAX_LIVE_SPEED,
+    Pace,
+    SpeedMeter,
+    describe_wrong_speed,
+)
+from eso_edge.recorder.clock import Clock
 from eso_edge.store.records import Cause
 
 _FIRST_RETRY_DELAY_S = 0.25

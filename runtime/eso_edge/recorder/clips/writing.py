@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from eso_edge.audio.pcm import decode_pcm
-from eso_edge.audio.riff import Wave, read_wave
-from eso_edge.audio.wav_header import WAV_HEADER_BYTES, wav_header
+from eso_edge.audio.riff import WAV_HEADER_BYTES, Wave, read_wave, wav_header
 from eso_edge.files.atomic import PARTIAL_SUFFIX
 from eso_edge.recorder.capture.pcm import Samples
 from eso_edge.store.card.clips import CLIP_NAME, partial_path, read_flac_length

@@ -13,8 +13,7 @@ from eso_edge.core.settings import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.schema import build, closest, read_yaml
 from eso_edge.recorder.config.network import Send, Serve
-from eso_edge.recorder.config.schedule import Location, ScheduleConfig
-from eso_edge.recorder.config.timetable import Timetable
+from eso_edge.recorder.config.schedule import Location, ScheduleConfig, Timetable
 from eso_edge.times import DAY_S, parse_zone
 
 MAX_MODELS = 16

@@ -16,13 +16,12 @@ from eso_edge.recorder.clips.background import BackgroundRecorder
 from eso_edge.recorder.clips.cutter import ClipCutter, OpenClip
 from eso_edge.recorder.clips.folder import ClipFolder, FreeBytes
 from eso_edge.recorder.clips.retention import ClipContent
+from eso_edge.recorder.clock import ClockChange, UtcClock
 from eso_edge.recorder.config.file import Config
 from eso_edge.recorder.config.models import shortest_bout_s
 from eso_edge.recorder.daemon.condition import Condition
-from eso_edge.recorder.daemon.dead_time import DeadTime
-from eso_edge.recorder.daemon.effort import EffortLog
+from eso_edge.recorder.daemon.effort import DeadTime, EffortLog
 from eso_edge.recorder.daemon.memory import release_freed_memory
-from eso_edge.recorder.daemon.utc_clock import ClockChange, UtcClock
 from eso_edge.recorder.log import log
 from eso_edge.store.card.rows import BoutRow
 from eso_edge.store.card.writer import Store

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from eso_edge.recorder.capture.clock import Clock
+from eso_edge.recorder.clock import Clock
 from eso_edge.recorder.log import log
 from eso_edge.store.records import PLANNED, Cause
 

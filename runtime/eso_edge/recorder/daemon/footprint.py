@@ -10,8 +10,8 @@ from eso_edge.board.devices import Device
 from eso_edge.board.meters import find_meter
 from eso_edge.board.thermal import Throttling, temperature_c, throttling
 from eso_edge.recorder.clips.folder import free_bytes
+from eso_edge.recorder.clock import UtcClock
 from eso_edge.recorder.config.file import Config
-from eso_edge.recorder.daemon.utc_clock import UtcClock
 from eso_edge.store.card.rows import Footprint
 
 UNMEASURED = "unmeasured"

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
-from eso_edge.recorder.capture.clock import Clock, SystemClock
 from eso_edge.recorder.capture.events import SourceEvent
 from eso_edge.recorder.capture.opener import Opener, make_opener
 from eso_edge.recorder.capture.pcm import measure_levels
 from eso_edge.recorder.capture.source import LiveSource, SourceState
 from eso_edge.recorder.clips.folder import FreeBytes, free_bytes
+from eso_edge.recorder.clock import Clock, SystemClock, UtcClock
 from eso_edge.recorder.config.file import Config
 from eso_edge.recorder.config.models import device_of, duty_cycle_faults, highest_rate_hz, load_detectors
 from eso_edge.recorder.daemon.bout_recorder import BoutRecorder
@@ -25,7 +25,6 @@ from eso_edge.recorder.daemon.condition import Condition
 from eso_edge.recorder.daemon.footprint import FootprintLog
 from eso_edge.recorder.daemon.memory import map_large_blocks_apart, release_freed_memory
 from eso_edge.recorder.daemon.notify import SystemdNotifier
-from eso_edge.recorder.daemon.utc_clock import UtcClock
 from eso_edge.recorder.daemon.wakeup import Wakeup
 from eso_edge.recorder.log import log
 from eso_edge.recorder.status.state import DaemonState

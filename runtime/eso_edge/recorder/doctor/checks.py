@@ -13,10 +13,10 @@ from eso_edge.board.thermal import throttling
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.capture import alsa
-from eso_edge.recorder.capture.clock import SystemClock
 from eso_edge.recorder.capture.opener import make_opener
 from eso_edge.recorder.capture.pcm import SourceError
 from eso_edge.recorder.clips.folder import free_bytes
+from eso_edge.recorder.clock import SystemClock
 from eso_edge.recorder.config.file import Config
 from eso_edge.recorder.config.models import device_of, duty_cycle_faults, highest_rate_hz, load_detectors
 from eso_edge.recorder.doctor.listening import check_listening

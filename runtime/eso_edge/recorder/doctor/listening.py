@@ -11,12 +11,12 @@ from eso_edge.bundle.summary import unheard_bands_notice
 from eso_edge.core.offset import MIN_OFFSET_OVER_SIGNAL
 from eso_edge.core.stream import Result
 from eso_edge.detector import Detector
-from eso_edge.recorder.capture.clock import SystemClock
 from eso_edge.recorder.capture.events import Block, Gap, Started
 from eso_edge.recorder.capture.opener import Opener
 from eso_edge.recorder.capture.pcm import PcmFormat, Samples, measure_levels, select_channel
 from eso_edge.recorder.capture.source import LiveSource, SourceState
-from eso_edge.recorder.capture.speed import SpeedMeter, describe_wrong_speed
+from eso_edge.recorder.capture.timing import SpeedMeter, describe_wrong_speed
+from eso_edge.recorder.clock import SystemClock
 from eso_edge.recorder.config.file import SourceConfig
 from eso_edge.recorder.doctor.results import CheckResult, failed, passed, warning
 from eso_edge.recorder.status.diagnosis import CLIPPING_DBFS

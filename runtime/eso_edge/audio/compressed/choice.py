@@ -3,11 +3,10 @@
 import re
 from io import BufferedReader
 
-from eso_edge.audio.compressed import CompressedDecoder
-from eso_edge.audio.flac import FLAC_SIGNATURE, FlacDecoder
-from eso_edge.audio.mp3 import Mp3Decoder
-from eso_edge.audio.mp3_packets import after_tags
-from eso_edge.audio.ogg import OGG_SIGNATURE, OggDecoder
+from eso_edge.audio.compressed.flac import FLAC_SIGNATURE, FlacDecoder
+from eso_edge.audio.compressed.libsndfile import CompressedDecoder
+from eso_edge.audio.compressed.mp3 import Mp3Decoder, after_tags
+from eso_edge.audio.compressed.ogg import OGG_SIGNATURE, OggDecoder
 
 # An ID3 tag, or the eleven set bits that start every packet.
 _MP3_START = re.compile(rb"ID3|\xff[\xe0-\xff]")

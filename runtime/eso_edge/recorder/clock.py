@@ -1,12 +1,50 @@
-"""Turn steady times into UTC, and notice when the wall clock is set."""
+"""The clocks that a recorder reads, and how steady times become UTC. Tests pass in a clock of their own."""
 
+import ctypes
+import sys
+import time
 from dataclasses import dataclass
+from typing import Protocol
 
-from eso_edge.recorder.capture.clock import Clock
+_ADJTIMEX_TIME_ERROR = 5
+_TIMEX_BYTES = 512
 
 _MIN_STEP_S = 1.0
 _MAX_READING_S = 0.1
 _CHECK_SYNCHRONISATION_EVERY_S = 10.0
+
+
+class Clock(Protocol):
+    """A steady clock for durations, and a wall clock that can be set."""
+
+    def steady_s(self) -> float:
+        """Seconds from an arbitrary start. It never jumps."""
+
+    def wall_utc(self) -> float:
+        """Seconds since 1970, as the system believes."""
+
+    def is_synchronised(self) -> bool:
+        """Whether NTP, chrony or GPS is keeping the wall clock right."""
+
+
+class SystemClock:
+    """The operating system's clocks."""
+
+    def steady_s(self) -> float:
+        if sys.platform == "linux":
+            # Unlike the monotonic clock, this one also counts while a laptop sleeps.
+            return time.clock_gettime(time.CLOCK_BOOTTIME)
+        return time.monotonic()
+
+    def wall_utc(self) -> float:
+        return time.time()
+
+    def is_synchronised(self) -> bool:
+        if sys.platform != "linux":
+            return False
+        # With a zeroed `struct timex`, the call only reads.
+        status: int = ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(_TIMEX_BYTES))
+        return 0 <= status < _ADJTIMEX_TIME_ERROR
 
 
 @dataclass(frozen=True)

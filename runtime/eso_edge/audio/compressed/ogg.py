@@ -1,6 +1,6 @@
 """Decode Ogg Vorbis and Opus, and find the damaged pages that libsndfile would drop without a word.
 
-An Ogg file is a row of pages. Each has a number, a checksum and a granule position: the count of
+An Ogg file is a sequence of pages. Each has a number, a checksum and a granule position: the count of
 samples up to its end. A missing number shows damage, and the granule positions show what was lost.
 """
 
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from eso_edge.audio.compressed import CompressedDecoder
+from eso_edge.audio.compressed.libsndfile import CompressedDecoder
 
 OGG_SIGNATURE = b"OggS"
 
@@ -25,7 +25,7 @@ _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 class _Page(NamedTuple):
-    """What a sound page's header says."""
+    """What an intact page's header says."""
 
     granule: int
     stream: int
@@ -63,7 +63,7 @@ class OggDecoder(CompressedDecoder):
         return spans
 
     def _has_lost_its_end(self) -> bool:
-        """A file that is still whole ends with a sound page, even if it was never closed."""
+        """A file that is still whole ends with an intact page, even if it was never closed."""
         if self._last_page is None or self._last_page.ends_stream:
             return False
         size_bytes = self._last_page.size_bytes
@@ -77,7 +77,7 @@ class OggDecoder(CompressedDecoder):
 
     @cached_property
     def _last_page(self) -> _Page | None:
-        """The last sound page of the stream that libsndfile reads, which is the file's first."""
+        """The last intact page of the stream that libsndfile reads, which is the file's first."""
         first = next(self._pages(0), None)
         for place in range(self._size_bytes() - _READ_BYTES, -_READ_BYTES, -_READ_BYTES):
             pages = self._pages(max(0, place), place + _READ_BYTES)
@@ -99,7 +99,7 @@ class OggDecoder(CompressedDecoder):
         return max(0, self.frames - frames_after)
 
     def _place_before(self, frame: int) -> int:
-        """A place in the file whose next sound page ends a few seconds before this frame, or else 0."""
+        """A place in the file whose next intact page ends a few seconds before this frame, or else 0."""
         before = 0
         after = self._size_bytes() if frame else 0
         while after - before > _MAX_PAGE_BYTES:
@@ -112,7 +112,7 @@ class OggDecoder(CompressedDecoder):
         return before
 
     def _pages(self, start: int, stop: int | None = None) -> Iterator[_Page]:
-        """The sound pages that start between these places in the file."""
+        """The intact pages that start between these places in the file."""
         place = start
         while (stop is None or place < stop) and (content := self._read_bytes(place, _READ_BYTES)):
             # A page that starts past this point may be cut off, so it waits for the next read.

@@ -17,7 +17,7 @@ _BITS_BY_SUBTYPE = {"PCM_S8": 8, "PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_3
 _UNKNOWN_FRAMES = 1 << 62
 # More unread bytes than this are audio, not tags.
 _MAX_TRAILER_BYTES = 1 << 18
-# The search for sound audio goes a second at a time at first, and then in steps of this share of its way.
+# The search for intact audio goes a second at a time at first, and then in steps of this share of its way.
 _SEARCH_STEP_SHARE = 0.125
 
 
@@ -143,7 +143,7 @@ class CompressedDecoder(Decoder):
         return filled
 
     def _frames_before_error(self, frame: int, filled: int, wanted: int) -> int:
-        """The read that failed may have put sound audio into the buffer first."""
+        """The read that failed may have put intact audio into the buffer first."""
         try:
             decoded: int = self._sound_start + self._sound.tell() - frame
         except soundfile.LibsndfileError:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eso_edge_identify.features import Floats
-from eso_edge_identify.rounding import approximate_mean, round_vectors
+from eso_edge_identify.screen.rounding import approximate_mean, round_vectors
 
 # The share of the plain product's time that the 8-bit product saves.
 _SAVED_SHARE_WITH_VNNI = 0.7

@@ -1,1 +1,0 @@
-"""Pictures of what a detector hears. They need the `plot` extra."""
