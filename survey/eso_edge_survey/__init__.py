@@ -8,6 +8,8 @@ for row in results.by_site_day:
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from eso_edge.errors import needs_extra
+
 if TYPE_CHECKING:
     from eso_edge_survey.results import Survey
     from eso_edge_survey.surveying import survey
@@ -19,7 +21,8 @@ _MODULES = {"Survey": "results", "Table": "table", "survey": "surveying"}
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that the command's help needs no numpy.
+    # Imported on first use, so that the command's help needs no pandas.
     if name in _MODULES:
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+        with needs_extra("survey"):
+            return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,81 +1,123 @@
-"""Effort and bouts of one site and label, added up by the local hour or day."""
+"""Add up one label's effort and bouts: by local hour, day and site, and into its detection history."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
+from datetime import tzinfo
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from eso_edge_survey.bouts import VerdictCode
-from eso_edge_survey.detection_rule import DetectionRule
-from eso_edge_survey.intervals import Integers, Intervals
-from eso_edge_survey.local_time import ZoneOffsets
-from eso_edge_survey.placement import SiteRecord
+from eso_edge.core.settings import Flags
+from eso_edge.spans import HOUR_MS, Integers, to_ms
+from eso_edge_survey.clocks import SiteZone
+from eso_edge_survey.local_time import ZoneOffsets, survey_days
+from eso_edge_survey.options import SurveyOptions
+from eso_edge_survey.placement import Effort
 
-BoutCounts = NDArray[np.int32]
+BOUT_COUNTS = ["bouts", "confirmed", "rejected", "detections", "undecided"]
+_BOUT_SUMS = [*BOUT_COUNTS, "standing"]
+_SUMS = ["listened_ms", *_BOUT_SUMS]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class PeriodCounts:
-    """Arrays with an entry for each period that has effort or bouts, in the order of time."""
+class DetectionCounts:
+    """One label's `listened_ms`, `BOUT_COUNTS` and `standing` bouts, sorted by site and time."""
 
-    periods: Integers
-    """The numbers of the hours, days or occasions."""
+    hourly: pd.DataFrame
+    """A row for each `site` and `local_hour` that has effort or bouts, with its `day`."""
+    daily: pd.DataFrame
+    """A row for each `site` and `day` that has effort or bouts."""
+    by_site: pd.DataFrame
+    """A row for every site, by its name, with `days`, `fault_ms`, and `first_day` and `last_day` or NaN."""
+
+    def total(self, column: str) -> int:
+        """The sum of a column over all sites."""
+        return int(self.by_site[column].sum())
+
+    def matrix(self, column: str, days: range, period_days: int = 1) -> Integers:
+        """The sums of a column, with every site in rows and every period of the study in columns."""
+        periods = (self.daily["day"] - days.start) // period_days
+        sums = self.daily.groupby(["site", periods], observed=True)[column].sum()
+        every_period = range(len(days[::period_days]))
+        every_cell = pd.MultiIndex.from_product([self.by_site.index, every_period])
+        return sums.reindex(every_cell, fill_value=0).to_numpy(np.int64).reshape(-1, len(every_period))
+
+
+def count_detections(
+    bouts: pd.DataFrame, effort: dict[str, Effort], zones: dict[str, SiteZone], day_start_hour: int
+) -> DetectionCounts:
+    """A bout counts in the hour in which it starts."""
+    bouts_by_hour = bouts.assign(bouts=1).groupby(["site", "local_hour"], observed=True)[_BOUT_SUMS].sum()
+    effort_by_hour = pd.concat(
+        {site: _listened_ms_by_hour(each, zones[site].zone) for site, each in effort.items()}, names=["site"]
+    ).reset_index()
+    effort_by_hour["site"] = effort_by_hour["site"].astype(bouts["site"].dtype)
+    hourly = effort_by_hour.merge(bouts_by_hour.reset_index(), how="outer", on=["site", "local_hour"])
+    hourly = hourly.sort_values(["site", "local_hour"], ignore_index=True)
+    for column in _SUMS:
+        hourly[column] = hourly[column].fillna(0).astype(np.int64)
+    hourly["day"] = survey_days(hourly["local_hour"].to_numpy(), day_start_hour)
+
+    daily = hourly.groupby(["site", "day"], observed=True)[_SUMS].sum().reset_index()
+
+    sites = daily.assign(days=daily["listened_ms"] > 0).groupby("site", observed=False)
+    by_site = sites[["days", *_SUMS]].sum().assign(first_day=sites["day"].min(), last_day=sites["day"].max())
+    by_site["fault_ms"] = [effort[site].fault_ms if site in effort else 0 for site in by_site.index]
+    return DetectionCounts(hourly=hourly, daily=daily, by_site=by_site)
+
+
+def _listened_ms_by_hour(effort: Effort, zone: tzinfo) -> "pd.Series[int]":
+    first_ms = min((int(microphone.starts[0]) for microphone in effort.listening), default=0)
+    last_ms = max((int(microphone.ends[-1]) for microphone in effort.listening), default=0)
+    offsets = ZoneOffsets.between(zone, first_ms, last_ms)
+    edges_ms = offsets.hour_edges_ms(first_ms, last_ms)
+    hours = pd.Index(offsets.local_hours(edges_ms[:-1]), name="local_hour")
+    listened_ms = pd.Series(effort.listened_ms_between(edges_ms), hours, name="listened_ms")
+    # The hour that the end of summer time repeats comes twice.
+    return listened_ms[listened_ms > 0].groupby("local_hour").sum()
+
+
+def per_hour(bouts: Integers, listened_ms: Integers) -> NDArray[np.float64]:
+    """NaN where there was no effort."""
+    rates = np.full(listened_ms.shape, np.nan)
+    np.divide(bouts * float(HOUR_MS), listened_ms, out=rates, where=listened_ms > 0)
+    return rates
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Occupancy:
+    """Matrices of sites by occasions. No cell has two of the flags, and one with none had no effort."""
+
+    first_days: range
     listened_ms: Integers
-    bouts: BoutCounts
-    confirmed: BoutCounts
-    rejected: BoutCounts
-    detections: BoutCounts
-    undecided: BoutCounts
-
-    def regrouped(self, longer_periods: Integers) -> "PeriodCounts":
-        """The sums over longer periods, given the one in which each present period lies."""
-        periods, firsts = np.unique(longer_periods, return_index=True)
-        sums: dict[str, Any] = {}
-        for field in fields(self):
-            if field.name != "periods":
-                values = getattr(self, field.name)
-                sums[field.name] = np.add.reduceat(values, firsts, dtype=values.dtype)
-        return PeriodCounts(periods=periods, **sums)
+    is_detected: Flags
+    is_undetected: Flags
+    is_undecided: Flags
+    """It has bouts that wait for a verdict, and no detection."""
+    is_too_short: Flags
+    """It has some effort, but less than the minimum."""
 
     @property
-    def standing(self) -> BoutCounts:
-        """The bouts that nothing speaks against. Rates use these, since only a sample is ever confirmed."""
-        return self.detections + self.undecided
+    def sites_with_detection(self) -> int:
+        return int(self.is_detected.any(axis=1).sum())
+
+    @property
+    def sites_with_effort(self) -> int:
+        return int(self.listened_ms.any(axis=1).sum())
 
 
-def count_by_hour(record: SiteRecord, rule: DetectionRule) -> PeriodCounts:
-    """A bout counts in the hour in which it starts."""
-    bouts = record.bouts
-    first_ms, last_ms = record.extent_ms
-    offsets = ZoneOffsets.between(record.zone, first_ms, last_ms)
-    edges_ms = offsets.hour_edges_ms(first_ms, last_ms)
-    listened_ms = ms_between(record.listening, edges_ms)
-    effort_hours = offsets.local_hours(edges_ms[:-1])[listened_ms > 0]
-    bout_hours = offsets.local_hours(bouts.starts_ms)
-    hours = np.union1d(effort_hours, bout_hours)
-
-    hourly_ms = np.zeros(len(hours), np.int64)
-    np.add.at(hourly_ms, np.searchsorted(hours, effort_hours), listened_ms[listened_ms > 0])
-    bout_places = np.searchsorted(hours, bout_hours)
-
-    def count(places: Integers) -> BoutCounts:
-        return np.bincount(places, minlength=len(hours)).astype(np.int32)
-
-    return PeriodCounts(
-        periods=hours,
-        listened_ms=hourly_ms,
-        bouts=count(bout_places),
-        confirmed=count(bout_places[bouts.verdicts == VerdictCode.YES]),
-        rejected=count(bout_places[bouts.verdicts == VerdictCode.NO]),
-        detections=count(bout_places[rule.is_detection(bouts)]),
-        undecided=count(bout_places[rule.is_undecided(bouts)]),
+def find_occupancy(counts: DetectionCounts, days: range, options: SurveyOptions) -> Occupancy:
+    """The first occasion starts on the first of `days`, and the last one may be short."""
+    listened_ms = counts.matrix("listened_ms", days, options.occasion_days)
+    has_detection = counts.matrix("detections", days, options.occasion_days) > 0
+    has_undecided = counts.matrix("undecided", days, options.occasion_days) > 0
+    # A short occasion is dropped even if it has a detection. Keeping only those would inflate detectability.
+    has_enough = (listened_ms > 0) & (listened_ms >= to_ms(options.min_effort_minutes * 60))
+    return Occupancy(
+        first_days=days[:: options.occasion_days],
+        listened_ms=listened_ms,
+        is_detected=has_enough & has_detection,
+        is_undetected=has_enough & ~has_detection & ~has_undecided,
+        is_undecided=has_enough & ~has_detection & has_undecided,
+        is_too_short=(listened_ms > 0) & ~has_enough,
     )
-
-
-def ms_between(listening: list[Intervals], edges_ms: Integers) -> Integers:
-    """The effort of all microphones from each edge to the next, along the last axis."""
-    before_ms = np.zeros_like(edges_ms)
-    for microphone in listening:
-        before_ms += microphone.ms_before(edges_ms)
-    return np.diff(before_ms)

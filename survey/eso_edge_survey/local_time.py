@@ -10,10 +10,11 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
+from numpy.typing import ArrayLike
 
+from eso_edge.spans import DAY_MS, HOUR_MS, SECOND_MS, Integers
 from eso_edge.times import DAY_S
-from eso_edge_survey.intervals import DAY_MS, HOUR_MS, SECOND_MS, Integers
 
 _FIRST_DAY = date(1970, 1, 1)
 # Zones are probed in blocks of days, so that sites can share the answers.
@@ -29,11 +30,10 @@ def day_from_number(number: int) -> date:
     return _FIRST_DAY + timedelta(days=int(number))
 
 
-def iso_days(day_numbers: Integers) -> NDArray[np.object_]:
-    """Texts such as `2025-05-10`. Equal days share one string."""
-    distinct, places = np.unique(day_numbers, return_inverse=True)
-    texts = np.array([day_from_number(number).isoformat() for number in distinct], object)
-    return texts[places]
+def iso_days(day_numbers: ArrayLike) -> "pd.Categorical[str]":
+    """Texts such as `2025-05-10`."""
+    distinct, places = np.unique(np.asarray(day_numbers), return_inverse=True)
+    return pd.Categorical([day_from_number(number).isoformat() for number in distinct])[places]
 
 
 def survey_days(local_hours: Integers, day_start_hour: int) -> Integers:
@@ -55,6 +55,18 @@ class ZoneOffsets:
         changes_s = [each for block in range(first_block, last_block + 1) for each in _changes_s(zone, block)]
         offsets_s = [_offset_s(zone, utc) for utc in (first_block * _BLOCK_DAYS * DAY_S, *changes_s)]
         return cls(np.array(changes_s, np.int64) * SECOND_MS, np.array(offsets_s, np.int64) * SECOND_MS)
+
+    @classmethod
+    def around(cls, zone: tzinfo, times_ms: Integers) -> "ZoneOffsets":
+        """Over the period in which these times lie."""
+        if len(times_ms) == 0:
+            return cls.between(zone, 0, 0)
+        return cls.between(zone, int(times_ms.min()), int(times_ms.max()))
+
+    def changes_on_the_wall(self, first_ms: int, last_ms: int) -> bool:
+        """Whether the clocks change between these two of their readings."""
+        readings_ms = self.changes_ms + self.offsets_ms[:-1]
+        return bool(np.any((readings_ms > first_ms) & (readings_ms < last_ms)))
 
     def at(self, utc_ms: Integers) -> Integers:
         return self.offsets_ms[np.searchsorted(self.changes_ms, utc_ms, side="right")]

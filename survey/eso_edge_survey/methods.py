@@ -4,8 +4,8 @@ from importlib.metadata import version
 
 from eso_edge.console import counted
 from eso_edge.review.precision import score_text
+from eso_edge.spans import SECOND_MS
 from eso_edge.store.records import ModelRecord
-from eso_edge_survey.intervals import SECOND_MS
 from eso_edge_survey.local_time import day_from_number
 from eso_edge_survey.results import LabelResults, Survey
 from eso_edge_survey.wording import duration, long_date
@@ -22,19 +22,19 @@ def methods_paragraph(survey: Survey, results: LabelResults) -> str:
 
 
 def _effort(results: LabelResults) -> list[str]:
-    heard = [counts.daily.periods for counts in results.site_counts if len(counts.daily.periods)]
-    if not heard:
+    counts = results.counts
+    if counts.daily.empty:
         return ["No live audio was analysed."]
-    first_day = long_date(day_from_number(min(days[0] for days in heard)))
-    last_day = long_date(day_from_number(max(days[-1] for days in heard)))
+    first_day = long_date(day_from_number(counts.daily["day"].min()))
+    last_day = long_date(day_from_number(counts.daily["day"].max()))
     when = f"on {first_day}" if first_day == last_day else f"from {first_day} to {last_day}"
     sentences = [
-        f"We analysed {duration(results.totals.listened_ms / SECOND_MS)} of audio, recorded at "
+        f"We analysed {duration(counts.total('listened_ms') / SECOND_MS)} of audio, recorded at "
         f"{counted(results.occupancy.sites_with_effort, 'site')} {when}."
     ]
-    if results.totals.fault_ms:
+    if fault_ms := counts.total("fault_ms"):
         sentences.append(
-            f"A further {duration(results.totals.fault_ms / SECOND_MS)} had no signal or was lost to faults, "
+            f"A further {duration(fault_ms / SECOND_MS)} had no signal or was lost to faults, "
             "and did not count as effort."
         )
     return sentences
@@ -43,7 +43,7 @@ def _effort(results: LabelResults) -> list[str]:
 def _detector(results: LabelResults) -> list[str]:
     sentences = [f"Calls of {results.label} were detected automatically with eso-edge {version('eso-edge')}."]
     sentences += map(_model, results.models)
-    sentences.append(f"This gave {counted(results.totals.bouts, 'bout')}.")
+    sentences.append(f"This gave {counted(results.counts.total('bouts'), 'bout')}.")
     return sentences
 
 
@@ -66,12 +66,12 @@ def _model(model: ModelRecord) -> str:
 def _verification(results: LabelResults) -> list[str]:
     if not results.is_verified:
         return ["No bout was reviewed, so all detections are unverified and may be false."]
-    totals = results.totals
-    reviewed = f"Review confirmed {totals.confirmed:,} of them and rejected {totals.rejected:,}."
+    total = results.counts.total
+    reviewed = f"Review confirmed {total('confirmed'):,} of them and rejected {total('rejected'):,}."
     point = results.verification.chosen_point
     if point is None:
         return [reviewed, "Only confirmed bouts counted as detections."]
-    target = results.verification.rule.target_precision
+    target = results.verification.target_precision
     return [
         reviewed,
         f"Bouts with a highest score of {score_text(point.threshold)} or more had an estimated precision of "
@@ -80,7 +80,7 @@ def _verification(results: LabelResults) -> list[str]:
         "The estimate was stratified by score and site, and the threshold was the lowest whose whole "
         "interval reached the target.",
         "These bouts counted as detections unless rejected, as did all confirmed bouts, which gave "
-        f"{counted(totals.detections, 'detection')}.",
+        f"{counted(total('detections'), 'detection')}.",
     ]
 
 
@@ -98,13 +98,13 @@ def _occasions(survey: Survey, results: LabelResults) -> list[str]:
     return [
         f"The detection history has {counted(len(occupancy.first_days), 'occasion')} of "
         f"{counted(options.occasion_days, 'day')}, with days starting at {options.day_start_hour:02}:00 "
-        f"{_clock_name(results)}.",
+        f"{_clock_name(survey, results)}.",
         f"{missing}.",
         f"There were detections at {occupancy.sites_with_detection} of "
         f"{counted(occupancy.sites_with_effort, 'site')}.",
     ]
 
 
-def _clock_name(results: LabelResults) -> str:
-    zone_names = {counts.record.zone_name for counts in results.site_counts}
+def _clock_name(survey: Survey, results: LabelResults) -> str:
+    zone_names = {survey.zones[site].name for site in results.effort}
     return "UTC" if zone_names == {"UTC"} else "local time"

@@ -11,7 +11,7 @@ from eso_edge_survey.darwin_core.archive import write_archive
 from eso_edge_survey.darwin_core.publication import Publication
 from eso_edge_survey.report.page import render_report
 from eso_edge_survey.results import Survey
-from eso_edge_survey.table import Table, write_csv
+from eso_edge_survey.table import Table
 
 REPORT_NAME = "report.html"
 ARCHIVE_NAME = "darwin_core.zip"
@@ -25,14 +25,14 @@ _MAX_LABEL_IN_NAME = 60
 def write_outputs(survey: Survey, folder: Path, publication: Publication, guard: OutputGuard) -> None:
     """An earlier survey's untouched files that this one does not write are deleted, as they would mislead."""
     with guard.folder(folder, _SOMETIMES_WRITTEN) as staged:
-        _write_table(staged / "by_site.csv", [survey.by_site])
-        _write_table(staged / "by_site_day.csv", (counts.by_day() for counts in survey.site_counts))
-        _write_table(staged / "by_site_hour.csv", (counts.by_hour() for counts in survey.site_counts))
-        _write_table(staged / "left_out.csv", [survey.left_out])
+        _write_table(staged / "by_site.csv", survey.by_site)
+        _write_table(staged / "by_site_day.csv", survey.by_site_day)
+        _write_table(staged / "by_site_hour.csv", survey.by_site_hour)
+        _write_table(staged / "left_out.csv", survey.left_out)
         suffixes = _file_suffixes(survey.labels)
         for label, suffix in suffixes.items():
-            _write_table(staged / f"history{suffix}.csv", [survey.history[label]])
-            _write_table(staged / f"effort_hours{suffix}.csv", [survey.effort_hours[label]])
+            _write_table(staged / f"history{suffix}.csv", survey.history[label])
+            _write_table(staged / f"effort_hours{suffix}.csv", survey.effort_hours[label])
         if warnings := list(_unverified_warnings(survey, suffixes)):
             _write_text(staged / UNVERIFIED_NAME, "".join(warnings))
         if publication.scientific_names:
@@ -64,9 +64,9 @@ def _unverified_warnings(survey: Survey, suffixes: dict[str, str]) -> Iterator[s
             )
 
 
-def _write_table(path: Path, parts: Iterable[Table]) -> None:
+def _write_table(path: Path, table: Table) -> None:
     with open_for_csv(path) as file:
-        write_csv(file, parts)
+        table.write_csv(file)
 
 
 def _write_text(path: Path, text: str) -> None:

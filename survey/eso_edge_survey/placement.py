@@ -1,252 +1,470 @@
-"""Give each source's effort and bouts to the sites at which it stood, and count what belongs to none."""
+"""Give each bout and each second of effort its site and its true time, and count what belongs to no site."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import timezone, tzinfo
+from dataclasses import dataclass, replace
+from datetime import datetime, time, timedelta, tzinfo
+from enum import Enum
 from itertools import combinations
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from eso_edge.console import some_of
+from eso_edge.console import counted, some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge.names import folded
-from eso_edge_survey.bouts import Bouts
-from eso_edge_survey.intervals import HOUR_MS, Intervals
-from eso_edge_survey.left_out import LeftOut, Reason
+from eso_edge.spans import HOUR_MS, SECOND_MS, SpanSet, to_ms
+from eso_edge.times import DAY_S
+from eso_edge_survey.clocks import Clock, SiteZone, choose_zones, zone_that_stayed
 from eso_edge_survey.local_time import ZoneOffsets
-from eso_edge_survey.microphones import MicrophoneParts, listening_sets
 from eso_edge_survey.options import SurveyOptions
-from eso_edge_survey.sites.matching import rows_about
-from eso_edge_survey.sites.records import Deployment, Site
-from eso_edge_survey.sites.sites_file import SitesFile
-from eso_edge_survey.sources import Heard, SurveySource, Timing
-from eso_edge_survey.stays import Stay
+from eso_edge_survey.reading import Source, StudyRecords, Timing
+from eso_edge_survey.sites import Deployment, Site, SitesFile, deployments_of
+from eso_edge_survey.wording import duration
+
+NO_MICROPHONE = -1
+"""The microphone of recordings that name no recorder."""
 
 # Two rows may share the day on which a recorder was moved, and that day can have 25 hours.
 _MAX_SHARED_MS = 25 * HOUR_MS
 _MAX_NAMES = 20
-_HOW_TO_GIVE_A_ZONE = "give `timezone` in the sites table, or --timezone"
+_NO_ROWS = np.empty(0, np.intp)
+
+
+class Reason(str, Enum):
+    """Why something was left out."""
+
+    NO_SITE = "no site"
+    NO_TIME = "no time"
+    OUTSIDE_DEPLOYMENT = "outside the deployment"
+    TWO_DEPLOYMENTS = "in two deployments"
+    OUTSIDE_DAYS = "outside the chosen days"
+
+
+_EXPLANATIONS = {
+    Reason.NO_SITE: "that match no row of the sites table",
+    Reason.NO_TIME: (
+        "with no start time (name such files like 20250501_060000.wav, and replay them again), "
+        "or from a clock that was never set"
+    ),
+    Reason.OUTSIDE_DEPLOYMENT: "outside the dates of their deployment",
+    Reason.TWO_DEPLOYMENTS: "that two deployments claim (give `start` and `end` a time of day)",
+    Reason.OUTSIDE_DAYS: "outside the chosen days",
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class SiteRecord:
-    """All that was heard at one site for one label, in UTC."""
+class Effort:
+    """When a site was listened to for one label, in milliseconds of UTC."""
 
-    site: Site
-    zone: tzinfo
-    has_true_times: bool
-    """False if a clock's zone is unknown. Its readings then stand as if they were in UTC."""
-    label: str
-    listening: list[Intervals]
-    """For each microphone."""
+    listening: list[SpanSet]
+    """A set for each microphone. Their time adds up."""
     fault_ms: int
-    bouts: Bouts
-    repeated_bouts: int
-    """How many more were found, but are the same calls."""
+    """Dead audio, and the gaps that a recorder did not plan."""
 
-    @property
-    def zone_name(self) -> str:
-        return str(self.zone) if self.has_true_times else "recorder's clock"
-
-    @property
-    def extent_ms(self) -> tuple[int, int]:
-        """The first and last moment of effort or bouts, or zeros if there are none."""
-        moments_ms = [self.bouts.starts_ms]
+    def listened_ms_between(self, edges_ms: NDArray[np.int64]) -> NDArray[np.int64]:
+        """From each edge to the next, along the last axis."""
+        before_ms = np.zeros_like(edges_ms)
         for microphone in self.listening:
-            moments_ms += [microphone.starts_ms[:1], microphone.ends_ms[-1:]]
-        all_ms = np.concatenate(moments_ms)
-        if len(all_ms) == 0:
-            return 0, 0
-        return int(all_ms.min()), int(all_ms.max())
+            before_ms += microphone.length_before(edges_ms)
+        return np.diff(before_ms)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Placement:
-    """Takes what each source heard, and then gives a record for each site and label."""
+    """A study's bouts and effort, at their sites."""
 
-    def __init__(
-        self, sources: Sequence[SurveySource], sites_file: SitesFile | None, options: SurveyOptions
-    ) -> None:
-        self._sites_file = sites_file
-        self._options = options
-        self._rows = sites_file.deployments if sites_file else _default_deployments(sources)
-        self.sites = list(dict.fromkeys(row.site for row in self._rows))
-        self._rows_by_source = {source: self._rows_about(source) for source in sources}
-        self._sites_in_utc: set[str] = set()
-        self._sites_on_their_clocks: set[str] = set()
-        self.zones = self._choose_zones()
-        self.left_out = LeftOut()
-        self._sites_with_doubtful_clock: set[str] = set()
-        self._sites_with_data: set[Site] = set()
-        self._parts: dict[tuple[Site, str], dict[str | None, MicrophoneParts]] = defaultdict(dict)
+    sites: list[Site]
+    zones: dict[str, SiteZone]
+    """For each site's name."""
+    bouts: dict[str, pd.DataFrame]
+    """For each label, with `site`, `microphone`, `local_hour`, and `start_ms` and `end_ms` in UTC."""
+    effort: dict[str, dict[str, Effort]]
+    """For each label, and the name of each site that has audio or bouts of it."""
+    left_out: pd.DataFrame
+    """The rows of `left_out.csv`."""
+    notices: list[str]
 
-    def _rows_about(self, source: SurveySource) -> list[Deployment]:
-        if self._sites_file:
-            return rows_about(source, self._rows)
-        return [row for row in self._rows if folded(row.site.name) == folded(source.default_site)]
 
-    def _choose_zones(self) -> dict[Site, tzinfo]:
-        stored_zones: dict[Site, set[tzinfo]] = defaultdict(set)
-        for source, row in self._matches():
-            if source.zone:
-                stored_zones[row.site].add(source.zone)
-        zones = {}
-        for site in self.sites:
-            if zone := site.zone or self._options.timezone:
-                zones[site] = zone
-            elif len(stored_zones[site]) == 1:
-                (zones[site],) = stored_zones[site]
-        for source, row in self._matches():
-            if row.site in zones:
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Recorder:
+    """Sources that share their deployments, microphone and kind of time, such as a folder for each day."""
+
+    name: str
+    deployments: tuple[Deployment, ...]
+    timing: Timing
+    microphone: int
+    bout_rows: NDArray[np.intp]
+    effort_rows: NDArray[np.intp]
+
+
+_Clocks = dict[Deployment, Clock]
+# The reason, the source's name and the label.
+_LeftOutKey = tuple[Reason, str, str]
+
+
+def place_at_sites(study: StudyRecords, sites_file: SitesFile | None, options: SurveyOptions) -> Placement:
+    """Raises `EsoEdgeError` if two rows of the sites table claim one recorder for more than a day."""
+    sites, deployments_by_source = _find_deployments(study.sources, sites_file)
+    zones, zone_notices = choose_zones(sites, deployments_by_source, options.timezone)
+    recorders = _find_recorders(study, deployments_by_source)
+    clocks, clock_notices = _find_clocks(recorders, study.effort, zones)
+
+    kept = _Kept(zones)
+    left_out = _LeftOut(study.sources)
+    for recorder in recorders:
+        bouts = _in_milliseconds(study.bouts.take(recorder.bout_rows).drop(columns="file"))
+        effort = _in_milliseconds(study.effort.take(recorder.effort_rows))
+        parts = _divide_time(
+            recorder, clocks[recorder], zones, options, sites_file.path if sites_file else None
+        )
+        for readings, destination in parts:
+            for bouts_within, effort_within in _rows_within(readings, bouts, effort):
+                if isinstance(destination, Reason):
+                    left_out.add(destination, recorder.microphone, bouts_within, effort_within)
+                else:
+                    clock = clocks[recorder][destination]
+                    true_bouts = _in_utc(bouts_within, clock)
+                    true_effort = _in_utc(effort_within, clock)
+                    kept.add(destination.site.name, recorder.microphone, true_bouts, true_effort)
+
+    effort_by_label = kept.effort()
+    return Placement(
+        sites=sites,
+        zones=zones,
+        bouts=kept.bouts(),
+        effort=effort_by_label,
+        left_out=left_out.frame(),
+        notices=[
+            *left_out.notices(),
+            *_about_silent_sites(sites, effort_by_label),
+            *zone_notices,
+            *clock_notices,
+        ],
+    )
+
+
+def _about_silent_sites(sites: Sequence[Site], effort: dict[str, dict[str, Effort]]) -> Iterator[str]:
+    live = {name for by_site in effort.values() for name, each in by_site.items() if each.listening}
+    if silent := [site.name for site in sites if site.name not in live]:
+        yield f"these sites have no live audio: {some_of(silent, _MAX_NAMES)}"
+
+
+def _find_deployments(
+    sources: Sequence[Source], sites_file: SitesFile | None
+) -> tuple[list[Site], dict[Source, list[Deployment]]]:
+    """The sites, and each source's deployments. Without a table, each stood at its own site throughout."""
+    if sites_file:
+        return sites_file.sites, {
+            source: deployments_of(source, sites_file.deployments) for source in sources
+        }
+    sites = {folded(source.place.site): Site(name=source.place.site) for source in sources}
+    deployments = {source: [Deployment(site=sites[folded(source.place.site)])] for source in sources}
+    return [sites[key] for key in sorted(sites)], deployments
+
+
+def _find_recorders(
+    study: StudyRecords, deployments_by_source: dict[Source, list[Deployment]]
+) -> list[_Recorder]:
+    microphones = {"": NO_MICROPHONE}
+    source_numbers = defaultdict(list)
+    for number, source in enumerate(study.sources):
+        # Recordings without a time cannot be told to overlap.
+        name = "" if source.timing is Timing.UNKNOWN else source.microphone
+        microphone = microphones.setdefault(name, len(microphones))
+        source_numbers[tuple(deployments_by_source[source]), source.timing, microphone].append(number)
+
+    bout_rows = study.bouts.groupby("source").indices
+    effort_rows = study.effort.groupby("source").indices
+    return [
+        _Recorder(
+            name=study.sources[numbers[0]].name,
+            deployments=deployments,
+            timing=timing,
+            microphone=microphone,
+            bout_rows=np.concatenate([bout_rows.pop(number, _NO_ROWS) for number in numbers]),
+            effort_rows=np.concatenate([effort_rows.pop(number, _NO_ROWS) for number in numbers]),
+        )
+        for (deployments, timing, microphone), numbers in source_numbers.items()
+    ]
+
+
+def _in_milliseconds(rows: pd.DataFrame) -> pd.DataFrame:
+    """Whole numbers keep the sums exact. They are still readings of the recorder's clock."""
+    timestamps = rows["timestamp"].to_numpy()
+    return rows.drop(columns=["timestamp", "duration_s", "start_s"]).assign(
+        start_ms=to_ms(timestamps),
+        end_ms=to_ms(timestamps + rows["duration_s"].to_numpy()),
+        recording_start_ms=to_ms(timestamps - rows["start_s"].to_numpy()),
+    )
+
+
+def _find_clocks(
+    recorders: Sequence[_Recorder], effort: pd.DataFrame, zones: dict[str, SiteZone]
+) -> tuple[dict[_Recorder, _Clocks], list[str]]:
+    """Each recorder's clock in each of its deployments, and notices about summer time.
+
+    A clock that states no zone follows the site's, unless its recordings prove that it did not change.
+    """
+    clocks: dict[_Recorder, _Clocks] = defaultdict(dict)
+    uses_by_wall_clock = defaultdict(list)
+    for recorder in recorders:
+        for deployment in recorder.deployments:
+            zone = None
+            if recorder.timing is Timing.WALL_CLOCK:
+                zone = deployment.clock_zone or zones[deployment.site.name].zone
+                uses_by_wall_clock[_clock_name(recorder, deployment), zone].append((recorder, deployment))
+            clocks[recorder][deployment] = Clock(offset_s=deployment.clock_offset_s, zone=zone)
+
+    stayed = set()
+    assumed_to_follow = set()
+    for (_, zone), uses in uses_by_wall_clock.items():
+        recordings = pd.concat(
+            _recordings_during(row, clocks[recorder][row], zones, effort.take(recorder.effort_rows))
+            for recorder, row in uses
+        )
+        if recordings.empty:
+            continue
+        starts_ms = recordings["start_ms"].to_numpy()
+        ends_ms = recordings["end_ms"].to_numpy()
+        if fixed_zone := zone_that_stayed(zone, starts_ms, ends_ms):
+            for recorder, row in uses:
+                clocks[recorder][row] = replace(clocks[recorder][row], zone=fixed_zone)
+                stayed.add(f"{row.site.name} ({fixed_zone})")
+        elif ZoneOffsets.around(zone, starts_ms).changes_on_the_wall(starts_ms.min(), ends_ms.max()):
+            assumed_to_follow |= {row.site.name for _, row in uses if row.clock_zone is None}
+
+    notices = []
+    if names := some_of(sorted(stayed), _MAX_NAMES):
+        notices.append(
+            f"recordings at {names} state no zone and run through the hour that summer time skips, so their "
+            "clocks did not change, and all their times are read in the zone from before the change"
+        )
+    if names := some_of(sorted(assumed_to_follow)):
+        notices.append(
+            f"recordings at {names} state no zone and span a change of summer time, which their clocks "
+            "are taken to follow; if a clock stayed as it was set, give its zone, such as UTC+1, as "
+            "`clock_timezone` in the sites table"
+        )
+    return clocks, notices
+
+
+def _clock_name(recorder: _Recorder, deployment: Deployment) -> int | str:
+    """Recordings that name no recorder have one clock if the sites table takes them by one name."""
+    if recorder.microphone != NO_MICROPHONE:
+        return recorder.microphone
+    return folded(deployment.folder or deployment.recorder or deployment.site.name)
+
+
+def _recordings_during(
+    deployment: Deployment, clock: Clock, zones: dict[str, SiteZone], effort: pd.DataFrame
+) -> pd.DataFrame:
+    """For each span of a deployment, the clock's reading at its recording's start and at its own end."""
+    effort = _in_milliseconds(effort)
+    deployed = _deployed(deployment, clock, zones).intersection(clock.plausible_readings())
+    effort = effort[deployed.contains(effort["start_ms"].to_numpy())]
+    # A clock changes by its own reading, even if that is a little off. One with a wrong date cannot have
+    # changed on the right day, which shows in its corrected readings.
+    shift_ms = to_ms(clock.offset_s if abs(clock.offset_s) >= DAY_S else 0)
+    return pd.DataFrame({"start_ms": effort["recording_start_ms"], "end_ms": effort["end_ms"]}) + int(
+        shift_ms
+    )
+
+
+def _deployed(deployment: Deployment, clock: Clock, zones: dict[str, SiteZone]) -> SpanSet:
+    zone = zones[deployment.site.name].zone
+    return clock.readings_between(deployment.start_utc(zone), deployment.end_utc(zone))
+
+
+def _divide_time(
+    recorder: _Recorder,
+    clocks: _Clocks,
+    zones: dict[str, SiteZone],
+    options: SurveyOptions,
+    sites_path: Path | None,
+) -> Iterator[tuple[SpanSet, Deployment | Reason]]:
+    """Every reading of a recorder's clock once: with its deployment, or the reason why it is left out."""
+    if recorder.timing is Timing.UNKNOWN:
+        yield SpanSet.always(), Reason.NO_TIME
+        return
+    if not recorder.deployments:
+        yield SpanSet.always(), Reason.NO_SITE
+        return
+
+    deployed = {deployment: _deployed(deployment, clock, zones) for deployment, clock in clocks.items()}
+    yield SpanSet.always().without(SpanSet.union(list(deployed.values()))), Reason.OUTSIDE_DEPLOYMENT
+
+    contested = []
+    for one, other in combinations(deployed, 2):
+        if one.site == other.site and clocks[one] == clocks[other]:
+            continue
+        overlap = deployed[one].intersection(deployed[other])
+        if overlap.length > _MAX_SHARED_MS:
+            raise EsoEdgeError(
+                f"{sites_path}, lines {one.line} and {other.line}: both are about {recorder.name} "
+                "at the same time; give each its own start and end, or folder"
+            )
+        contested.append(overlap)
+    taken = SpanSet.union(contested)
+    yield taken, Reason.TWO_DEPLOYMENTS
+
+    for deployment, clock in clocks.items():
+        own = deployed[deployment].without(taken)
+        taken = SpanSet.union([taken, own])
+        timed = own.intersection(clock.plausible_readings())
+        chosen_days = clock.readings_between(*_chosen_days_utc(options, zones[deployment.site.name].zone))
+        yield own.without(timed), Reason.NO_TIME
+        yield timed.without(chosen_days), Reason.OUTSIDE_DAYS
+        yield timed.intersection(chosen_days), deployment
+
+
+def _chosen_days_utc(options: SurveyOptions, zone: tzinfo) -> tuple[float, float]:
+    day_start = time(options.day_start_hour)
+    start_utc = -np.inf
+    end_utc = np.inf
+    if options.first_day:
+        start_utc = datetime.combine(options.first_day, day_start, zone).timestamp()
+    if options.last_day:
+        end_utc = datetime.combine(options.last_day + timedelta(days=1), day_start, zone).timestamp()
+    return start_utc, end_utc
+
+
+def _rows_within(
+    readings: SpanSet, bouts: pd.DataFrame, effort: pd.DataFrame
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """For each span of these readings that has any: the bouts that start in it, and the effort cut to it."""
+    bout_starts_ms = bouts["start_ms"].to_numpy()
+    starts_ms = effort["start_ms"].to_numpy()
+    ends_ms = effort["end_ms"].to_numpy()
+    for span in readings.ranges():
+        bout_is_inside = (bout_starts_ms >= span.start) & (bout_starts_ms < span.stop)
+        is_inside = (starts_ms < span.stop) & (ends_ms > span.start)
+        if bout_is_inside.any() or is_inside.any():
+            cut_effort = effort[is_inside].assign(
+                start_ms=np.maximum(starts_ms[is_inside], span.start),
+                end_ms=np.minimum(ends_ms[is_inside], span.stop),
+            )
+            yield bouts[bout_is_inside], cut_effort
+
+
+def _in_utc(rows: pd.DataFrame, clock: Clock) -> pd.DataFrame:
+    corrections_ms = clock.corrections_ms(rows["recording_start_ms"].to_numpy())
+    return rows.drop(columns=["source", "recording_start_ms"]).assign(
+        start_ms=rows["start_ms"].to_numpy() + corrections_ms,
+        end_ms=rows["end_ms"].to_numpy() + corrections_ms,
+    )
+
+
+def _effort_of(parts_by_microphone: dict[int, list[pd.DataFrame]]) -> Effort:
+    """Microphones add up, but each one's time counts once, however many files hold it."""
+    listening = []
+    fault_ms = 0
+    for microphone, parts in parts_by_microphone.items():
+        spans = pd.concat(parts)
+        starts_ms = spans["start_ms"].to_numpy()
+        ends_ms = spans["end_ms"].to_numpy()
+        is_listening = spans["is_listening"].to_numpy()
+        if microphone == NO_MICROPHONE:
+            listening += SpanSet.layers(starts_ms[is_listening], ends_ms[is_listening])
+            fault_ms += int((ends_ms - starts_ms)[~is_listening].sum())
+        else:
+            listened = SpanSet.covering(starts_ms[is_listening], ends_ms[is_listening])
+            faults = SpanSet.covering(starts_ms[~is_listening], ends_ms[~is_listening])
+            listening.append(listened)
+            fault_ms += faults.without(listened).length
+    return Effort(listening=[each for each in listening if not each.is_empty], fault_ms=fault_ms)
+
+
+class _Kept:
+    """Gathers the rows that belong to a site."""
+
+    def __init__(self, zones: dict[str, SiteZone]) -> None:
+        self._zones = zones
+        self._site_type = pd.CategoricalDtype(list(zones))
+        self._bouts: dict[str, list[pd.DataFrame]] = defaultdict(list)
+        # For each label and site, and then for each microphone.
+        self._effort: dict[tuple[str, str], dict[int, list[pd.DataFrame]]] = {}
+
+    def add(self, site: str, microphone: int, bouts: pd.DataFrame, effort: pd.DataFrame) -> None:
+        """The times are in UTC."""
+        starts_ms = bouts["start_ms"].to_numpy()
+        bouts = bouts.assign(
+            site=pd.Series(site, bouts.index, self._site_type),
+            microphone=np.int32(microphone),
+            local_hour=ZoneOffsets.around(self._zones[site].zone, starts_ms).local_hours(starts_ms),
+        )
+        for label in {*bouts["label"].unique(), *effort["label"].unique()}:
+            self._bouts[label].append(bouts[bouts["label"] == label])
+            parts_by_microphone = self._effort.setdefault((label, site), defaultdict(list))
+            parts_by_microphone[microphone].append(effort[effort["label"] == label])
+
+    def bouts(self) -> dict[str, pd.DataFrame]:
+        return {label: pd.concat(parts, ignore_index=True) for label, parts in self._bouts.items()}
+
+    def effort(self) -> dict[str, dict[str, Effort]]:
+        """The labels are sorted, and the sites are in their own order."""
+        labels = sorted({label for label, _ in self._effort})
+        return {
+            label: {
+                site: _effort_of(self._effort[label, site])
+                for site in self._zones
+                if (label, site) in self._effort
+            }
+            for label in labels
+        }
+
+
+class _LeftOut:
+    """Adds up what is left out, by reason, source and label."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._source_names = [source.name for source in sources]
+        self._listened_ms: Counter[_LeftOutKey] = Counter()
+        self._bouts: Counter[_LeftOutKey] = Counter()
+
+    def add(self, reason: Reason, microphone: int, bouts: pd.DataFrame, effort: pd.DataFrame) -> None:
+        # A recorder without a site is named even if its microphone was dead throughout.
+        if reason is not Reason.NO_SITE:
+            effort = effort[effort["is_listening"]]
+        starts_ms = effort["start_ms"].to_numpy()
+        ends_ms = np.where(effort["is_listening"], effort["end_ms"], starts_ms)
+        for key, rows in self._rows_by_key(reason, effort):
+            if microphone == NO_MICROPHONE:
+                self._listened_ms[key] += int((ends_ms[rows] - starts_ms[rows]).sum())
+            else:
+                self._listened_ms[key] += SpanSet.covering(starts_ms[rows], ends_ms[rows]).length
+        for key, rows in self._rows_by_key(reason, bouts):
+            self._bouts[key] += len(rows)
+
+    def _rows_by_key(self, reason: Reason, frame: pd.DataFrame) -> Iterator[tuple[_LeftOutKey, Any]]:
+        groups: dict[Any, Any] = frame.groupby(["source", "label"], observed=True).indices
+        for (source, label), rows in groups.items():
+            yield (reason, self._source_names[source], label), rows
+
+    def _keys(self) -> list[_LeftOutKey]:
+        return sorted({*self._listened_ms, *self._bouts})
+
+    def frame(self) -> pd.DataFrame:
+        keys = self._keys()
+        texts = [(reason.value, source, label) for reason, source, label in keys]
+        return pd.DataFrame(texts, columns=["reason", "source", "label"], dtype=object).assign(
+            listened_s=np.array([self._listened_ms[key] for key in keys], np.int64) / SECOND_MS,
+            bouts=np.array([self._bouts[key] for key in keys], np.int64),
+        )
+
+    def notices(self) -> Iterator[str]:
+        for reason, explanation in _EXPLANATIONS.items():
+            keys = [key for key in self._keys() if key[0] is reason]
+            if not keys:
                 continue
-            if source.timing is Timing.UTC or row.clock_zone:
-                self._sites_in_utc.add(row.site.name)
-            elif source.timing is Timing.WALL_CLOCK:
-                self._sites_on_their_clocks.add(row.site.name)
-        return {site: zones.get(site, timezone.utc) for site in self.sites}
-
-    def _matches(self) -> Iterator[tuple[SurveySource, Deployment]]:
-        for source, rows in self._rows_by_source.items():
-            for row in rows:
-                yield source, row
-
-    def add(self, heard: Heard) -> None:
-        spans = heard.listening
-        if heard.source.timing is Timing.UNKNOWN:
-            listened_ms = int((spans.ends_ms - spans.starts_ms).sum())
-            self.left_out.add(
-                Reason.NO_TIME,
-                heard.source.name,
-                heard.label,
-                listened_ms=listened_ms,
-                bouts=len(heard.bouts),
-            )
-            return
-        listening = listening_sets(heard.source.microphone, spans.starts_ms, spans.ends_ms)
-        for reason, times in self._place(heard):
-            self.left_out.add(
-                reason,
-                heard.source.name,
-                heard.label,
-                listened_ms=sum(each.ms_within(times) for each in listening),
-                bouts=int(times.contains(heard.bouts.starts_ms).sum()),
-            )
-
-    def _place(self, heard: Heard) -> list[tuple[Reason, Intervals]]:
-        """Keep what belongs to a site. Give the rest of the source's own time, by the reason."""
-        stays = [self._stay(row, heard.source) for row in self._rows_by_source[heard.source]]
-        if not stays:
-            return [(Reason.NO_SITE, Intervals.always())]
-        contested = self._contested(stays, heard.source)
-        deployed = Intervals.union([stay.deployed() for stay in stays])
-        unplaced = [
-            (Reason.OUTSIDE_DEPLOYMENT, Intervals.always().without(deployed)),
-            (Reason.TWO_DEPLOYMENTS, contested),
-        ]
-        taken = contested
-        for stay in stays:
-            own = stay.deployed().without(taken)
-            taken = Intervals.union([taken, own])
-            timed = own.intersection(stay.plausible())
-            chosen = timed.intersection(stay.chosen_days(self._options))
-            unplaced.append((Reason.NO_TIME, own.without(timed)))
-            unplaced.append((Reason.OUTSIDE_DAYS, timed.without(chosen)))
-            self._keep(heard, stay, chosen)
-        return unplaced
-
-    def _stay(self, row: Deployment, source: SurveySource) -> Stay:
-        site_zone = self.zones[row.site]
-        clock_zone = None
-        if source.timing is Timing.WALL_CLOCK:
-            clock_zone = row.clock_zone or site_zone
-        return Stay(deployment=row, site_zone=site_zone, clock_zone=clock_zone)
-
-    def _contested(self, stays: Sequence[Stay], source: SurveySource) -> Intervals:
-        """The source's times that two rows claim, for different sites or with different clocks."""
-        overlaps = []
-        periods = [(stay, stay.deployed()) for stay in stays]
-        for (one, its_time), (other, others_time) in combinations(periods, 2):
-            overlap = its_time.intersection(others_time)
-            if overlap.is_empty or _outcome(one) == _outcome(other):
-                continue
-            if overlap.total_ms > _MAX_SHARED_MS and self._sites_file:
-                raise EsoEdgeError(
-                    f"{self._sites_file.path}, lines {one.deployment.line} and {other.deployment.line}: both "
-                    f"are about {source.name} at the same time; give each its own start and end, or folder"
-                )
-            overlaps.append(overlap)
-        return Intervals.union(overlaps)
-
-    def _keep(self, heard: Heard, stay: Stay, within: Intervals) -> None:
-        site = stay.deployment.site
-        microphone = heard.source.microphone
-        listening = listening_sets(microphone, *stay.true_spans(heard.listening, within))
-        faults = listening_sets(microphone, *stay.true_spans(heard.faults, within))
-        bouts = stay.true_bouts(heard, within)
-        if all(each.is_empty for each in (*listening, *faults)) and len(bouts) == 0:
-            return
-        if not listening[0].is_empty:
-            self._sites_with_data.add(site)
-            if _assumes_summer_time(stay, listening[0]):
-                self._sites_with_doubtful_clock.add(site.name)
-        new_parts = MicrophoneParts(is_one_microphone=microphone is not None)
-        parts = self._parts[site, heard.label].setdefault(microphone, new_parts)
-        parts.listening += listening
-        parts.faults += faults
-        parts.bouts.append(bouts)
-
-    def take_records(self) -> Iterator[SiteRecord]:
-        """Each site's records, in the order of `sites`. They can be taken only once."""
-        places = {site: place for place, site in enumerate(self.sites)}
-        for site, label in sorted(self._parts, key=lambda key: (places[key[0]], key[1])):
-            microphones = self._parts.pop((site, label)).values()
-            bouts = Bouts.joined([parts.counted_bouts() for parts in microphones])
-            yield SiteRecord(
-                site=site,
-                zone=self.zones[site],
-                has_true_times=site.name not in self._sites_on_their_clocks,
-                label=label,
-                listening=[each for parts in microphones for each in parts.effort()],
-                fault_ms=sum(parts.fault_ms() for parts in microphones),
-                bouts=bouts,
-                repeated_bouts=sum(len(each) for parts in microphones for each in parts.bouts) - len(bouts),
-            )
-
-    def notices(self) -> list[str]:
-        notices = self.left_out.notices()
-        if empty := [site.name for site in self.sites if site not in self._sites_with_data]:
-            notices.append(f"these sites have no live audio: {some_of(empty, _MAX_NAMES)}")
-        if names := some_of(sorted(self._sites_in_utc)):
-            notices.append(
-                f"no time zone is known for {names}, so days and hours are in UTC; {_HOW_TO_GIVE_A_ZONE}"
-            )
-        if names := some_of(sorted(self._sites_on_their_clocks)):
-            notices.append(
-                f"no time zone is known for {names}, so days and hours are those of the recorders' clocks, "
-                f"and there is no sunrise or sunset; {_HOW_TO_GIVE_A_ZONE}"
-            )
-        if names := some_of(sorted(self._sites_with_doubtful_clock)):
-            notices.append(
-                f"recordings at {names} state no zone and span a change of summer time, which their clocks "
-                "are taken to follow; if a clock stayed as it was set, give its zone, such as UTC+1, as "
-                "`clock_timezone` in the sites table"
-            )
-        return notices
-
-
-def _default_deployments(sources: Sequence[SurveySource]) -> list[Deployment]:
-    names = {folded(source.default_site): source.default_site for source in sources}
-    return [Deployment(site=Site(name=names[key])) for key in sorted(names)]
-
-
-def _outcome(stay: Stay) -> tuple[Site, float, tzinfo | None]:
-    return stay.deployment.site, stay.deployment.clock_offset_s, stay.clock_zone
-
-
-def _assumes_summer_time(stay: Stay, listening: Intervals) -> bool:
-    if stay.clock_zone is None or stay.deployment.clock_zone is not None:
-        return False
-    first_ms = int(listening.starts_ms[0])
-    last_ms = int(listening.ends_ms[-1])
-    changes_ms = ZoneOffsets.between(stay.clock_zone, first_ms, last_ms).changes_ms
-    return bool(((changes_ms > first_ms) & (changes_ms < last_ms)).any())
+            # Every label heard the same audio, so a source counts once.
+            ms_by_source: Counter[str] = Counter()
+            for key in keys:
+                _, name, _ = key
+                ms_by_source[name] = max(ms_by_source[name], self._listened_ms[key])
+            audio = duration(ms_by_source.total() / SECOND_MS)
+            bouts = counted(sum(self._bouts[key] for key in keys), "bout")
+            yield f"left out {audio} of audio and {bouts} {explanation}: {some_of(ms_by_source, _MAX_NAMES)}"

@@ -1,237 +1,242 @@
-"""Read data folders into arrays, for each source and label."""
+"""Read a study's data folders into data frames. No other module of `survey` opens the store."""
 
-import os
-from array import array
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import tzinfo
+from enum import Enum
+from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from eso_edge.store.records import Cause, Place, Selection
+from eso_edge.console import counted, some_of
+from eso_edge.errors import EsoEdgeError
+from eso_edge.store.merge_report import MergeReport
+from eso_edge.store.records import REPLACED, Cause, ModelRecord, Place, Selection, StudyBout, StudyEffort
 from eso_edge.store.study import Study
-from eso_edge.store.verdicts import Verdict, Verdicts
+from eso_edge.store.verdicts import Verdict, Verdicts, read_verdicts, verdict_files
 from eso_edge.times import parse_zone
-from eso_edge_survey.bouts import NO_BOUTS, Bouts, VerdictCode
-from eso_edge_survey.intervals import Integers, to_ms
-from eso_edge_survey.sources import Heard, Spans, SurveySource, Timing
+from eso_edge_survey.options import SurveyOptions
 
 _HARMLESS_GAPS = [
     cause.value for cause in (Cause.STARTING, Cause.SCHEDULE, Cause.STOPPED, Cause.FINISHED, Cause.CLOCK)
 ]
-_VERDICT_CODES = {
-    Verdict.YES: VerdictCode.YES,
-    Verdict.NO: VerdictCode.NO,
-    Verdict.UNSURE: VerdictCode.UNSURE,
-}
+# `source` is an index into the study's sources. The times are the store's, so they are the source's own.
+_SHARED_COLUMNS = [
+    ("source", np.int32),
+    ("label", np.int16),
+    ("timestamp", np.float64),
+    ("duration_s", np.float64),
+    ("start_s", np.float64),
+]
+_EFFORT_COLUMNS = np.dtype([*_SHARED_COLUMNS, ("is_listening", np.bool_)])
+_BOUT_COLUMNS = np.dtype(
+    [
+        *_SHARED_COLUMNS,
+        ("id", object),
+        ("file", object),
+        ("score", np.float64),
+        ("model", np.int32),
+        ("is_replaced", np.bool_),
+    ]
+)
+
+Row = TypeVar("Row", StudyBout, StudyEffort)
 
 
-class _Key(NamedTuple):
-    """The rows that share this go into one `Heard`. The loops over millions of rows use plain tuples."""
+class Timing(Enum):
+    """What a source's times mean."""
+
+    UTC = "utc"
+    WALL_CLOCK = "wall clock"
+    """What the recorder's clock showed, in a zone that its files do not state."""
+    UNKNOWN = "unknown"
+    """Only the durations mean anything."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A card, or one recorder's recordings in one folder of an archive, whose times are of one kind."""
 
     place: Place
-    label: str
-    has_zone: bool
-    has_no_time: bool
+    timing: Timing
+    zone: tzinfo | None
+    """The local zone, if the data folder knows it."""
 
-
-@dataclass
-class _SpanRows:
-    """Start, duration and seconds into the recording, for one row after another."""
-
-    cells: "array[float]" = field(default_factory=lambda: array("d"))
-
-    def spans(self) -> Spans:
-        starts_s, durations_s, into_recording_s = np.array(self.cells).reshape(-1, 3).T
-        return Spans(
-            starts_ms=to_ms(starts_s),
-            ends_ms=to_ms(starts_s + durations_s),
-            recording_starts_ms=to_ms(starts_s - into_recording_s),
-        )
-
-
-@dataclass
-class _BoutRows:
-    """The bouts of one key, as they are read."""
-
-    ids: list[str] = field(default_factory=list)
-    files: list[str | None] = field(default_factory=list)
-    times: _SpanRows = field(default_factory=_SpanRows)
-    scores: "array[float]" = field(default_factory=lambda: array("d"))
-    models: "array[int]" = field(default_factory=lambda: array("i"))
-
-
-@dataclass(frozen=True, kw_only=True)
-class SampleFrame:
-    """Every bout of one label, as `review` samples them: whatever the sites table leaves out."""
-
-    ids: list[str]
-    scores: "array[float]"
-    places: list[Place]
-    files: list[str | None]
-
-    def could_be_heard(self, index: int) -> bool:
-        """Whether `review` could have played this bout, so that the sample has a hole if it has no verdict.
-
-        A file counts as deleted only where its archive is there. With the disk unplugged, every hole would
-        otherwise close, and verdicts that were picked by hand or by date would pass for a random sample.
-        """
-        file = self.files[index]
-        if file is None:
-            return False
-        place = self.places[index]
-        if os.path.isfile(place.audio_folder / file):  # noqa: PTH113 (it never raises)
-            return True
-        return _is_missing_or_empty(place.archive or place.audio_folder)
-
-
-class StudyReader:
-    """Reads the bouts when it is made. Then come `attach_verdicts`, `read_effort` and `take_heard`.
-
-    In that order, the bouts' IDs are packed before the effort needs the room.
-    """
-
-    def __init__(self, study: Study, label: str | None) -> None:
-        self._study = study
-        self._selection = Selection(label=label)
-        self._spellings = study.label_spellings()
-        self.model_ids: list[str] = []
-        self._bout_rows: dict[_Key, _BoutRows] = defaultdict(_BoutRows)
-        self._bouts: dict[_Key, tuple[Bouts, Integers]] = {}
-        self._listening: dict[_Key, _SpanRows] = {}
-        self._faults: dict[_Key, _SpanRows] = {}
-        self._read_bouts()
-
-    def _read_bouts(self) -> None:
-        model_numbers: dict[str, int] = {}
-        last_key = None
-        rows = _BoutRows()
-        for bout in self._study.bouts(self._selection):
-            key = (bout.place, bout.label, bout.has_zone, bout.timestamp is None)
-            if key != last_key:
-                last_key = key
-                rows = self._bout_rows[_Key(*key)]
-            rows.ids.append(bout.id)
-            rows.files.append(bout.file)
-            rows.times.cells.extend((bout.timestamp or 0.0, bout.duration_s, bout.start_s))
-            rows.scores.append(bout.score)
-            rows.models.append(model_numbers.setdefault(bout.model, len(model_numbers)))
-        self.model_ids = list(model_numbers)
-
-    def bout_ids(self) -> Iterator[str]:
-        """Those of every label, whichever was chosen."""
-        if self._selection.label is not None:
-            return (bout.id for bout in self._study.bouts())
-        return chain.from_iterable(rows.ids for rows in self._bout_rows.values())
-
-    def labels_with_bouts(self) -> list[str]:
-        return sorted({self._spelling(key.label) for key in self._bout_rows})
-
-    def bouts_of(self, label: str) -> SampleFrame:
-        bouts = SampleFrame(ids=[], scores=array("d"), places=[], files=[])
-        for key, rows in self._bout_rows.items():
-            if self._spelling(key.label) == label:
-                bouts.ids.extend(rows.ids)
-                bouts.scores.extend(rows.scores)
-                bouts.places.extend([key.place] * len(rows.ids))
-                bouts.files.extend(rows.files)
-        return bouts
-
-    def attach_verdicts(self, verdicts: Verdicts) -> None:
-        codes = {bout_id: _VERDICT_CODES[row.verdict].value for bout_id, row in verdicts.by_id.items()}
-        for key in list(self._bout_rows):
-            rows = self._bout_rows.pop(key)
-            spans = rows.times.spans()
-            bouts = Bouts(
-                ids=np.array([bout_id.encode() for bout_id in rows.ids]),
-                starts_ms=spans.starts_ms,
-                ends_ms=spans.ends_ms,
-                scores=np.array(rows.scores),
-                models=np.array(rows.models, np.int32),
-                verdicts=np.array([codes.get(bout_id, 0) for bout_id in rows.ids], np.int8),
-            )
-            self._bouts[key] = (bouts, spans.recording_starts_ms)
-
-    def read_effort(self) -> None:
-        listening = Cause.LISTENING.value
-        cells_by_key: dict[tuple[object, ...], array[float]] = {}
-        spans = self._study.effort(self._selection, without_causes=_HARMLESS_GAPS)
-        for place, label, timestamp, has_zone, duration_s, cause, _, start_s in spans:
-            is_listening = cause == listening
-            key = (place, label, has_zone, timestamp is None, is_listening)
-            cells = cells_by_key.get(key)
-            if cells is None:
-                rows = _SpanRows()
-                rows_by_key = self._listening if is_listening else self._faults
-                rows_by_key[_Key(place, label, has_zone, timestamp is None)] = rows
-                cells = rows.cells
-                cells_by_key[key] = cells
-            cells.extend((timestamp or 0.0, duration_s, start_s))
-
-    def sources(self) -> list[SurveySource]:
-        return list(dict.fromkeys(map(self._source, self._keys())))
-
-    def take_heard(self) -> Iterator[Heard]:
-        """Each can be taken only once, since its memory is then given back."""
-        for key in self._keys():
-            bouts, recording_starts_ms = self._bouts.pop(key, (NO_BOUTS, NO_BOUTS.starts_ms))
-            yield Heard(
-                source=self._source(key),
-                label=self._spelling(key.label),
-                listening=self._listening.pop(key, _SpanRows()).spans(),
-                faults=self._faults.pop(key, _SpanRows()).spans(),
-                bouts=bouts,
-                bout_recording_starts_ms=recording_starts_ms,
-            )
-
-    def _keys(self) -> list[_Key]:
-        return list(dict.fromkeys(chain(self._listening, self._faults, self._bouts)))
-
-    def _spelling(self, label: str) -> str:
-        return self._spellings.get(label, label)
-
-    def _source(self, key: _Key) -> SurveySource:
-        place = key.place
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        place = self.place
         if place.archive is None:
-            folder = place.data_folder.absolute().as_posix()
-            name = place.recorder
+            return place.recorder
+        folder = place.subfolder or place.archive.name
+        return f"{folder} ({place.recorder})" if place.recorder else folder
+
+    @property
+    def folders(self) -> list[str]:
+        """The whole path of the recordings' folder, or of each copy of the card."""
+        if self.place.archive is None:
+            return [self.place.data_folder.absolute().as_posix()]
+        return [self.place.audio_folder.as_posix()]
+
+    @property
+    def microphone(self) -> str:
+        """Sources that share this are of one microphone, so a moment that several of them hold counts once.
+
+        It is empty if the recordings name no recorder. Those may be of several, and so they add up.
+        """
+        if self.place.archive is None:
             # Cards that were never given a name all have their board's.
-            microphone: str | None = f"{folder} {place.recorder}"
-        else:
-            folder = place.audio_folder.as_posix()
-            name = place.subfolder or place.archive.name
-            if place.recorder:
-                name += f" ({place.recorder})"
-            microphone = place.recorder or None
-        zone_name = self._study.timezone_name(place.data_folder)
-        # Recorders are set to UTC all over the world, so that says nothing of the local zone.
-        if zone_name is None and place.timezone_name != "UTC":
-            zone_name = place.timezone_name
-        return SurveySource(
-            recorder=place.recorder,
-            folder=folder,
-            subfolder=place.subfolder,
-            name=name,
-            default_site=place.site,
-            microphone=microphone,
-            timing=_timing(key),
-            zone=parse_zone(zone_name) if zone_name else None,
+            return f"{self.place.data_folder} {self.place.recorder}"
+        return self.place.recorder
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StudyRecords:
+    """All that the data folders hold, before it is known at which site each recorder stood."""
+
+    sources: list[Source]
+    bouts: pd.DataFrame
+    """A row for each `StudyBout`: the `_BOUT_COLUMNS`, and `confirmed`, `rejected` and `reviewed`."""
+    effort: pd.DataFrame
+    """A row for each `StudyEffort` that is listening or a fault: the `_EFFORT_COLUMNS`."""
+    verdicts: Verdicts
+    models: dict[str, ModelRecord]
+    has_one_label: bool
+    """Whether the study has only one, whichever was chosen."""
+    notices: list[str]
+
+
+def read_study(folders: list[Path], options: SurveyOptions) -> StudyRecords:
+    """Labels that differ only in letter case become one. Raises `EsoEdgeError` if a folder is unreadable."""
+    report = MergeReport(raises_faults=True)
+    study = Study(folders, options.archives, report=report)
+    selection = Selection(label=options.label)
+    if options.label and not any(map(selection.has_label, study.labels())):
+        known = some_of(study.labels(), 20)
+        raise EsoEdgeError(f"no model has the label {options.label!r}; the labels are {known}")
+
+    source_numbers: dict[tuple[Place, Timing], int] = {}
+    labels = _Numbering()
+    bouts = _bout_frame(study.bouts(selection), source_numbers, labels)
+    effort = _effort_frame(study.effort(selection, without_causes=_HARMLESS_GAPS), source_numbers, labels)
+    spellings = study.label_spellings()
+    label_of_number = pd.Categorical([spellings.get(label, label) for label in labels])
+    bouts["label"] = label_of_number[bouts["label"].to_numpy()]
+    effort["label"] = label_of_number[effort["label"].to_numpy()]
+
+    every_id = (bout.id for bout in study.bouts()) if options.label else bouts["id"]
+    verdicts = read_verdicts(verdict_files(study.folders, options.verdicts), every_id)
+    _add_verdicts(bouts, verdicts)
+    notices = list(verdicts.notices)
+    if not options.label and (unmatched := set(verdicts.by_id).difference(bouts["id"][bouts["reviewed"]])):
+        notices.append(
+            f"left out {counted(len(unmatched), 'verdict')} whose ID no bout has, as after a later replay: "
+            f"{some_of(sorted(unmatched), 3)}"
         )
+    for path, fault in report.salvage_faults.items():
+        notices.append(f"{path.name} was set aside as damaged ({fault}); its readable rows are included")
+    for name in report.shared_recorder_names():
+        notices.append(f"several cards have the recorder name {name!r}; `folder` can tell them apart")
+
+    return StudyRecords(
+        sources=[
+            Source(place, timing, _local_zone(place, study.timezone_name(place.data_folder)))
+            for place, timing in source_numbers
+        ],
+        bouts=bouts,
+        effort=effort,
+        verdicts=verdicts,
+        models=study.models(),
+        has_one_label=len(study.labels()) == 1,
+        notices=notices,
+    )
 
 
-def _is_missing_or_empty(folder: Path) -> bool:
-    """An unplugged disk may leave an empty folder where it was mounted."""
-    try:
-        with os.scandir(folder) as entries:
-            return next(entries, None) is None
-    except OSError:
-        return True
+def _local_zone(place: Place, folder_zone_name: str | None) -> tzinfo | None:
+    if folder_zone_name:
+        return parse_zone(folder_zone_name)
+    # Recorders are set to UTC all over the world, so that says nothing of the local zone.
+    if place.timezone_name in (None, "UTC"):
+        return None
+    return parse_zone(place.timezone_name)
 
 
-def _timing(key: _Key) -> Timing:
-    if key.has_no_time:
-        return Timing.UNKNOWN
-    return Timing.UTC if key.has_zone else Timing.WALL_CLOCK
+class _Numbering(dict[str, int]):
+    """Gives each new name the next number, so that a million rows need not hold a million strings."""
+
+    def __missing__(self, name: str) -> int:
+        self[name] = len(self)
+        return self[name]
+
+
+def _bout_frame(
+    bouts: Iterable[StudyBout], source_numbers: dict[tuple[Place, Timing], int], labels: _Numbering
+) -> pd.DataFrame:
+    models = _Numbering()
+    rows = (
+        (
+            source,
+            labels[bout.label],
+            bout.timestamp or 0.0,
+            bout.duration_s,
+            bout.start_s,
+            bout.id,
+            bout.file,
+            bout.score,
+            models[bout.model],
+            bout.state == REPLACED,
+        )
+        for source, run in _runs_by_source(bouts, source_numbers)
+        for bout in run
+    )
+    frame = _frame(rows, _BOUT_COLUMNS)
+    frame["model"] = pd.Categorical(list(models))[frame["model"].to_numpy()]
+    return frame
+
+
+def _effort_frame(
+    spans: Iterable[StudyEffort], source_numbers: dict[tuple[Place, Timing], int], labels: _Numbering
+) -> pd.DataFrame:
+    listening = Cause.LISTENING.value
+    rows = (
+        (
+            source,
+            labels[span.label],
+            span.timestamp or 0.0,
+            span.duration_s,
+            span.start_s,
+            span.cause == listening,
+        )
+        for source, run in _runs_by_source(spans, source_numbers)
+        for span in run
+    )
+    return _frame(rows, _EFFORT_COLUMNS)
+
+
+def _runs_by_source(
+    rows: Iterable[Row], source_numbers: dict[tuple[Place, Timing], int]
+) -> Iterator[tuple[int, Iterator[Row]]]:
+    """Each run of rows from one source, with that source's number. A new source gets the next one."""
+    runs = groupby(rows, lambda row: (row.place, row.has_zone, row.timestamp is None))
+    for (place, has_zone, has_no_time), run in runs:
+        timing = Timing.UTC if has_zone else Timing.WALL_CLOCK
+        if has_no_time:
+            timing = Timing.UNKNOWN
+        yield source_numbers.setdefault((place, timing), len(source_numbers)), run
+
+
+def _frame(rows: Iterable[tuple[Any, ...]], columns: np.dtype[np.void]) -> pd.DataFrame:
+    """pandas would first gather the rows in a list, which takes several times the memory."""
+    records = np.fromiter(rows, columns)
+    return pd.DataFrame({name: pd.Series(records[name], dtype=columns[name]) for name in columns.names or ()})
+
+
+def _add_verdicts(bouts: pd.DataFrame, verdicts: Verdicts) -> None:
+    """A reviewed bout that is neither confirmed nor rejected is unsure."""
+    rows = verdicts.by_id.items()
+    bouts["reviewed"] = bouts["id"].isin(list(verdicts.by_id))
+    bouts["confirmed"] = bouts["id"].isin([bout_id for bout_id, row in rows if row.verdict is Verdict.YES])
+    bouts["rejected"] = bouts["id"].isin([bout_id for bout_id, row in rows if row.verdict is Verdict.NO])

@@ -70,5 +70,5 @@ def test_a_label_in_two_letter_cases_is_one_species(tmp_path):
         write_archive(tmp_path / "b", recording("south/b.wav", bouts=BOUTS[:3], label="whistler")),
     ]
     reviewed = {label: len(each.bouts) for label, each in ReviewSession(Study(folders)).by_label.items()}
-    surveyed = {label: each.totals.bouts for label, each in survey(folders).labels.items()}
+    surveyed = {label: each.counts.total("bouts") for label, each in survey(folders).labels.items()}
     assert reviewed == surveyed == {"Whistler": 5}

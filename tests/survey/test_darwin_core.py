@@ -8,8 +8,8 @@ from dwca.read import DwCAReader
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eso_edge_survey.darwin_core.rounding import round_position
-from eso_edge_survey.sites.records import Position
+from eso_edge_survey.darwin_core.archive import round_position
+from eso_edge_survey.sites import Position
 from tests.survey.studies import card, write
 
 SITE = "Nest tree at Smith's Creek"

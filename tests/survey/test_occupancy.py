@@ -88,7 +88,7 @@ def test_a_target_precision_accepts_unreviewed_bouts_above_its_threshold(tmp_pat
     write(data / "verdicts.csv", "id,verdict", *verdicts)
 
     results = survey(data, precision=0.9)
-    threshold = results.labels["whistler"].verification.rule.threshold
+    threshold = results.labels["whistler"].verification.chosen_point.threshold
     first_day = round((threshold - 0.5) * 1000)
     assert 200 / (400 - first_day) >= 0.9
     assert first_day <= 240

@@ -3,7 +3,7 @@
 import pytest
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge_survey.sites.sites_file import read_sites
+from eso_edge_survey.sites import read_sites
 from tests.survey.studies import write
 
 HEADER = "site,latitude,longitude,timezone,recorder,start,end,clock_offset_s"

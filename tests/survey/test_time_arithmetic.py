@@ -7,39 +7,12 @@ import numpy as np
 import pytest
 from astral import Observer
 from astral.sun import sunset
-from hypothesis import given
-from hypothesis import strategies as st
 
 from eso_edge_survey import survey
-from eso_edge_survey.activity import around_the_sun
-from eso_edge_survey.intervals import Intervals
 from eso_edge_survey.local_time import ZoneOffsets
+from eso_edge_survey.report.curves import around_the_sun
 from tests.store.archives import recording, write_archive
 from tests.survey.studies import file_at, write
-
-STRETCHES = st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), max_size=6)
-
-
-def both_forms(stretches):
-    intervals = Intervals.covering([start for start, _ in stretches], [end for _, end in stretches])
-    return intervals, {moment for start, end in stretches for moment in range(start, end)}
-
-
-@given(STRETCHES, STRETCHES)
-def test_intervals_are_sets_of_moments(one_list, other_list):
-    one, one_set = both_forms(one_list)
-    other, other_set = both_forms(other_list)
-    moments = np.arange(-1, 42)
-    for intervals, expected in [
-        (Intervals.union([one, other]), one_set | other_set),
-        (one.intersection(other), one_set & other_set),
-        (one.without(other), one_set - other_set),
-    ]:
-        assert set(moments[intervals.contains(moments)]) == expected
-        assert intervals.total_ms == len(expected)
-        assert intervals.ms_before(moments).tolist() == [
-            sum(each < end for each in expected) for end in moments
-        ]
 
 
 @pytest.mark.parametrize("name", ["Europe/Berlin", "Australia/Lord_Howe", "America/Santiago", "Pacific/Apia"])
@@ -68,7 +41,7 @@ def test_activity_goes_by_each_sites_own_sunset(tmp_path, latitude, longitude):
     sites = write(tmp_path / "sites.csv", "site,lat,lon,timezone", f"ridge,{latitude},{longitude},{zone}")
     results = survey(write_archive(tmp_path / "data", *files), sites)
 
-    curve = around_the_sun(results.site_counts)["sunset"]
+    curve = around_the_sun(results, results.labels["whistler"])["sunset"]
     (place,) = np.flatnonzero(curve.bouts)
     assert curve.edges_h[place] == 0.5
     assert curve.bouts_per_hour[place] == 2
@@ -78,6 +51,7 @@ def test_activity_goes_by_each_sites_own_sunset(tmp_path, latitude, longitude):
 def test_a_polar_day_has_no_sunset(tmp_path):
     data = write_archive(tmp_path / "data", file_at("ridge/a.wav", "2025-06-20 00:00Z", 86_400, [60]))
     sites = write(tmp_path / "sites.csv", "site,lat,lon,timezone", "ridge,78.2,15.6,Europe/Oslo")
+    results = survey(data, sites)
     assert not any(
-        curve.listened_ms.any() for curve in around_the_sun(survey(data, sites).site_counts).values()
+        curve.listened_ms.any() for curve in around_the_sun(results, results.labels["whistler"]).values()
     )

@@ -10,18 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from eso_edge.report.figures import data_uri
-from eso_edge_survey.activity import per_hour
-from eso_edge_survey.intervals import HOUR_MS, Integers
+from eso_edge.report.figures import NARROW_INCHES, WIDE_INCHES, ResponsivePicture, data_uri
+from eso_edge.spans import HOUR_MS, Integers
+from eso_edge_survey.counts import DetectionCounts, per_hour
 from eso_edge_survey.local_time import day_from_number, day_number
-from eso_edge_survey.report.figures import (
-    NARROW_INCHES,
-    NO_EFFORT,
-    WIDE_INCHES,
-    ResponsivePicture,
-    plain_name,
-)
-from eso_edge_survey.results import LabelResults
+from eso_edge_survey.report.site_map import NO_EFFORT, plain_name
 
 # More rows than this would be taller than a picture can be, so only some are named.
 _MAX_NAMED_ROWS = 150
@@ -38,15 +31,13 @@ class Calendar:
     standing_bouts: Integers
 
     @classmethod
-    def of(cls, results: LabelResults, days: range) -> "Calendar":
-        site_names = results.occupancy.site_names
-        listened_ms = np.zeros((len(site_names), len(days)), np.int64)
-        standing_bouts = np.zeros_like(listened_ms)
-        for counts in results.site_counts:
-            cells = (site_names.index(counts.record.site.name), counts.daily.periods - days.start)
-            listened_ms[cells] = counts.daily.listened_ms
-            standing_bouts[cells] = counts.daily.standing
-        return cls(site_names=site_names, days=days, listened_ms=listened_ms, standing_bouts=standing_bouts)
+    def of(cls, counts: DetectionCounts, days: range) -> "Calendar":
+        return cls(
+            site_names=list(counts.by_site.index),
+            days=days,
+            listened_ms=counts.matrix("listened_ms", days),
+            standing_bouts=counts.matrix("standing", days),
+        )
 
     def effort_picture(self) -> ResponsivePicture:
         hours = np.where(self.listened_ms > 0, self.listened_ms / HOUR_MS, np.nan)

@@ -1,7 +1,9 @@
-"""A map of the sites, to scale and without tiles."""
+"""What the report says of each site, and a map of that: to scale, and without tiles."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,10 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
-from eso_edge.report.figures import data_uri
-from eso_edge_survey.report.figures import BLUE, GREY, NO_EFFORT, ORANGE, plain_name
-from eso_edge_survey.report.site_rows import Finding, SiteRow
+from eso_edge.report.figures import BLUE, GREY, ORANGE, data_uri
+from eso_edge.spans import HOUR_MS
+from eso_edge_survey.results import LabelResults, Survey
+from eso_edge_survey.sites import Site
 
+NO_EFFORT = "#d5d9df"
+"""The colour of sites and times without audio, in every picture."""
+
+_MAX_NAME_LENGTH = 18
 _KM_PER_DEGREE = 111.2
 _MIN_WIDTH_KM = 1.0
 _NAME_POINTS = 8
@@ -22,6 +29,18 @@ _PLACES_FOR_A_NAME = [
     ((7, 0), "left", "center"),
     ((-7, 0), "right", "center"),
 ]
+
+
+class Finding(Enum):
+    """What a site's row of the detection history comes to."""
+
+    CONFIRMED = "Confirmed"
+    UNVERIFIED = "Unverified"
+    UNDECIDED = "Needs review"
+    UNDETECTED = "Not detected"
+    NO_EFFORT = "Too little audio"
+
+
 _FILLS = {
     Finding.CONFIRMED: ORANGE,
     Finding.UNVERIFIED: "#f3c969",
@@ -36,6 +55,54 @@ _OUTLINES = {
     Finding.UNDETECTED: BLUE,
     Finding.NO_EFFORT: GREY,
 }
+
+
+@dataclass(frozen=True, kw_only=True)
+class SiteRow:
+    """One site's totals."""
+
+    site: Site
+    finding: Finding
+    days: int
+    listened_ms: int
+    fault_ms: int
+    bouts: int
+    confirmed: int
+    rejected: int
+    standing_bouts: int
+
+    @property
+    def bouts_per_hour(self) -> float | None:
+        return self.standing_bouts * HOUR_MS / self.listened_ms if self.listened_ms else None
+
+
+def site_rows(survey: Survey, results: LabelResults) -> list[SiteRow]:
+    rows = []
+    for place, totals in enumerate(results.counts.by_site.to_dict("records")):
+        row = SiteRow(
+            site=survey.sites[place],
+            finding=_finding(results, place, is_confirmed=totals["confirmed"] > 0),
+            days=totals["days"],
+            listened_ms=totals["listened_ms"],
+            fault_ms=totals["fault_ms"],
+            bouts=totals["bouts"],
+            confirmed=totals["confirmed"],
+            rejected=totals["rejected"],
+            standing_bouts=totals["standing"],
+        )
+        rows.append(row)
+    return rows
+
+
+def _finding(results: LabelResults, place: int, is_confirmed: bool) -> Finding:
+    occupancy = results.occupancy
+    if occupancy.is_detected[place].any():
+        return Finding.CONFIRMED if is_confirmed else Finding.UNVERIFIED
+    if occupancy.is_undecided[place].any():
+        return Finding.UNDECIDED
+    if occupancy.is_undetected[place].any():
+        return Finding.UNDETECTED
+    return Finding.NO_EFFORT
 
 
 def draw_site_map(rows: Sequence[SiteRow], shows_coordinates: bool) -> str | None:
@@ -119,3 +186,11 @@ def _draw_scale(axes: Axes, width_km: float) -> None:
     axes.plot([0.04, 0.04 + length_km / width_km], [0.035, 0.035], color="#1c2430", transform=axes.transAxes)
     axes.text(0.04, 0.05, text, fontsize=9, transform=axes.transAxes)
     axes.text(0.96, 0.96, "↑ N", fontsize=9, ha="right", va="top", transform=axes.transAxes)
+
+
+def plain_name(name: str) -> str:
+    """A site's name for a picture. Between two dollar signs, matplotlib would read a formula."""
+    if len(name) > _MAX_NAME_LENGTH:
+        half = _MAX_NAME_LENGTH // 2
+        name = f"{name[: half - 1]}…{name[-half:]}"
+    return name.encode(errors="replace").decode().replace("$", r"\$")

@@ -1,12 +1,15 @@
-"""Dates as people type them and spreadsheets save them. Each is put year first, for `eso_edge.times`."""
+"""Dates, degrees and time zones, as people type them and spreadsheets save them."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from enum import Enum
+from functools import cache
+from zoneinfo import available_timezones
 
-from eso_edge.times import parse_datetime
+from eso_edge.numbers import parse_number
+from eso_edge.times import parse_datetime, parse_zone
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NAMES = _MONTHS.split()
@@ -30,6 +33,12 @@ _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+")
 _CLOCK = re.compile(
     r"(?:t|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>am|pm)? ?(?P<zone>\S*)$"
 )
+
+_NUMBER = r"\d+(?:[.,]\d+)?"
+_SECONDS = rf"(?P<seconds>{_NUMBER})[\"'\u201d\u2033]*"
+_MINUTES = rf"(?P<minutes>{_NUMBER})(?:['\u2019\u2032 ] ?(?:{_SECONDS})?)?"
+_DEGREES = rf"(?P<degrees>{_NUMBER})(?:[°º ] ?(?:{_MINUTES})?)?"
+_ANGLE = re.compile(rf"(?P<before>[-+NSEW]?) ?{_DEGREES} ?(?P<after>[NSEW]?)")
 
 
 class DateOrder(Enum):
@@ -119,3 +128,50 @@ def _clock_of_24_hours(clock: re.Match[str] | None) -> str:
     elif clock["half"] == "pm" and hour < 12:
         hour += 12
     return f" {hour}{clock['rest']}{clock['zone']}"
+
+
+def parse_degrees(text: str, *, positive: str, negative: str) -> float | None:
+    """Decimal degrees, from `-27.5`, `27,5 S` or `27°30'S`. None for anything else.
+
+    `positive` and `negative` are the letters of the two hemispheres.
+    """
+    if (plain := parse_number(text, decimal_comma=True)) is not None:
+        return plain
+    match = _ANGLE.fullmatch(" ".join(text.upper().replace("−", "-").split()))
+    if match is None:
+        return None
+    sign = match["before"] + match["after"]
+    degrees = _number(match["degrees"])
+    minutes = _number(match["minutes"])
+    seconds = _number(match["seconds"])
+    if minutes >= 60 or seconds >= 60 or (minutes and not degrees.is_integer()):
+        return None
+    angle = degrees + minutes / 60 + seconds / 3600
+    if sign in ("", "+", positive):
+        return angle
+    if sign in ("-", negative, f"-{negative}"):
+        return -angle
+    return None
+
+
+def _number(text: str | None) -> float:
+    return parse_number(text or "0", decimal_comma=True) or 0.0
+
+
+def parse_typed_zone(text: str) -> tzinfo:
+    """A zone in any letter case, or hours from UTC whose plus a spreadsheet has dropped.
+
+    Raises `ValueError`, with a message for the user.
+    """
+    typed = text.strip().replace("−", "-")
+    if typed[:1].isdigit():
+        typed = f"+{typed}"
+    try:
+        return parse_zone(_zone_names().get(typed.lower().replace(" ", "_"), typed.replace(" ", "")))
+    except ValueError:
+        raise ValueError(f"{text!r} is no time zone; write it as Australia/Brisbane or UTC+10") from None
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}

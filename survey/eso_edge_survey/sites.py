@@ -1,9 +1,11 @@
-"""Read `sites.csv`, which has a row for each deployment."""
+"""Sites and deployments: read them from `sites.csv`, and find the rows that are about a source."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timezone, tzinfo
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,10 +13,15 @@ from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.tables import Row, find_header, open_text, read_table, top_lines
 from eso_edge.names import folded
-from eso_edge_survey.sites.dates import DateOrder, TypedMoment, parse_typed_moment, proven_order
-from eso_edge_survey.sites.degrees import parse_degrees
-from eso_edge_survey.sites.records import Deployment, Position, Site
-from eso_edge_survey.sites.zones import parse_typed_zone
+from eso_edge_survey.reading import Source
+from eso_edge_survey.typed_values import (
+    DateOrder,
+    TypedMoment,
+    parse_degrees,
+    parse_typed_moment,
+    parse_typed_zone,
+    proven_order,
+)
 
 _REQUIRED = {"site": ("site name", "site id", "station")}
 _OPTIONAL = {
@@ -35,8 +42,51 @@ _OPTIONAL = {
 _NO_VALUE = ("", "na", "n/a", "#n/a", "-")
 _DECIMALS_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _MAX_CLOCK_OFFSET_S = 100 * 366 * 86_400
+# Every source is compared with every row.
+_REMEMBERED_PATHS = 4096
 
 Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Position:
+    """Decimal degrees on WGS 84. South and west are negative."""
+
+    latitude: float
+    longitude: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    """A place that was surveyed."""
+
+    name: str
+    position: Position | None = None
+    zone: tzinfo | None = None
+    """The zone of its days and hours, if `sites.csv` gives one."""
+    country_code: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deployment:
+    """One row of `sites.csv`: the audio of a recorder or a folder, between two moments, is of this site."""
+
+    site: Site
+    line: int = 0
+    recorder: str = ""
+    folder: str = ""
+    start: TypedMoment | None = None
+    end: TypedMoment | None = None
+    clock_offset_s: float = 0.0
+    """Added to the recorder's times to make them true."""
+    clock_zone: tzinfo | None = None
+    """The zone of the recorder's times that state none. By default it is the site's."""
+
+    def start_utc(self, zone: tzinfo) -> float:
+        return self.start.first_utc(zone) if self.start else -math.inf
+
+    def end_utc(self, zone: tzinfo) -> float:
+        return self.end.last_utc(zone) if self.end else math.inf
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,3 +234,52 @@ def _clock_offset_s(row: Row) -> float:
     if abs(offset_s) > _MAX_CLOCK_OFFSET_S:
         raise row.error(f"clock_offset_s is {text}, which is more than 100 years")
     return offset_s
+
+
+def deployments_of(source: Source, deployments: Sequence[Deployment]) -> list[Deployment]:
+    """The rows that are about a source. A row goes by its `folder`, its `recorder`, or else its site's name.
+
+    Where several folders fit, as `north` and `north/pond` may, only the closest does.
+    """
+    place = source.place
+    names = (folded(place.recorder), folded(place.site))
+    folders = {row.folder for row in deployments if row.folder}
+    closest_folders = set()
+    for path in source.folders:
+        fits = {folder: fit for folder in folders if (fit := _fit(folder, path, place.subfolder))}
+        closest_folders |= {folder for folder, fit in fits.items() if fit == max(fits.values())}
+    matching = []
+    for row in deployments:
+        if row.folder:
+            is_about_it = row.folder in closest_folders and _allows_recorder(row, place.recorder)
+        else:
+            is_about_it = folded(row.recorder or row.site.name) in names
+        if is_about_it:
+            matching.append(row)
+    return matching
+
+
+def _allows_recorder(row: Deployment, recorder: str) -> bool:
+    """Many recordings do not say which recorder made them."""
+    if row.recorder and recorder:
+        return folded(row.recorder) == folded(recorder)
+    return True
+
+
+def _fit(folder: str, path: str, subfolder: str) -> tuple[bool, int] | None:
+    """Whether the folder lies at the top of the archive, and how deep in the path it ends.
+
+    None if its names do not come in a row in the path. `subfolder` is the path's part below the archive.
+    """
+    wanted = _folder_names(folder)
+    names = _folder_names(path)
+    archive_depth = len(names) - len(_folder_names(subfolder))
+    starts = [start for start in range(len(names)) if names[start : start + len(wanted)] == wanted]
+    return max(((start == archive_depth, start + len(wanted)) for start in starts), default=None)
+
+
+@lru_cache(_REMEMBERED_PATHS)
+def _folder_names(path: str) -> tuple[str, ...]:
+    """The comparable names in a path, whichever way its slashes lean."""
+    names = folded(path).replace("\\", "/").split("/")
+    return tuple(name for name in names if name not in ("", "."))

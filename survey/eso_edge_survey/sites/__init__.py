@@ -1,1 +1,0 @@
-"""Sites and deployments: what they are, and how `sites.csv` is read."""
