@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 from eso_edge.recorder.config.file import Config
+from eso_edge.recorder.sending.receivers import make_transport
 from eso_edge.recorder.sending.sender import MessageBatch, Sender
-from eso_edge.recorder.sending.transport import make_transport
 from eso_edge.recorder.status.diagnosis import judge
 from eso_edge.recorder.status.state import DaemonState
 from eso_edge.store.card.writer import Store

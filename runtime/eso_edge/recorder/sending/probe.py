@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from eso_edge.errors import EsoEdgeError, describe
 from eso_edge.recorder.config.file import Config
-from eso_edge.recorder.sending.transport import RejectedError, UndeliveredError, deliver, make_transport
+from eso_edge.recorder.sending.receivers import make_transport
+from eso_edge.recorder.sending.transport import RejectedError, UndeliveredError, deliver
 from eso_edge.store.card.outbox import message_body
 from eso_edge.store.card.rows import Message
 from eso_edge.times import utc_text

@@ -1,11 +1,10 @@
-"""What MQTT and webhooks have in common: how a delivery can end, TLS, and the choice between the two."""
+"""What MQTT and webhooks have in common: how a delivery can end, and TLS."""
 
 import ssl
 from pathlib import Path
 from typing import Protocol
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.recorder.config.file import Config
 from eso_edge.store.card.rows import Message
 
 
@@ -83,16 +82,3 @@ def tls_context(
 
 def _unusable_certificate(path: Path | None, error: OSError) -> EsoEdgeError:
     return EsoEdgeError(f"{path}: cannot be used as a PEM certificate ({error.strerror})")
-
-
-def make_transport(config: Config, destination: str) -> Transport:
-    """`destination` is one of `config.send.destinations`. Only its own library is loaded, to save memory."""
-    if destination == "mqtt" and config.send.mqtt:
-        from eso_edge.recorder.sending.mqtt import MqttTransport
-
-        return MqttTransport(config.send.mqtt, config.recorder)
-    if destination == "webhook" and config.send.webhook:
-        from eso_edge.recorder.sending.webhook import WebhookTransport
-
-        return WebhookTransport(config.send.webhook)
-    raise ValueError(f"the config has no send.{destination}")
