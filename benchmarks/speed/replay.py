@@ -15,9 +15,9 @@ from inputs import SHAPES, SHARED, model_rate_hz, models, recording
 from measure import ESO_EDGE, measure, measure_in_turns, print_table
 
 from eso_edge.core.settings import BoutRules
-from eso_edge_export.bands_only.lean_settings import lean_model
 from eso_edge_export.bundles import write_bundles
 from eso_edge_export.run_folder import read_trained_model
+from eso_edge_train.bands_only.lean_settings import lean_model
 
 HERE = Path(__file__).parent
 HOUR_S = 3600

@@ -3,9 +3,10 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import get_args
 
-from eso_edge import Detector
-from eso_edge.audio.search import find_audio
 from eso_edge.bundle.folder import read_manifest
 from eso_edge.bundle.manifest import Kind
 from eso_edge.bundle.summary import summarise
@@ -15,8 +16,10 @@ from eso_edge.errors import EsoEdgeError, needs_extra
 from eso_edge.files.results import OutputGuard
 from eso_edge_export.bundles import bundle_files, write_bundles
 from eso_edge_export.collapse import collapse_notice
-from eso_edge_export.other_runs import bundles_of_other_runs
-from eso_edge_export.run_folder import TrainedModel, read_trained_model
+from eso_edge_export.run_folder import TrainedModel, read_trained_model, read_weights
+
+# Whatever learns lives in `train`, which builds on this package. So it is run by name, as commands are.
+_TUNING_MODULE = "eso_edge_train.bands_only.tuning"
 
 
 def export_run(arguments: argparse.Namespace) -> int:
@@ -25,8 +28,7 @@ def export_run(arguments: argparse.Namespace) -> int:
     if arguments.bands_only:
         # Learn of a missing extra, or of a bundle in the way, before anything is written.
         with needs_extra("tune"):
-            from eso_edge_export.bands_only.decisions import decide_all
-            from eso_edge_export.bands_only.tuning import tune_bands_only
+            tuning = import_module(_TUNING_MODULE)
         guard.check(*bundle_files(arguments.output / "bands-only"))
 
     models = _read_models(arguments)
@@ -43,9 +45,8 @@ def export_run(arguments: argparse.Namespace) -> int:
     write(models)
     if not arguments.bands_only:
         return 0
-    exact = Detector(arguments.output / "eso")
-    recordings, failures = decide_all(find_audio(arguments.bands_only), exact)
-    write([tune_bands_only(models[-1], exact, recordings)])
+    tuned, failures = tuning.tune_on_recordings(models[-1], arguments.output / "eso", arguments.bands_only)
+    write([tuned])
     return 1 if failures else 0
 
 
@@ -67,13 +68,32 @@ def _rules(arguments: argparse.Namespace, window_s: int) -> BoutRules:
 
 
 def _refuse_to_mix_runs(arguments: argparse.Namespace, models: Sequence[TrainedModel]) -> None:
+    """`evaluate` would compare the bundles of two runs in one folder as a pair."""
     written = [model.kind for model in models]
     if arguments.bands_only:
         written.append("bands-only")
-    strangers = bundles_of_other_runs(arguments.run_folder, arguments.output, written)
+    folder = arguments.output
+    staying = [kind for kind in get_args(Kind) if kind not in written and _weights_of_bundle(folder / kind)]
+    strangers = [folder / kind for kind in staying if not _came_from(arguments.run_folder, folder, kind)]
     if not strangers:
         return
     fact = f"{some_of(strangers)}: did not come from {arguments.run_folder}"
     if not arguments.overwrite:
         raise EsoEdgeError(f"{fact}, and would stay beside its models; move it away, or choose another -o")
     say(f"eso-edge: {fact}, and stays beside its models")
+
+
+def _came_from(run: Path, models: Path, kind: Kind) -> bool:
+    # A bands-only model has weights of its own, but was tuned from the ESO bundle beside it.
+    origin: Kind = "eso" if kind == "bands-only" else kind
+    try:
+        return read_weights(run, origin).digest == _weights_of_bundle(models / origin)
+    except EsoEdgeError:
+        return False
+
+
+def _weights_of_bundle(folder: Path) -> str | None:
+    try:
+        return read_manifest(folder).checksums.weights
+    except EsoEdgeError:
+        return None

@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 from eso_edge import Detector
-from eso_edge.bundle.used_audio import USED_AUDIO_FILE, read_used_audio
+from eso_edge.bundle.used_audio import USED_AUDIO_FILE, UsedRecording, read_used_audio, write_used_audio
 from eso_edge.cli.main import main
 from eso_edge.errors import EsoEdgeError
 from eso_edge.store.study import Study
@@ -18,9 +18,11 @@ from eso_edge_train.retraining.comparison import ComparedAudio, Comparison, Outc
 from eso_edge_train.retraining.earlier import EarlierModel, open_earlier_model
 from eso_edge_train.retraining.reviewed_audio import open_reviewed_audio
 from eso_edge_train.retraining.sources import load_sources
+from eso_edge_train.stretches import whole
+from tests.conftest import TEST_DATA
 from tests.optional import needs_torch
 from tests.store.folders import bout, write_folder
-from tests.train.datasets import CALL_BAND_HZ, LABEL, RATE_HZ, audio_with, sweep, write_recordings
+from tests.train.datasets import CALL_BAND_HZ, LABEL, RATE_HZ, annotated, audio_with, sweep, write_recordings
 
 BRIEFLY = ["--steps", "100", "--generations", "1", "--mel-rows", "32", "--frames-per-second", "20"]
 CALLS_S = np.arange(3.3, 60, 12)
@@ -229,3 +231,14 @@ def test_a_list_of_used_audio_that_is_another_models_or_damaged_is_not_believed(
     (bundle / USED_AUDIO_FILE).write_text("[1", encoding="utf-8")
     with pytest.raises(EsoEdgeError, match="damaged"):
         read_used_audio(bundle)
+
+
+def test_a_bundle_of_0_2_0_still_knows_the_recordings_that_it_learned_from(tmp_path):
+    bundle = shutil.copytree(TEST_DATA / "released" / "bundle-format-2", tmp_path / "eso")
+    path = TEST_DATA / "released" / "archive" / "ridge" / "20250501_060000.wav"
+    as_0_2_0_stored_it = "26ea1983f5e0a9e2"
+    write_used_audio(bundle, [UsedRecording(name="a.wav", checksum=as_0_2_0_stored_it, training=[(0, 10)])])
+
+    (unseen,) = open_earlier_model(bundle).unseen([whole(annotated("renamed.wav", 25, [], path=path))])
+
+    assert unseen.seconds == range(10, 25)

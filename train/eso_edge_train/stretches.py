@@ -7,10 +7,10 @@ from itertools import groupby
 
 import numpy as np
 
+from eso_edge.audio.identity import file_checksum
 from eso_edge.audio.reader import AudioFile
 from eso_edge.core.settings import Doubles
 from eso_edge.spans import spans_of
-from eso_edge.store.recording_checksums import checksums_if_readable
 from eso_edge_datasets.annotations import Box
 from eso_edge_datasets.recordings import Recording, refuse_late_boxes
 
@@ -26,7 +26,7 @@ class AnnotatedAudio:
     calls: list[Box]
     notices: Sequence[str] = ()
     checksum: str = ""
-    """The same for every copy of its file."""
+    """The same for every copy of the recording, in any lossless format."""
     reviewed_seconds: range | None = None
     """If it stands for one reviewed bout, the only part of the file of which anything is known."""
 
@@ -146,7 +146,6 @@ def open_recording(recording: Recording, calls: list[Box], channel: int | None) 
             frames = sum(len(block) for block in file.blocks(file.rate_hz))
     duration_s = frames / file.rate_hz
     refuse_late_boxes(recording, duration_s)
-    checksums = checksums_if_readable(str(recording.audio))
     return AnnotatedAudio(
         recording=recording,
         channel=channel,
@@ -154,5 +153,5 @@ def open_recording(recording: Recording, calls: list[Box], channel: int | None) 
         duration_s=duration_s,
         calls=calls,
         notices=file.notices,
-        checksum=checksums.content if checksums else recording.name,
+        checksum=file_checksum(recording.audio) or recording.name,
     )

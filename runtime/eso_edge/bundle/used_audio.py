@@ -20,7 +20,7 @@ class UsedRecording:
 
     name: str
     checksum: str
-    """`RecordingChecksums.content`, which is the same for every copy of its file."""
+    """The recording's `file_checksum`. Bundles of 0.2.0 hold another of its `checksums_of`."""
     training: list[tuple[int, int]] = field(default_factory=list)
     validation: list[tuple[int, int]] = field(default_factory=list)
 

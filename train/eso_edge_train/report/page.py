@@ -1,7 +1,6 @@
 """Fill the training report's template. Pictures and sounds go inside the page, and users' text stays text."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -11,26 +10,14 @@ from eso_edge.core.mel import bands_hz
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
 from eso_edge.report.chromosome import BoxToDraw, plot_chromosome
-from eso_edge.report.figures import data_uri
-from eso_edge.report.page import load_template, stylesheet
+from eso_edge.report.figures import ResponsivePicture, data_uri
+from eso_edge.report.page import load_template
+from eso_edge.report.sounds import playable
 from eso_edge_train.report import plots
-from eso_edge_train.report.mistakes import Event, find_outcomes, read_sound
+from eso_edge_train.report.mistakes import Event, find_outcomes
 from eso_edge_train.retraining.comparison import Comparison
 from eso_edge_train.search import relative_size
 from eso_edge_train.training import TrainingResult
-
-MISTAKES_SHOWN = 6
-"""Of each kind."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class _ShownMistake:
-    """An event, with its spectrogram and its sound in the form that the page holds."""
-
-    event: Event
-    picture_uri: str
-    sound_uri: str
-    slowed_by: int
 
 
 def render_report(
@@ -44,7 +31,6 @@ def render_report(
     """`models` is the folder in which the bundles already lie."""
     filters: dict[str, Callable[..., object]] = {
         "percent": lambda share: f"{100 * share:.0f}",
-        "sentence": lambda text: f"{text[0].upper()}{text[1:]}.",
         "bands": _describe_bands,
     }
     template = load_template("eso_edge_train.report", "report.html", filters)
@@ -54,7 +40,6 @@ def render_report(
     manifest = read_manifest(models / "eso")
     clearest_call = (outcomes.found or outcomes.missed[::-1])[0]
     return template.render(
-        stylesheet=stylesheet(),
         label=manifest.label,
         record=manifest.training,
         result=result,
@@ -65,14 +50,16 @@ def render_report(
         failures=failures,
         notices=notices,
         comparison=comparison,
-        bands_wide=data_uri(_bands_over(clearest_call, models / "eso", features, narrow=False)),
-        bands_narrow=data_uri(_bands_over(clearest_call, models / "eso", features, narrow=True)),
+        bands=ResponsivePicture(
+            wide=data_uri(_bands_over(clearest_call, models / "eso", features, narrow=False)),
+            narrow=data_uri(_bands_over(clearest_call, models / "eso", features, narrow=True)),
+        ),
         precision_against_recall=data_uri(plots.plot_precision_against_recall(result)),
         generations=data_uri(plots.plot_generations(result.trials)),
         tried_bands=data_uri(plots.plot_tried_bands(result)),
         outcomes=outcomes,
-        missed=[_shown(event, features) for event in outcomes.missed[:MISTAKES_SHOWN]],
-        false_alarms=[_shown(event, features) for event in outcomes.false_alarms[:MISTAKES_SHOWN]],
+        missed=playable([event.as_example() for event in outcomes.missed], bands_hz(features)),
+        false_alarms=playable([event.as_example() for event in outcomes.false_alarms], bands_hz(features)),
     )
 
 
@@ -95,13 +82,3 @@ def _bands_over(call: Event, bundle: Path, features: FeatureSettings, *, narrow:
         )
     except EsoEdgeError:  # Damage beside the call must not cost the user the trained models.
         return plot_chromosome(bundle, narrow=narrow)
-
-
-def _shown(event: Event, features: FeatureSettings) -> _ShownMistake:
-    sound = read_sound(event)
-    return _ShownMistake(
-        event=event,
-        picture_uri=data_uri(plots.plot_sound(sound, event, features)),
-        sound_uri=sound.data_uri(),
-        slowed_by=sound.slowed_by,
-    )

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from eso_edge.spans import SpanSet
 from eso_edge_train.holdout import Holdout, hold_out
 from eso_edge_train.retraining.earlier import EarlierModel
-from eso_edge_train.retraining.seconds import outside
 from eso_edge_train.stretches import AnnotatedAudio, Stretch, count_calls, joined, total_s
 
 _ONE_IN = 4
@@ -55,7 +55,9 @@ def without(stretches: Sequence[Stretch], removed: Sequence[Stretch], window_s: 
     left = [
         Stretch(stretch.audio, part.start, part.stop)
         for stretch in stretches
-        for part in outside(stretch.seconds, removed_seconds[stretch.audio])
+        for part in SpanSet.of_ranges([stretch.seconds])
+        .without(SpanSet.of_ranges(removed_seconds[stretch.audio]))
+        .ranges()
     ]
     return _long_enough(left, window_s)
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eso_edge import Detector
+from eso_edge.audio.identity import checksums_of
 from eso_edge.bundle.folder import is_bundle
 from eso_edge.bundle.used_audio import UsedAudio, read_used_audio
-from eso_edge_train.retraining.seconds import inside, outside
+from eso_edge.spans import SpanSet
 from eso_edge_train.stretches import Stretch
 
 
@@ -26,9 +27,8 @@ class EarlierModel:
             return list(stretches)
         parts = []
         for stretch in stretches:
-            checksum = stretch.audio.checksum
-            seen = self.used.training.get(checksum, []) + self.used.validation.get(checksum, [])
-            parts += _as_stretches(stretch, outside(stretch.seconds, seen))
+            seen = _listed(stretch, self.used.training, self.used.validation)
+            parts += _as_stretches(stretch, SpanSet.of_ranges([stretch.seconds]).without(seen).ranges())
         return parts
 
     def validated_on(self, stretches: Iterable[Stretch]) -> list[Stretch]:
@@ -37,8 +37,10 @@ class EarlierModel:
             return []
         parts = []
         for stretch in stretches:
-            validation = self.used.validation.get(stretch.audio.checksum, [])
-            parts += _as_stretches(stretch, inside(stretch.seconds, validation))
+            validation = _listed(stretch, self.used.validation)
+            parts += _as_stretches(
+                stretch, SpanSet.of_ranges([stretch.seconds]).intersection(validation).ranges()
+            )
         return parts
 
 
@@ -48,6 +50,14 @@ def open_earlier_model(path: Path) -> EarlierModel:
     if not is_bundle(path) and is_bundle(path / "eso"):
         bundle = path / "eso"
     return EarlierModel(bundle=bundle, detector=Detector(bundle), used=read_used_audio(bundle))
+
+
+def _listed(stretch: Stretch, *lists: dict[str, list[range]]) -> SpanSet:
+    """The seconds of its recording that are in these lists, under any checksum that it has had."""
+    checksums = checksums_of(stretch.audio.recording.audio)
+    return SpanSet.of_ranges(
+        seconds for listed in lists for each in checksums for seconds in listed.get(each, [])
+    )
 
 
 def _as_stretches(whole: Stretch, parts: list[range]) -> list[Stretch]:

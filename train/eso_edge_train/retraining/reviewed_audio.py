@@ -10,16 +10,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from eso_edge.audio.identity import file_checksum
 from eso_edge.console import counted, progress, some_of
 from eso_edge.errors import EsoEdgeError
+from eso_edge.spans import SpanSet
 from eso_edge.store.bout_audio import has_audio, read_bout_audio
-from eso_edge.store.recording_checksums import checksums_if_readable
 from eso_edge.store.records import StudyBout
 from eso_edge_datasets.annotations import Box
 from eso_edge_datasets.layout import TEST, split_called
 from eso_edge_datasets.recordings import Recording
 from eso_edge_train.retraining.reviewed_bouts import ReviewedBouts
-from eso_edge_train.retraining.seconds import merged, outside
 from eso_edge_train.stretches import AnnotatedAudio, open_recording
 
 # A bout that misses a whole second by less than this is taken to start or end on it.
@@ -59,7 +59,7 @@ def open_reviewed_audio(
     result = ReviewedAudio()
     files = _group_by_file(reviewed, result)
     annotated_by_checksum = {audio.checksum: audio for audio in annotated}
-    test_checksums = {each.content for path in test_files if (each := checksums_if_readable(str(path)))}
+    test_checksums = set(map(file_checksum, test_files))
     in_test = []
     in_annotated = []
     without_a_box = []
@@ -147,14 +147,12 @@ def _touches_a_call(bout: StudyBout, audio: AnnotatedAudio) -> bool:
 
 
 def _parts_of(audio: AnnotatedAudio, file: _ReviewedFile) -> list[AnnotatedAudio]:
-    """Where a yes and a no overlap, the yes counts, so that no call is learned as a negative."""
+    """Where a confirmed and a rejected bout overlap, the overlap counts as a call."""
     length_s = int(audio.duration_s)
-    confirmed = merged(_seconds_touched(bout, length_s) for bout in file.confirmed)
-    rejected = merged(_seconds_filled(bout, length_s) for bout in file.rejected)
-    parts = [_part(audio, seconds[:_LONGEST_CONFIRMED_S], has_call=True) for seconds in confirmed]
-    for seconds in rejected:
-        parts += [_part(audio, free, has_call=False) for free in outside(seconds, confirmed)]
-    return parts
+    confirmed = SpanSet.of_ranges(_seconds_touched(bout, length_s) for bout in file.confirmed)
+    rejected = SpanSet.of_ranges(_seconds_filled(bout, length_s) for bout in file.rejected)
+    parts = [_part(audio, seconds[:_LONGEST_CONFIRMED_S], has_call=True) for seconds in confirmed.ranges()]
+    return parts + [_part(audio, seconds, has_call=False) for seconds in rejected.without(confirmed).ranges()]
 
 
 def _seconds_touched(bout: StudyBout, length_s: int) -> range:

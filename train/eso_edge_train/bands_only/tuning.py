@@ -8,14 +8,21 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from eso_edge import Detector
+from eso_edge.audio.search import find_audio
 from eso_edge.console import progress
-from eso_edge_export.bands_only.agreement import measure_agreement, require_enough_to_tell, require_good
-from eso_edge_export.bands_only.decisions import Decisions, hold_out
-from eso_edge_export.bands_only.examples import make_examples
-from eso_edge_export.bands_only.lean_settings import lean_model
 from eso_edge_export.bundles import write_bundles
 from eso_edge_export.network import Network
 from eso_edge_export.run_folder import TrainedModel
+from eso_edge_train.bands_only.agreement import (
+    Decisions,
+    decide_all,
+    hold_out,
+    measure_agreement,
+    require_enough_to_tell,
+    require_good,
+)
+from eso_edge_train.bands_only.examples import make_examples
+from eso_edge_train.bands_only.lean_settings import lean_model
 from eso_edge_train.fitting import Batch, Schedule, fit
 from eso_edge_train.network import TorchNetwork
 
@@ -23,6 +30,13 @@ _SEED = 0
 _EPOCHS = 6
 _WINDOWS_PER_BATCH = 64
 _PEAK_LEARNING_RATE = 1e-3
+
+
+def tune_on_recordings(model: TrainedModel, bundle: Path, audio: Sequence[str]) -> tuple[TrainedModel, int]:
+    """What `export --bands-only` runs: the tuned model, and the number of files that could not be read."""
+    exact = Detector(bundle)
+    recordings, failures = decide_all(find_audio(audio), exact)
+    return tune_bands_only(model, exact, recordings), failures
 
 
 def tune_bands_only(

@@ -10,15 +10,15 @@ from eso_edge.bundle.folder import read_manifest
 from eso_edge.core.mel import heard_range_hz
 from eso_edge.core.windows import WindowCutter
 from eso_edge.scorer import Scorer
-from eso_edge_export.bands_only.decisions import decide_all
-from eso_edge_export.bands_only.lean_settings import lean_model
 from eso_edge_export.run_folder import read_trained_model
+from eso_edge_train.bands_only.agreement import decide_all
+from eso_edge_train.bands_only.lean_settings import lean_model
 from tests.conftest import TEST_DATA
 from tests.optional import HAS_TORCH, needs_torch
 from tests.signals import RATE_HZ, calls, noise
 
 if HAS_TORCH:
-    from eso_edge_export.bands_only.tuning import tune_bands_only
+    from eso_edge_train.bands_only.tuning import tune_bands_only
 
 RUN = TEST_DATA / "run"
 FEW_WINDOWS = 2000
