@@ -1,10 +1,12 @@
 """Every command follows the one rule for replacing files."""
 
+import csv
 import json
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,6 +89,88 @@ def test_a_command_replaces_its_own_untouched_result_and_nothing_else(inputs, cl
     assert result.read_bytes() == edited
     assert notes.read_text() == "notes"
     assert not list(inputs.rglob("*.partial"))
+
+
+QUICKLY = ["--steps", "80", "--generations", "1"]
+WITH_ARCHIVE = ["--scientific-name", "Ninox boobook", "--exact-coordinates"]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("survey data -o out", "survey other -o out"),
+        ("survey data other -o out", "survey data -o out"),
+        ("survey data -o out", "evaluate models/eso dataset -o out"),
+        ("survey data -o out", "train dataset --label whistler -o out"),
+        ("detections data -o out/bouts.csv", "detections other -o out/bouts.csv"),
+        ("detections data -o out/bouts.csv", "replay models/eso dataset -o out/bouts.csv"),
+    ],
+)
+def test_the_results_of_other_data_or_another_command_are_kept(inputs, cli, first, second):
+    if second.startswith("train"):
+        pytest.importorskip("torch")
+    shutil.copytree(TEST_DATA / "released" / "card-schema-2", "other")
+    assert cli(*first.split()).status == 0
+    before = contents(inputs / "out")
+
+    refused = cli(*second.split())
+
+    assert refused.status == 1
+    assert "--overwrite" in refused.err
+    assert contents(inputs / "out") == before
+
+
+def test_a_model_is_replaced_after_more_review_but_not_by_another_labels(inputs, cli):
+    pytest.importorskip("torch")
+    (inputs / "site").mkdir()
+    for seed in (50, 51):
+        soundfile.write(f"site/{seed}.wav", soundscape(seed)[0], RATE_HZ)
+    assert cli("replay", "models/eso", "site", "--data-dir", "study").status == 0
+    bout_ids = [row["id"] for row in csv.DictReader(cli("detections", "study").out.splitlines())]
+    for reviewed in (bout_ids[:1], bout_ids):
+        verdicts = "".join(f"{bout_id},yes\n" for bout_id in reviewed)
+        (inputs / "study" / "verdicts.csv").write_text("id,verdict\n" + verdicts)
+        trained = cli("train", "dataset", "study", "--label", "whistler", "-o", "out", *QUICKLY)
+        assert trained.status == 0, trained.err
+    before = contents(inputs / "out")
+    for table in (inputs / "dataset").glob("*.txt"):
+        table.write_text(table.read_text().replace("whistler", "owl"))
+
+    refused = cli("train", "dataset", "--label", "owl", "-o", "out", *QUICKLY)
+
+    assert refused.status == 1
+    assert "is a result for 'whistler'" in refused.err
+    assert contents(inputs / "out") == before
+
+
+def test_a_renamed_result_is_kept_and_new_permissions_and_times_do_not_matter(inputs, cli):
+    assert cli("survey", "data", "-o", "out", *WITH_ARCHIVE, "--occasion-days", "3").status == 0
+    renamed = (inputs / "out" / "history.csv").rename("out/history_3day.csv")
+    for file in (inputs / "out").iterdir():
+        file.chmod(0o660)
+        os.utime(file, (1e9, 1e9))
+
+    assert cli("survey", "data", "-o", "out").status == 0
+
+    assert renamed.exists()
+    assert not (inputs / "out" / "darwin_core.zip").exists()
+
+
+def test_a_copied_folder_is_kept_and_its_leftovers_are_named(inputs, cli):
+    assert cli("survey", "data", "-o", "out", *WITH_ARCHIVE).status == 0
+    shutil.copytree("out", "copy")
+    archive = Path("copy", "darwin_core.zip")
+
+    assert cli("survey", "data", "-o", "copy").status == 1
+    for options in (["--overwrite"], []):
+        outcome = cli("survey", "data", "-o", "copy", *options)
+        assert outcome.status == 0
+        assert f"{archive}: was kept, but is not from this run" in outcome.err
+    assert archive.exists()
 
 
 def write(guard, path, text):
