@@ -51,9 +51,9 @@ def commands_for(code, language):
         ("python", "python"),
     ],
 )
-def test_the_first_example_runs_after_make_demo(example_models, tmp_path, page, language):
-    shutil.copytree(example_models, tmp_path / "build" / "models")
+def test_the_first_example_runs_after_make_demo(cli, tmp_path, page, language):
     shutil.copytree(CHECKOUT / "examples" / "run", tmp_path / "examples" / "run")
+    assert cli("export", tmp_path / "examples" / "run", "-o", tmp_path / "build" / "models").status == 0
     write_dataset(tmp_path / "build" / "example")
     environment = os.environ | {"PATH": f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"}
     code = code_blocks(CHECKOUT / "docs" / f"{page}.md", language)[0]

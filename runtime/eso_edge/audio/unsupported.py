@@ -60,7 +60,11 @@ SIGNATURE_BYTES = 32
 
 
 def conversion_advice(name: str, start: bytes) -> str | None:
-    """What to do with a file of this name and these first bytes, if it is audio of another format."""
+    """What to do with a file of this name and these first bytes, if it is audio of another format.
+
+    >>> conversion_advice("dawn.m4a", b"")
+    'it is M4A audio, which cannot be read; convert it with: ffmpeg -i FILE NEW.flac'
+    """
     suffix = PurePath(name).suffix.lower()
     for kind in _FORMATS:
         if suffix in kind.suffixes or (kind.signature and re.match(kind.signature, start, re.DOTALL)):

@@ -9,7 +9,6 @@ Names are only looked up in the list, and never taken from it, so a damaged list
 """
 
 import filecmp
-import hashlib
 import json
 import os
 import stat
@@ -23,6 +22,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TextIO
 
@@ -68,6 +68,12 @@ class OutputGuard:
 
     `inputs` are what the results are about, and `also_read` any other files that the run reads. Each is gone
     through once, and only if a file is written, so a generator spares a run to standard output the work.
+
+    >>> with OutputGuard("survey", labels=["gibbon"]).text(Path("notes.txt")) as file:
+    ...     print("heard at dawn", file=file)
+    >>> OutputGuard("survey", labels=["owl"]).check(Path("notes.txt"))  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    eso_edge.files.results.ProtectedFileError: notes.txt: exists, and is a result for 'gibbon'; ...
     """
 
     def __init__(
@@ -237,21 +243,25 @@ class _Inputs:
 
     def __init__(self, inputs: Iterable[Input | Path]) -> None:
         self._unread = iter(inputs)
-        self._paths: list[str | Path] = []
 
-    @cached_property
+    @property
     def packed(self) -> bytes:
-        packed = bytearray()
-        for each in self._unread:
-            path, checksum, frames = Input(each) if isinstance(each, Path) else each
-            self._paths.append(path)
-            key = _key(checksum or os.path.normcase(os.path.realpath(path)))
-            packed += _PACKED_INPUT.pack(key, _path_hash(path), min(frames, _MAX_PACKED_FRAMES))
-        return bytes(packed)
+        return self._paths_and_packed[1]
 
     @property
     def paths(self) -> list[str | Path]:
-        return self._paths if self.packed else []
+        return self._paths_and_packed[0]
+
+    @cached_property
+    def _paths_and_packed(self) -> tuple[list[str | Path], bytes]:
+        paths = []
+        packed = bytearray()
+        for each in self._unread:
+            path, checksum, frames = Input(each) if isinstance(each, Path) else each
+            paths.append(path)
+            key = _key(checksum or os.path.normcase(os.path.realpath(path)))
+            packed += _PACKED_INPUT.pack(key, _path_hash(path), min(frames, _MAX_PACKED_FRAMES))
+        return paths, bytes(packed)
 
     def include(self, earlier: bytes) -> bool:
         """Whether each of an earlier run's packed inputs is among these."""
@@ -289,7 +299,7 @@ class _ReadFiles:
     @cached_property
     def _identities(self) -> "array[int]":
         identities = array("Q")
-        for path in filter(None, (*self._inputs.paths, *self._also_read)):
+        for path in filter(None, chain(self._inputs.paths, self._also_read)):
             with suppress(OSError, ValueError):
                 identities.append(file_identity(path, os.stat(path)))  # noqa: PTH116 (no Path is made)
         return _sorted_numbers(identities)
@@ -403,15 +413,18 @@ def _files_at(path: Path) -> list[Path]:
 
 
 def _file_checksum(path: Path) -> str:
-    checksum = hashlib.blake2b(digest_size=12)
+    """It has only to notice an edit. `hashlib` would load OpenSSL, which takes megabytes."""
+    checksum = 0
     with path.open("rb") as file:
         while content := file.read(_READ_BYTES):
-            checksum.update(content)
-    return checksum.hexdigest()
+            checksum = zlib.crc32(content, checksum)
+        return f"{file.tell()}-{checksum:08x}"
 
 
 def _key(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(os.fsencode(text), digest_size=8).digest(), "little")
+    """Two checksums of 32 bits, since among a million inputs one would often match by chance."""
+    encoded = os.fsencode(text)
+    return zlib.crc32(encoded) << 32 | zlib.adler32(encoded)
 
 
 def _path_hash(path: str | Path) -> int:

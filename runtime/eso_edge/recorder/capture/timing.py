@@ -125,7 +125,11 @@ class SpeedMeter:
 
 
 def describe_wrong_speed(source_name: str, speed: float, rate_hz: int) -> str:
-    """Name the likely cause of a source that does not keep time."""
+    """Name the likely cause of a source that does not keep time.
+
+    >>> describe_wrong_speed("the command", speed=0.919, rate_hz=48000)
+    'the command gives about 44100 samples per second, but its rate is set to 48000'
+    """
     true_rate_hz = speed * rate_hz
     nearest_hz = min(_COMMON_RATES_HZ, key=lambda common_hz: abs(common_hz - true_rate_hz))
     if nearest_hz != rate_hz and abs(true_rate_hz / nearest_hz - 1) < _RATE_TOLERANCE:
