@@ -10,10 +10,12 @@ from eso_edge_datasets.options import add_dataset_options
 def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("models", type=Path, metavar="MODELS", help="a folder of bundles, or one bundle")
     parser.add_argument(
-        "dataset",
+        "datasets",
         type=Path,
+        nargs="+",
         metavar="DATASET",
-        help="ESO's layout, audio with annotations beside it, or clips sorted into folders",
+        help="ESO's layout, audio with annotations beside it, or clips sorted into folders; "
+        "beside those, plain folders of audio without calls",
     )
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DIR", help="the folder for the results"
@@ -21,9 +23,9 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add_overwrite_option(parser)
     parser.add_argument(
         "--counting",
-        choices=["documented", "eso"],
-        default="documented",
-        help="as ESO's documentation counts (the default), or as its code does",
+        choices=["calls", "documented", "eso"],
+        default="calls",
+        help="each call is a hit or a miss (the default), or as ESO's documentation or its code counts",
     )
     parser.add_argument(
         "--overlap",

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from eso_edge.backends import MODEL_FILES, default_backend
 from eso_edge.board.devices import Device
-from eso_edge.console import say
+from eso_edge.console import say, some_of
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
 from eso_edge_bench.footprint.measurements import BenchConditions, CaseFootprint
@@ -36,7 +36,7 @@ def compare(inputs: RunInputs, conditions: BenchConditions) -> RunResults:
                 raise EsoEdgeError(f"device {device.name}: {error}") from error
             notices.append(f"the {backend} back end was not measured: {error}")
             continue
-        evaluations[backend] = evaluate(detectors, inputs.dataset, inputs.options)
+        evaluations[backend] = evaluate(detectors, inputs.datasets, inputs.options)
         for name, bundle in inputs.bundles.items():
             workers[BenchCase(name, backend)] = WorkerSettings(
                 bundle=str(bundle),
@@ -48,7 +48,7 @@ def compare(inputs: RunInputs, conditions: BenchConditions) -> RunResults:
 
     main = evaluations[own_backend]
     if not main.audio_s:
-        raise EsoEdgeError(f"{inputs.dataset.folder}: the recordings hold no audio to measure with")
+        raise EsoEdgeError(f"{some_of(main.folders)}: the recordings hold no audio to measure with")
     repeats = conditions.plan.repeats
     say(f"measuring {len(workers)} cases, {repeats} times each; leave the machine alone meanwhile")
     footprints = Bench(conditions, main.audio_s).run(workers)
@@ -64,7 +64,6 @@ def compare(inputs: RunInputs, conditions: BenchConditions) -> RunResults:
         notices += _case_notices(case, footprint, device)
     notices += _machine_notices(conditions)
     return RunResults(
-        dataset_folder=inputs.dataset.folder,
         evaluation=main,
         cases_by_backend=cases_by_backend,
         conditions=conditions,

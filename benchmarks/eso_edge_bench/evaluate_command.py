@@ -40,9 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
         for name, bundle in inputs.bundles.items()
     }
     pool = PoolRequest(jobs=arguments.jobs or usable_cores(), bundles=list(inputs.bundles.values()))
-    evaluation = evaluate(detectors, inputs.dataset, inputs.options, pool)
+    evaluation = evaluate(detectors, inputs.datasets, inputs.options, pool)
     results = RunResults(
-        dataset_folder=inputs.dataset.folder,
         evaluation=evaluation,
         cases_by_backend={evaluation.reference.detector.backend: case_results(evaluation, inputs.bundles)},
     )

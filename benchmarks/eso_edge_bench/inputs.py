@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from eso_edge.bundle.folder import find_bundles, read_manifest
 from eso_edge_bench.scoring.evaluation import EvaluationOptions
-from eso_edge_datasets.loading import load_test_set
+from eso_edge_datasets.loading import load_test_sets
 from eso_edge_datasets.options import dataset_options
 from eso_edge_datasets.recordings import Dataset
 
@@ -27,7 +27,7 @@ class RunInputs:
     bundles: dict[str, Path]
     """By name. The first is the one to compare the others with."""
     rule_overrides: RuleOverrides
-    dataset: Dataset
+    datasets: list[Dataset]
     options: EvaluationOptions
 
 
@@ -50,6 +50,6 @@ def load_inputs(arguments: argparse.Namespace) -> RunInputs:
         rule_overrides=RuleOverrides(
             label=arguments.label, threshold=arguments.threshold, min_windows=arguments.min_windows
         ),
-        dataset=load_test_set(arguments.dataset, sorted(labels), options.dataset),
+        datasets=load_test_sets(arguments.datasets, sorted(labels), options.dataset),
         options=options,
     )

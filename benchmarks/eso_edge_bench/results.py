@@ -23,11 +23,13 @@ from eso_edge_bench.scoring.accuracy import (
     accuracy_of,
     by_bout_rule,
     by_site,
+    by_threshold,
     chance_of,
     false_alarms_by_label,
 )
 from eso_edge_bench.scoring.changes import Estimates, estimate
 from eso_edge_bench.scoring.evaluation import Evaluation, ModelResult
+from eso_edge_datasets.planning import Outlook
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +72,11 @@ class CaseResult:
         return [point for point in self.sweep if point.rules.min_windows == own]
 
     @cached_property
+    def plan(self) -> dict[float, Outlook]:
+        """By threshold."""
+        return by_threshold(self.model)
+
+    @cached_property
     def false_alarms_by_label(self) -> dict[str, int]:
         return false_alarms_by_label(self.model)
 
@@ -104,7 +111,6 @@ def _now() -> datetime:
 class RunResults:
     """One run's figures, and where and how they were made."""
 
-    dataset_folder: Path
     evaluation: Evaluation
     """That of the main back end."""
     cases_by_backend: dict[str, list[CaseResult]]
@@ -119,8 +125,13 @@ class RunResults:
         return next(iter(self.cases_by_backend.values()))
 
     @property
+    def cases_to_deploy(self) -> list[CaseResult]:
+        """A baseline is there only for comparison, unless it is alone."""
+        return [case for case in self.cases if case.manifest.kind != "baseline"] or self.cases
+
+    @property
     def dataset_name(self) -> str:
-        return self.dataset_folder.resolve().name
+        return ", ".join(folder.resolve().name for folder in self.evaluation.folders)
 
     @cached_property
     def machine(self) -> str:
@@ -136,9 +147,7 @@ class RunResults:
         notices += cautions.about_seen_audio(bundles, self.evaluation)
         for case in self.cases:
             notices += cautions.about_the_ranking(case.name, case.accuracy, case.estimates.auc.interval)
-            notices += cautions.about_the_bouts(
-                case.name, case.model, case.accuracy, case.chance, is_clips=self.evaluation.is_clips
-            )
+            notices += cautions.about_the_bouts(case.name, case.model, case.accuracy, case.chance)
         notices += cautions.about_the_test(self.evaluation)
         return list(dict.fromkeys(notices))
 

@@ -66,10 +66,9 @@ class ResultsFolder:
             import_module("eso_edge_bench.outputs.events")
             import_module("eso_edge_bench.report.page")
 
-        audio = [recording.audio for recording in inputs.dataset.recordings]
-        annotations = {
-            recording.annotations for recording in inputs.dataset.recordings if recording.annotations
-        }
+        recordings = [recording for dataset in inputs.datasets for recording in dataset.recordings]
+        audio = [recording.audio for recording in recordings]
+        annotations = {recording.annotations for recording in recordings if recording.annotations}
         dataset_folders = {file.parent for file in (*audio, *annotations)}
         if path.resolve() in {folder.resolve() for folder in dataset_folders}:
             raise UsageError(f"{path}: holds the dataset's own files; give the results another folder")
@@ -119,7 +118,7 @@ class ResultsFolder:
         from eso_edge_bench.report.lead_picture import drawing_lead_pictures
         from eso_edge_bench.report.page import render_report
 
-        with drawing_lead_pictures(results.cases, jobs) as wait_for_lead_pictures:
+        with drawing_lead_pictures(results.cases_to_deploy, jobs) as wait_for_lead_pictures:
             self._write_tables(results, staged)
             for case in results.cases:
                 events = staged / _events_file(case.name)

@@ -1,75 +1,150 @@
-"""Pick the boxes that are calls of one species."""
+"""What counts as a call: sort a dataset's boxes into one species' calls, doubtful boxes and non-calls."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from eso_edge.console import some_of
+from eso_edge.console import counted, some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge_datasets.annotations import Box
+from eso_edge_datasets.annotations.labels import UNNAMED, Verdict, verdict_of_labels, verdicts_in, weakest
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_datasets.recordings import Dataset, Recording
 
-_NO_LABEL = "(no label)"
+NO_LABEL = "(no label)"
+
 _PREDICTED = "predicted"
+_LABELS_LISTED = 20
 
 
 @dataclass(frozen=True, kw_only=True)
 class Calls:
-    """One species' boxes in a dataset, and what the user must be told about the other boxes."""
+    """A dataset's boxes as one species sees them. Each is in one list, under its recording's name."""
 
-    by_recording: dict[str, list[Box]]
-    """The calls of every recording, by its name."""
-    notices: list[str]
+    by_recording: dict[str, list[Box]] = field(default_factory=dict)
+    """The calls."""
+    doubtful: dict[str, list[Box]] = field(default_factory=dict)
+    """What may be a call. It counts neither as one nor as background."""
+    non_calls: dict[str, list[Box]] = field(default_factory=dict)
+    """Rejected boxes, and those of other sounds. A call may overlap one."""
+    notices: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Finding:
+    """Whether a box is a call."""
+
+    verdict: Verdict
+    reason: str = ""
+    """Why it is none, in words that follow "3 boxes". Empty for a call, and for another species' box."""
+
+    @property
+    def is_other_species(self) -> bool:
+        return self.verdict == "no" and not self.reason
 
 
 def find_calls(
     dataset: Dataset, label: str, options: DatasetOptions, *, predicted_is_call: bool = False
 ) -> Calls:
-    """The boxes with this label. It is an error if only other labels occur, unless the options allow it.
+    """It is an error if only other labels occur, unless the options allow it.
 
     The `eso` package labels its detections `predicted` in `.svl` files, and reads those back as calls.
     `predicted_is_call` does the same.
     """
-    every_box = {recording.name: recording.boxes for recording in dataset.recordings}
-    if options.any_label:
-        return Calls(by_recording=every_box, notices=[])
-    boxes = [box for recording in dataset.recordings for box in recording.boxes]
-    if boxes and not any(box.labels for box in boxes):
-        notice = f"no box has a label, so each is taken for a call of {label!r}"
-        return Calls(by_recording=every_box, notices=[notice])
+    calls = Calls()
+    all_labels = {box.labels for recording in dataset.recordings for box in recording.boxes}
+    is_unlabelled = bool(all_labels) and not any(_names_a_species(labels, label) for labels in all_labels)
+    wanted = None if options.any_label or is_unlabelled else label
+    if is_unlabelled and not options.any_label:
+        calls.notices.append(f"no box has a label, so each is taken for a call of {label!r}")
 
-    by_recording: dict[str, list[Box]] = {}
+    lists_by_verdict = {"yes": calls.by_recording, "unsure": calls.doubtful, "no": calls.non_calls}
     other_labels: Counter[str] = Counter()
+    reasons: Counter[_Finding] = Counter()
     for recording in dataset.recordings:
         is_svl = recording.annotations is not None and recording.annotations.suffix.lower() == ".svl"
-        by_recording[recording.name] = []
+        for by_name in lists_by_verdict.values():
+            by_name[recording.name] = []
         for box in recording.boxes:
-            if box.has_label(label) or (predicted_is_call and is_svl and box.labels == (_PREDICTED,)):
-                by_recording[recording.name].append(box)
-            elif not box.continued:
+            is_prediction = predicted_is_call and is_svl and box.labels == (_PREDICTED,)
+            finding = _finding(box, None if is_prediction else wanted, options)
+            lists_by_verdict[finding.verdict][recording.name].append(box)
+            if box.continued:
+                continue
+            if finding.is_other_species:
                 _refuse_garbled_label(recording, box, label)
-                other_labels[" / ".join(box.labels) or _NO_LABEL] += 1
+                other_labels[box.shown_label or NO_LABEL] += 1
+            elif finding.reason:
+                reasons[finding] += 1
 
-    listed = some_of((f"{name} ({count})" for name, count in other_labels.most_common()), 20)
-    notices = []
-    if not any(by_recording.values()):
-        if boxes and not options.allow_no_calls:
+    listed = some_of((f"{name} ({count})" for name, count in other_labels.most_common()), _LABELS_LISTED)
+    if not any(calls.by_recording.values()):
+        is_named = any(verdict_of_labels(labels, label) for labels in all_labels)
+        if other_labels and not is_named and not options.allow_no_calls:
             raise EsoEdgeError(
                 f"{dataset.folder}: the label {label!r} occurs nowhere; the annotations have {listed}. "
                 "Choose with --label, or pass --allow-no-calls if the audio holds no calls"
             )
-        notices.append(
-            f"{dataset.folder}: the label {label!r} occurs nowhere, so every bout there is a false alarm"
-        )
+        calls.notices.append(f"{dataset.folder}: has no call of {label!r}, so it can show only false alarms")
     if other_labels:
-        notices.append(f"labels left out: {listed}")
-    return Calls(by_recording=by_recording, notices=notices)
+        calls.notices.append(f"labels left out: {listed}")
+    for finding, count in reasons.items():
+        fate = "neither calls nor background" if finding.verdict == "unsure" else "no calls"
+        calls.notices.append(f"boxes {finding.reason} are {fate}: {count:,} in {dataset.folder}")
+    calls.notices.extend(_unread_denial_notices(calls))
+    return calls
+
+
+def _names_a_species(labels: tuple[str, ...], wanted: str) -> bool:
+    """A bare `?` names none. A bare `yes` does, or the boxes beside it would all pass for calls."""
+    verdicts = verdicts_in(labels)
+    is_only_doubt = verdicts.keys() <= {UNNAMED} and verdicts.get(UNNAMED) != "yes"
+    return not is_only_doubt or verdict_of_labels(labels, wanted) is not None
+
+
+def _finding(box: Box, wanted: str | None, options: DatasetOptions) -> _Finding:
+    """`wanted` is None where any label will do."""
+    by_label = _verdict_of_label(box, wanted)
+    if by_label is None:
+        return _Finding("no")
+    verdict = weakest(by_label, box.verdict or "yes")
+    if verdict == "no":
+        return _Finding("no", "that were rejected")
+    if verdict == "unsure":
+        return _Finding("unsure", "that are doubtful or unreviewed")
+    if options.channel and box.channels and options.channel not in box.channels:
+        return _Finding("unsure", f"on another channel than {options.channel}")
+    if box.verdict is None and box.confidence is not None and box.confidence < options.min_confidence:
+        return _Finding(
+            "unsure", f"that a detector scored below {options.min_confidence:g} (--min-confidence)"
+        )
+    return _Finding("yes")
+
+
+def _verdict_of_label(box: Box, wanted: str | None) -> Verdict | None:
+    """None for a box of something else."""
+    verdicts = verdicts_in(box.labels)
+    if wanted is None:
+        return "yes" if not verdicts or "yes" in verdicts.values() else weakest(*verdicts.values())
+    if (verdict := verdict_of_labels(box.labels, wanted)) is not None:
+        return verdict
+    # A sound that nobody could identify may be of any species.
+    return "unsure" if verdicts.get(UNNAMED) == "unsure" else None
+
+
+def _unread_denial_notices(calls: Calls) -> list[str]:
+    boxes = (box for boxes in calls.by_recording.values() for box in boxes)
+    headings = Counter(heading for box in boxes for heading in box.unread_denials)
+    return [
+        f"the column {heading!r} says no of {counted(count, 'call')}, but is not read; "
+        "if it holds a reviewer's verdicts, call it verdict"
+        for heading, count in headings.items()
+    ]
 
 
 def _refuse_garbled_label(recording: Recording, box: Box, label: str) -> None:
     """A label whose accents were not saved as UTF-8 may be the wanted one, if that has accents too."""
-    if not label.isascii() and any("\N{REPLACEMENT CHARACTER}" in text for text in box.labels):
+    if not label.isascii() and "\N{REPLACEMENT CHARACTER}" in box.shown_label:
         raise EsoEdgeError(
-            f"{recording.annotations}: the label {' / '.join(box.labels)} is not UTF-8 text; "
+            f"{recording.annotations}: the label {box.shown_label} is not UTF-8 text; "
             "save the file again as UTF-8"
         )

@@ -1,15 +1,22 @@
-"""Count one recording's hits and misses, as ESO's documentation has it or as its code does."""
+"""Count one recording's hits and misses. `evaluate`, `bench` and `train` all count with `judge`.
 
+There are three countings. Under `calls`, the default, each call is either a hit or a miss. The other two
+are the paper's: `documented` as ESO's documentation has it, where hits are bouts, and `eso` as its code does.
+"""
+
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eso_edge.bundle.manifest import Manifest
 from eso_edge.core.bouts import Bout, find_bouts
 from eso_edge.core.settings import BoutRules, Doubles, Flags, Floats
 from eso_edge.spans import (
+    NO_SPANS,
     longer_than,
     midpoints,
     overlap_any,
@@ -18,7 +25,7 @@ from eso_edge.spans import (
     window_spans,
 )
 
-Counting = Literal["documented", "eso"]
+Counting = Literal["calls", "documented", "eso"]
 
 
 def share(part: float, whole: float) -> float | None:
@@ -84,7 +91,17 @@ class ScoringRules:
     bouts: BoutRules
     window_s: int
     overlap: float
-    counting: Counting = "documented"
+    counting: Counting = "calls"
+
+    @classmethod
+    def for_model(
+        cls, manifest: Manifest, overlap: float | None = None, counting: Counting = "calls"
+    ) -> "ScoringRules":
+        """A bundle's own bout rules. Without an `overlap`, the paper's for its window."""
+        window_s = manifest.features.window_s
+        if overlap is None:
+            overlap = default_overlap(window_s)
+        return cls(manifest.rules, window_s, overlap, counting)
 
     @property
     def minimum_overlap_s(self) -> float:
@@ -116,41 +133,46 @@ def judge(
     duration_s: float,
     calls: Doubles,
     rules: ScoringRules,
-    counted: Flags | None = None,
+    doubtful: Doubles = NO_SPANS,
 ) -> Judgement:
     """Match one recording's bouts with its calls.
 
     `probabilities` are those of the windows at 0, 1, 2, ... seconds. `calls` are rows of
-    (start_s, end_s), in the order of the annotation file. A call that is not `counted` is part of one
-    that another recording counts: it is never found or missed here, and a bout on it alone is neither
-    a true nor a false positive.
+    (start_s, end_s), in the order of the annotation file. `doubtful` are such rows too: they are never found
+    or missed, and a bout on one of them alone is neither a true nor a false positive.
     """
-    if counted is None:
-        counted = np.ones(len(calls), np.bool_)
     scores = probabilities.astype(np.float64)
     last_window_ends_the_file = len(scores) - 1 + rules.window_s == duration_s
     if rules.counting == "eso" and last_window_ends_the_file:
         scores = scores[:-1]
     bouts = find_bouts(scores.tolist(), rules.bouts, rules.window_s)
     bout_spans = spans_of(bouts)
-    if rules.counting == "eso":
-        matches = _match_as_package(bout_spans, calls, counted, duration_s, rules)
-    else:
-        matches = _match_as_documented(bout_spans, calls, counted, scores, rules)
     found = calls_that_qualify(calls, bout_spans, rules.minimum_overlap_s)
-    false_negative = matches.false_negative & counted
+    if rules.counting == "eso":
+        matches = _match_as_package(bout_spans, calls, doubtful, duration_s, rules)
+    else:
+        matches = _match_as_documented(bout_spans, calls, doubtful, scores, rules)
+    if rules.counting == "calls":
+        matches = replace(matches, true_positives=int(found.sum()), false_negative=~found)
     counts = Counts(
         tp=matches.true_positives,
         fp=int(matches.false_alarm.sum()),
-        fn=int(false_negative.sum()),
+        fn=int(matches.false_negative.sum()),
         tn=matches.true_negatives,
-        calls=int(counted.sum()),
-        calls_found=int(np.sum(found & counted)),
+        calls=len(calls),
+        calls_found=int(found.sum()),
         windows=len(scores),
         windows_in_bouts=sum(bout.windows for bout in bouts),
     )
     false_alarms = [bouts[index] for index in np.flatnonzero(matches.false_alarm)]
-    return Judgement(counts=counts, false_alarms=false_alarms, false_negative=false_negative, found=found)
+    return Judgement(
+        counts=counts, false_alarms=false_alarms, false_negative=matches.false_negative, found=found
+    )
+
+
+def probabilities_over(probabilities: Floats, start_s: float, end_s: float, window_s: int) -> Floats:
+    """Those of the windows that hear any of a call. They show how near a miss it was."""
+    return probabilities[max(0, math.floor(start_s) - window_s + 1) : math.ceil(end_s)]
 
 
 # A call no longer than the minimum overlap could never reach it. Such a short call qualifies with a
@@ -169,13 +191,13 @@ def bouts_that_qualify(bouts: Doubles, calls: Doubles, minimum_overlap_s: float)
 
 
 def true_and_false_positives(
-    bouts: Doubles, calls: Doubles, counted: Flags, minimum_overlap_s: float
+    bouts: Doubles, calls: Doubles, doubtful: Doubles, minimum_overlap_s: float
 ) -> tuple[Flags, Flags]:
-    """For each bout, as documented. One that qualifies only with calls that are not `counted` is neither."""
-    is_on_a_call = bouts_that_qualify(bouts, calls, minimum_overlap_s)
-    if counted.all():
-        return is_on_a_call, ~is_on_a_call
-    return bouts_that_qualify(bouts, calls[counted], minimum_overlap_s), ~is_on_a_call
+    """For each bout. One that qualifies only with `doubtful` boxes is neither."""
+    is_true = bouts_that_qualify(bouts, calls, minimum_overlap_s)
+    if not len(doubtful):
+        return is_true, ~is_true
+    return is_true, ~is_true & ~bouts_that_qualify(bouts, doubtful, minimum_overlap_s)
 
 
 @dataclass(frozen=True)
@@ -191,11 +213,11 @@ class _Matches:
 
 
 def _match_as_documented(
-    bouts: Doubles, calls: Doubles, counted: Flags, scores: Doubles, rules: ScoringRules
+    bouts: Doubles, calls: Doubles, doubtful: Doubles, scores: Doubles, rules: ScoringRules
 ) -> _Matches:
-    is_true, is_false = true_and_false_positives(bouts, calls, counted, rules.minimum_overlap_s)
+    is_true, is_false = true_and_false_positives(bouts, calls, doubtful, rules.minimum_overlap_s)
     back_to_back_s = np.arange(0, len(scores), rules.window_s)
-    has_call = touch_any(window_spans(back_to_back_s, rules.window_s), calls)
+    has_call = touch_any(window_spans(back_to_back_s, rules.window_s), np.concatenate([calls, doubtful]))
     is_negative = scores[back_to_back_s] <= rules.bouts.threshold
     return _Matches(
         true_positives=int(is_true.sum()),
@@ -206,21 +228,22 @@ def _match_as_documented(
 
 
 def _match_as_package(
-    bouts: Doubles, calls: Doubles, counted: Flags, duration_s: float, rules: ScoringRules
+    bouts: Doubles, calls: Doubles, doubtful: Doubles, duration_s: float, rules: ScoringRules
 ) -> _Matches:
-    is_hit = overlap_nearest(calls, bouts, rules.minimum_overlap_s)
+    is_hit = _overlap_nearest(calls, bouts, rules.minimum_overlap_s)
     windows = window_spans(np.arange(0, int(duration_s), rules.window_s), rules.window_s)
-    has_call = overlap_any(windows, calls, 0)
-    has_bout = overlap_nearest(windows, bouts, rules.minimum_overlap_s)
+    marked = np.concatenate([calls, doubtful])
+    has_call = overlap_any(windows, marked, 0)
+    has_bout = _overlap_nearest(windows, bouts, rules.minimum_overlap_s)
     return _Matches(
-        true_positives=int(np.sum(is_hit & counted)),
+        true_positives=int(is_hit.sum()),
         true_negatives=int(np.sum(~has_call & ~has_bout)),
-        false_alarm=~overlap_nearest(bouts, calls, rules.minimum_overlap_s),
+        false_alarm=~_overlap_nearest(bouts, marked, rules.minimum_overlap_s),
         false_negative=~is_hit,
     )
 
 
-def overlap_nearest(spans: Doubles, others: Doubles, minimum_s: float) -> Flags:
+def _overlap_nearest(spans: Doubles, others: Doubles, minimum_s: float) -> Flags:
     """For each span, whether it shares more than `minimum_s` with the other whose start is nearest.
 
     This is the `eso` package's comparison, so it has no tolerance.

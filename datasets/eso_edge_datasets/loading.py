@@ -4,14 +4,16 @@ Both read a folder in the same way. They differ only in which recordings they ta
 part, and training never the test part.
 """
 
+import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.names import folded
 from eso_edge_datasets.annotations import Box
+from eso_edge_datasets.annotations.labels import VERDICT_WORDS, Verdict, verdict_of_labels, weakest
 from eso_edge_datasets.calls import find_calls
 from eso_edge_datasets.layout import (
     TEST,
@@ -34,13 +36,43 @@ _LONG_CLIP_S = 30
 
 def load_test_set(folder: Path, labels: Collection[str], options: DatasetOptions) -> Dataset:
     """The recordings to evaluate on. `labels` are the models' labels, by which sorted clips are known."""
-    reader = DatasetReader(folder, labels, options)
-    dataset = reader.read(reader.splits.for_testing(options.split))
-    if split_called(folder.resolve().name) == TRAIN:
-        dataset.notices.append(
-            f"{folder} is named as training data, which flatters a model that learned on it"
-        )
+    (dataset,) = load_test_sets([folder], labels, options)
     return dataset
+
+
+def load_test_sets(
+    folders: Sequence[Path], labels: Collection[str], options: DatasetOptions
+) -> list[Dataset]:
+    """The recordings to evaluate on, each once.
+
+    With several datasets, the name and site of each recording begin with its dataset's folder. Beside an
+    annotated dataset, a plain folder of audio is taken to hold no calls.
+    """
+    is_several = len(folders) > 1
+    readers = [DatasetReader(folder, labels, options) for folder in folders]
+    is_any_divided = any(reader.splits.is_divided for reader in readers)
+    taken: set[Path] = set()
+    datasets = []
+    for folder, reader in zip(folders, readers, strict=True):
+        # A folder of noise beside a divided dataset has no parts for --split to choose from.
+        split = None if is_any_divided and not reader.splits.is_divided else options.split
+        wanted = reader.splits.for_testing(split)
+        if is_several and not (wanted := _not_yet_taken(wanted, taken)):
+            raise UsageError(f"{folder}: its recordings are all in a dataset that is named before it")
+        dataset = reader.read(wanted, may_be_plain_audio=is_several)
+        if split_called(folder.resolve().name) == TRAIN:
+            dataset.notices.append(
+                f"{folder} is named as training data, which flatters a model that learned on it"
+            )
+        datasets.append(_under_its_folder(dataset) if is_several else dataset)
+
+    is_annotated = any(one.annotations or one.boxes for dataset in datasets for one in dataset.recordings)
+    if is_several and not is_annotated and not (options.allow_no_calls or options.keep_unannotated):
+        raise EsoEdgeError(
+            f"{some_of(folders)}: no recording has annotations, and no folder is named like the label; "
+            "for audio without any calls, pass --allow-no-calls"
+        )
+    return datasets
 
 
 def load_training_set(folders: Sequence[Path], label: str, options: DatasetOptions) -> TrainingSet:
@@ -53,10 +85,8 @@ def load_training_set(folders: Sequence[Path], label: str, options: DatasetOptio
     # Real paths, because one dataset may lie inside another, or link to its recordings.
     taken = {audio.resolve() for split in splits for audio in split.test}
 
-    train: list[Recording] = []
-    validation: list[Recording] = []
-    calls: dict[str, list[Box]] = {}
-    notices: list[str] = []
+    training = TrainingSet(train=[], validation=[], calls={}, notices=[])
+    notices = training.notices
     for folder, reader, split in zip(folders, readers, splits, strict=True):
         wanted = _not_yet_taken(split.train + split.validation, taken)
         if not wanted:
@@ -64,17 +94,20 @@ def load_training_set(folders: Sequence[Path], label: str, options: DatasetOptio
             continue
         dataset = reader.read(wanted, off_limits=split.test)
         if len(folders) > 1:
-            dataset = replace(dataset, recordings=[_within(folder, one) for one in dataset.recordings])
+            dataset = _under_its_folder(dataset)
         for_validation = set(split.validation)
-        train += [recording for recording in dataset.recordings if recording.audio not in for_validation]
-        validation += [recording for recording in dataset.recordings if recording.audio in for_validation]
+        for recording in dataset.recordings:
+            part = training.validation if recording.audio in for_validation else training.train
+            part.append(recording)
 
         found = find_calls(dataset, label, options)
-        calls |= found.by_recording
+        training.calls.update(found.by_recording)
+        training.doubtful.update(found.doubtful)
+        training.non_calls.update(found.non_calls)
         notices += dataset.notices + found.notices
         if split_called(folder.resolve().name) == TEST:
             notices.append(f"{folder} is named as test data; once trained on, it cannot test this model")
-    return TrainingSet(train=train, validation=validation, calls=calls, notices=notices)
+    return training
 
 
 def _not_yet_taken(audio_files: list[Path], taken: set[Path]) -> list[Path]:
@@ -88,34 +121,65 @@ def _not_yet_taken(audio_files: list[Path], taken: set[Path]) -> list[Path]:
     return new
 
 
-def _within(folder: Path, recording: Recording) -> Recording:
-    name = (folder / recording.name).as_posix()
-    site = (folder / recording.site).as_posix()
-    return replace(recording, name=name, site=site)
+def _under_its_folder(dataset: Dataset) -> Dataset:
+    folder = dataset.folder
+    recordings = [
+        replace(one, name=(folder / one.name).as_posix(), site=(folder / one.site).as_posix())
+        for one in dataset.recordings
+    ]
+    return replace(dataset, recordings=recordings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Sorting:
+    """What the folders of a sorted clip say of it."""
+
+    label: str
+    verdict: Verdict | None
+    site: str
 
 
 class _LabelFolders:
-    """Tells which of a clip's folders names its label, as in `north/Presence` or `Presence/north`.
+    """Tells what each of a clip's folders names, as in `north/Presence`, `Presence/north` or `owl/Negative`.
 
-    A label folder is one named like a wanted label, one beside it, or another at the same depth.
+    A label folder is one that names a wanted label, one beside it, or another at the same depth. Of the
+    others, one such as `Negative` gives a verdict, and the rest are the site.
     """
 
     def __init__(self, all_folders: Iterable[Folders], labels: Collection[str]) -> None:
-        wanted = {folded(label) for label in labels}
+        distinct = set(all_folders)
         self._parents = {
             folders[:depth]
-            for folders in set(all_folders)
+            for folders in distinct
             for depth, name in enumerate(folders)
-            if folded(name) in wanted
+            if any(verdict_of_labels((name,), label) for label in labels)
         }
         self._depths = {len(parent) for parent in self._parents}
+        self._under_review = {
+            folders[:-1] for folders in distinct if folders and _verdict_of_folder(folders[-1]) == "yes"
+        }
 
     def found_any(self) -> bool:
-        """Whether some folder is named like a wanted label."""
+        """Whether some folder names a wanted label."""
         return bool(self._parents)
 
-    def depth_in(self, folders: Folders) -> int | None:
-        """The place of the label folder among these, or None for a clip that has not been sorted."""
+    def sorting_of(self, folders: Folders) -> _Sorting | None:
+        """None for a clip that has not been sorted."""
+        depth = self._depth_in(folders)
+        if depth is None:
+            return None
+        others = folders[:depth] + folders[depth + 1 :]
+        verdicts = [verdict for name in others if (verdict := _verdict_of_folder(name))]
+        # BirdNET's review moves each clip into `Positive` or `Negative`, and leaves the rest where they are.
+        if folders in self._under_review:
+            verdicts.append("unsure")
+        return _Sorting(
+            label=folders[depth],
+            verdict=weakest(*verdicts) if verdicts else None,
+            site="/".join(name for name in others if not _verdict_of_folder(name)),
+        )
+
+    def _depth_in(self, folders: Folders) -> int | None:
         innermost_first = list(reversed(range(len(folders))))
         for depth in innermost_first:
             if folders[:depth] in self._parents:
@@ -125,6 +189,12 @@ class _LabelFolders:
             if depth in self._depths:
                 return depth
         return None
+
+
+def _verdict_of_folder(name: str) -> Verdict | None:
+    """With or without a plural s, as in `false_positives`."""
+    words = re.sub("[_-]", " ", folded(name))
+    return VERDICT_WORDS.get(words) or VERDICT_WORDS.get(words.removesuffix("s"))
 
 
 class DatasetReader:
@@ -137,9 +207,16 @@ class DatasetReader:
         self._index = AudioIndex(self._layout)
         self.splits = Splits(self._layout, self._index)
 
-    def read(self, wanted: list[Path], *, off_limits: Collection[Path] = ()) -> Dataset:
-        """The wanted recordings. Neither one that is `off_limits` nor its annotation file is opened."""
-        pairing = Pairing(self._layout, self._index, self._options, wanted=wanted, off_limits=off_limits)
+    def read(
+        self, wanted: list[Path], *, off_limits: Collection[Path] = (), may_be_plain_audio: bool = False
+    ) -> Dataset:
+        """The wanted recordings. Neither one that is `off_limits` nor its annotation file is opened.
+
+        With `may_be_plain_audio`, a folder without any annotations is taken to hold no calls.
+        """
+        pairing = Pairing(
+            self._layout, self._index, self._labels, self._options, wanted=wanted, off_limits=off_limits
+        )
         annotations = pairing.pair(self._annotation_files(wanted))
         notices = self.splits.notices + pairing.notices
 
@@ -152,9 +229,10 @@ class DatasetReader:
             notices += _detector_notices(annotations.values())
             refuse_unread_tables(pairing.unused, [audio for audio in wanted if audio not in recordings])
 
-        keeps_unannotated = self._options.keep_unannotated or (
-            self._options.allow_no_calls and not recordings
+        may_lack_calls = self._options.allow_no_calls or (
+            may_be_plain_audio and not self._has_verdict_folders()
         )
+        keeps_unannotated = self._options.keep_unannotated or (may_lack_calls and not recordings)
         if not recordings and not keeps_unannotated:
             raise self._no_annotations_error(wanted, pairing.notices)
         if unannotated := [audio for audio in wanted if audio not in recordings]:
@@ -184,6 +262,11 @@ class DatasetReader:
         """The recording's folders, less any such as `train` that only names its split."""
         return tuple(name for name in self._layout.folders_of(audio) if split_called(name) is None)
 
+    def _has_verdict_folders(self) -> bool:
+        """A folder such as `Presence` shows that there are calls, under a label that was not asked for."""
+        names = {name for audio in self._layout.audio_files for name in self._folders_of(audio)}
+        return "yes" in map(_verdict_of_folder, names)
+
     def _without_boxes(self, audio: Path) -> Recording:
         site = "/".join(self._folders_of(audio))
         return Recording(name=self._layout.name_of(audio), audio=audio, annotations=None, boxes=[], site=site)
@@ -198,11 +281,10 @@ class DatasetReader:
             )
         clips = {}
         for audio in wanted:
-            folders = list(self._folders_of(audio))
-            depth = label_folders.depth_in(tuple(folders))
-            if depth is not None:
-                boxes = _whole_clip_boxes(audio, label=folders.pop(depth))
-                clips[audio] = replace(self._without_boxes(audio), boxes=boxes, site="/".join(folders))
+            if sorting := label_folders.sorting_of(self._folders_of(audio)):
+                clips[audio] = replace(
+                    self._without_boxes(audio), boxes=_whole_clip_boxes(audio, sorting), site=sorting.site
+                )
         return clips
 
     def _sorted_clip_notices(self, clips: Collection[Recording]) -> list[str]:
@@ -210,7 +292,8 @@ class DatasetReader:
             clip.name
             for clip in clips
             for box in clip.boxes
-            if box.end_s > _LONG_CLIP_S and any(map(box.has_label, self._labels))
+            if box.end_s > _LONG_CLIP_S and box.verdict in (None, "yes")
+            if any(verdict_of_labels(box.labels, label) == "yes" for label in self._labels)
         ]
         if not long_calls:
             return []
@@ -229,15 +312,26 @@ class DatasetReader:
 
 
 def _detector_notices(annotations: Collection[RecordingAnnotations]) -> list[str]:
-    paths = dict.fromkeys(found.path for found in annotations if found.is_detector_output)
-    if not paths:
-        return []
-    return [f"a detector wrote these annotations; unchecked, they prove nothing: {some_of(paths)}"]
+    by_detectors = [found for found in annotations if found.is_detector_output]
+    reviewed = {found.path for found in by_detectors if any(box.verdict for box in found.boxes)}
+    unreviewed = {found.path for found in by_detectors} - reviewed
+    notices = []
+    if unreviewed:
+        names = some_of(sorted(unreviewed))
+        notices.append(f"a detector wrote these annotations; unchecked, they prove nothing: {names}")
+    if reviewed:
+        names = some_of(sorted(reviewed))
+        notices.append(
+            f"a detector wrote these reviewed rows, so calls that it missed pass for background: {names}"
+        )
+    return notices
 
 
-def _whole_clip_boxes(audio: Path, label: str) -> list[Box]:
+def _whole_clip_boxes(audio: Path, sorting: _Sorting) -> list[Box]:
     """One box over the whole clip, or none if the clip cannot be read."""
     length_s = duration_s(audio)
     if length_s is None:
         return []
-    return [Box(start_s=0.0, end_s=length_s, labels=(label,), whole_clip=True)]
+    return [
+        Box(start_s=0.0, end_s=length_s, labels=(sorting.label,), verdict=sorting.verdict, whole_clip=True)
+    ]

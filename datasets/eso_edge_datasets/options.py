@@ -3,6 +3,10 @@
 import argparse
 from dataclasses import dataclass
 
+from eso_edge.cli.options import bounded
+
+_DEFAULT_MIN_CONFIDENCE = 0.5
+
 
 @dataclass(frozen=True, kw_only=True)
 class DatasetOptions:
@@ -16,6 +20,10 @@ class DatasetOptions:
     keep_unannotated: bool = False
     allow_no_calls: bool = False
     match_by_name: bool = False
+    min_confidence: float = _DEFAULT_MIN_CONFIDENCE
+    """A detector's rows below this are doubtful, unless a reviewer has confirmed them."""
+    channel: int | None = None
+    """The one channel that is used, counted from 1. Calls that were marked only on others are doubtful."""
 
 
 def add_dataset_options(parser: argparse.ArgumentParser, *, default_split: str) -> None:
@@ -35,6 +43,14 @@ def add_dataset_options(parser: argparse.ArgumentParser, *, default_split: str) 
     group.add_argument("--label-column", metavar="NAME", help="the column of a table that holds the labels")
     group.add_argument("--any-label", action="store_true", help="take every box for a call")
     group.add_argument(
+        "--min-confidence",
+        type=bounded(float, 0, 1),
+        default=_DEFAULT_MIN_CONFIDENCE,
+        metavar="P",
+        help="a detector's unreviewed rows are calls from this confidence up "
+        f"(default: {_DEFAULT_MIN_CONFIDENCE})",
+    )
+    group.add_argument(
         "--keep-unannotated",
         action="store_true",
         help="take a recording without annotations to hold no calls",
@@ -52,7 +68,7 @@ def add_dataset_options(parser: argparse.ArgumentParser, *, default_split: str) 
 
 
 def dataset_options(arguments: argparse.Namespace) -> DatasetOptions:
-    """The values of the options that `add_dataset_options` added."""
+    """The values of the options that `add_dataset_options` added, and of the command's own `--channel`."""
     return DatasetOptions(
         split=arguments.split,
         annotation_pattern=arguments.annotations,
@@ -61,4 +77,6 @@ def dataset_options(arguments: argparse.Namespace) -> DatasetOptions:
         keep_unannotated=arguments.keep_unannotated,
         allow_no_calls=arguments.allow_no_calls,
         match_by_name=arguments.match_by_name,
+        min_confidence=arguments.min_confidence,
+        channel=arguments.channel,
     )

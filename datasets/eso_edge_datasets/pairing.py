@@ -56,7 +56,7 @@ class RecordingAnnotations:
     def is_detector_output(self) -> bool:
         name = self.path.name.casefold()
         is_named_so = name.endswith(tuple(BOUT_SUFFIXES.values())) or ".birdnet." in name
-        return is_named_so or any(box.detected for box in self.boxes)
+        return is_named_so or any(box.confidence is not None for box in self.boxes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +80,7 @@ class Pairing:
         self,
         layout: Layout,
         index: AudioIndex,
+        labels: Collection[str],
         options: DatasetOptions,
         *,
         wanted: Collection[Path],
@@ -90,6 +91,7 @@ class Pairing:
         """The files that are about no recording here, as far as their names and headers tell."""
         self._layout = layout
         self._index = index
+        self._labels = labels
         self._options = options
         self._wanted = set(wanted)
         self._off_limits = set(off_limits)
@@ -149,7 +151,9 @@ class Pairing:
         )
 
     def _read(self, path: Path) -> list[Box]:
-        return read_annotations(path, self._options.label_column, needs_labels=not self._options.any_label)
+        return read_annotations(
+            path, self._options.label_column, labels=self._labels, needs_labels=not self._options.any_label
+        )
 
     def _has_firm_match_at_a_site(self, file: _AnnotationFile) -> bool:
         matches = list(file.named_in_rows.values()) or [file.named_for]

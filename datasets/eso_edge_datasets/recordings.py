@@ -1,6 +1,6 @@
 """What loading a dataset gives: recordings with their boxes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from eso_edge.audio.reader import AudioFile
@@ -23,6 +23,11 @@ class Recording:
     site: str = ""
     """Its folder within the dataset, less any folder that names a label or a split. Empty at the top."""
 
+    @property
+    def is_sorted_clip(self) -> bool:
+        """Whether it is labelled only as a whole, so that nobody has said where in it a call is."""
+        return any(box.whole_clip for box in self.boxes)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
@@ -42,6 +47,10 @@ class TrainingSet:
     """Empty unless a dataset has a validation list or folder of its own."""
     calls: dict[str, list[Box]]
     """The boxes that are calls of the species, by the name of each recording in either list."""
+    doubtful: dict[str, list[Box]] = field(default_factory=dict)
+    """Likewise, the boxes that may be calls. They are to be learned neither as calls nor as background."""
+    non_calls: dict[str, list[Box]] = field(default_factory=dict)
+    """Likewise, rejected boxes and those of other sounds. A call or a doubtful box may overlap one."""
     notices: list[str]
 
 

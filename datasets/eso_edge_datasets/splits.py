@@ -44,6 +44,10 @@ class Splits:
                 self._in_folders[split].append(audio)
         self._names = list(self._lists or self._in_folders)
 
+    @property
+    def is_divided(self) -> bool:
+        return bool(self._names)
+
     def for_testing(self, split: str | None) -> list[Path]:
         """The recordings to evaluate on: by default the test part, or all if the dataset is not divided."""
         if split is not None:

@@ -14,13 +14,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eso_edge.core.settings import BoutRules, Doubles, Flags, Floats
-from eso_edge.spans import TOLERANCE_S, longer_than, midpoints, touch_any, window_spans
+from eso_edge.spans import NO_SPANS, TOLERANCE_S, Integers, longer_than, midpoints, touch_any, window_spans
 from eso_edge_datasets.counting import Counts, ScoringRules, judge, true_and_false_positives
-
-Integers = NDArray[np.int64]
 
 # The table is cut into pieces of this many cells, so that a long recording takes little memory.
 _MAX_CELLS = 200_000
@@ -31,7 +28,7 @@ def sweep(
     duration_s: float,
     calls: Doubles,
     rules: ScoringRules,
-    counted: Flags,
+    doubtful: Doubles = NO_SPANS,
     *,
     thresholds: Sequence[float],
     min_windows: Sequence[int],
@@ -49,10 +46,10 @@ def sweep(
         some_thresholds = distinct[first : first + rows_at_once]
         if rules.counting == "eso":
             piece = _count_as_package(
-                probabilities, duration_s, calls, counted, rules, some_thresholds, min_windows
+                probabilities, duration_s, calls, doubtful, rules, some_thresholds, min_windows
             )
         else:
-            piece = _count_as_documented(scores, calls, counted, rules, some_thresholds, min_windows)
+            piece = _count_all_at_once(scores, calls, doubtful, rules, some_thresholds, min_windows)
         pieces.append(piece)
     return np.concatenate(pieces, axis=1)[:, position]
 
@@ -101,10 +98,10 @@ class _Runs:
         return np.asarray(np.sum(started > ended, axis=1))
 
 
-def _count_as_documented(
+def _count_all_at_once(
     scores: Doubles,
     calls: Doubles,
-    counted: Flags,
+    doubtful: Doubles,
     rules: ScoringRules,
     thresholds: Doubles,
     min_windows: Sequence[int],
@@ -112,14 +109,13 @@ def _count_as_documented(
     minimum_overlap_s = rules.minimum_overlap_s
     positive = scores > thresholds[:, None]
     runs = _Runs.find(positive, rules.window_s)
-    is_true, is_false = true_and_false_positives(runs.spans, calls, counted, minimum_overlap_s)
+    is_true, is_false = true_and_false_positives(runs.spans, calls, doubtful, minimum_overlap_s)
     can_overlap_enough = longer_than(runs.spans, minimum_overlap_s)
-    counted_calls = calls[counted]
-    is_long_call = longer_than(counted_calls, minimum_overlap_s)
-    short_calls_middles = midpoints(counted_calls[~is_long_call])
+    is_long_call = longer_than(calls, minimum_overlap_s)
+    short_calls_middles = midpoints(calls[~is_long_call])
 
     back_to_back_s = np.arange(0, len(scores), rules.window_s)
-    has_call = touch_any(window_spans(back_to_back_s, rules.window_s), calls)
+    has_call = touch_any(window_spans(back_to_back_s, rules.window_s), np.concatenate([calls, doubtful]))
     true_negatives = np.sum(~positive[:, back_to_back_s[~has_call]], axis=1)
 
     counts = np.empty((len(min_windows), len(thresholds), len(Counts._fields)), np.int64)
@@ -127,14 +123,21 @@ def _count_as_documented(
         is_bout = runs.windows >= minimum
         bouts = runs.where(is_bout)
         long_enough = runs.where(is_bout & can_overlap_enough)
-        long_calls_found = long_enough.count_touched(counted_calls[is_long_call], minimum_overlap_s)
+        long_calls_found = long_enough.count_touched(calls[is_long_call], minimum_overlap_s)
+        calls_found = long_calls_found + bouts.count_touched(short_calls_middles)
+        if rules.counting == "calls":
+            hits = calls_found
+            misses = len(calls) - calls_found
+        else:
+            hits = runs.sum_by_row(is_bout & is_true)
+            misses = len(calls) - bouts.count_touched(calls)
         columns = {
-            "tp": runs.sum_by_row(is_bout & is_true),
+            "tp": hits,
             "fp": runs.sum_by_row(is_bout & is_false),
-            "fn": len(counted_calls) - bouts.count_touched(counted_calls),
+            "fn": misses,
             "tn": true_negatives,
-            "calls": len(counted_calls),
-            "calls_found": long_calls_found + bouts.count_touched(short_calls_middles),
+            "calls": len(calls),
+            "calls_found": calls_found,
             "windows": len(scores),
             "windows_in_bouts": bouts.sum_by_row(bouts.windows),
         }
@@ -147,7 +150,7 @@ def _count_as_package(
     probabilities: Floats,
     duration_s: float,
     calls: Doubles,
-    counted: Flags,
+    doubtful: Doubles,
     rules: ScoringRules,
     thresholds: Doubles,
     min_windows: Sequence[int],
@@ -165,6 +168,6 @@ def _count_as_package(
             key = (spans[row_runs.windows >= minimum].tobytes(), last_is_shortest)
             if key not in judged:
                 these_rules = replace(rules, bouts=BoutRules(threshold, minimum))
-                judged[key] = judge(probabilities, duration_s, calls, these_rules, counted).counts
+                judged[key] = judge(probabilities, duration_s, calls, these_rules, doubtful).counts
             counts[index, row] = judged[key]
     return counts

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eso_edge.core.settings import Doubles, Flags, Floats
-from eso_edge.spans import TOLERANCE_S, touch_any, window_spans
+from eso_edge.spans import NO_SPANS, TOLERANCE_S, touch_any, window_spans
 
 POSITIVE = 1
 NEGATIVE = 0
@@ -18,15 +18,20 @@ POSITIVE_SHARE = 0.6
 
 
 def label_windows(
-    starts_s: NDArray[np.number], window_s: float, calls: Doubles, dead: Flags | None = None
+    starts_s: NDArray[np.number],
+    window_s: float,
+    calls: Doubles,
+    dead: Flags | None = None,
+    doubtful: Doubles = NO_SPANS,
 ) -> NDArray[np.int8]:
     """`POSITIVE`, `NEGATIVE` or `LEFT_OUT` for each window. `starts_s` ascend, at any spacing.
 
     A window that touches no call is negative. One that holds only the edge of a call is left out,
-    since neither answer would be wrong. So is a dead one, which no model is asked about.
+    since neither answer would be wrong. So is one that touches only a `doubtful` box, and a dead one, which
+    no model is asked about.
     """
     labels = np.full(len(starts_s), NEGATIVE, np.int8)
-    labels[touch_any(window_spans(starts_s, window_s), calls)] = LEFT_OUT
+    labels[touch_any(window_spans(starts_s, window_s), np.concatenate([calls, doubtful]))] = LEFT_OUT
 
     needed_s = POSITIVE_SHARE * np.minimum(calls[:, 1] - calls[:, 0], window_s)
     earliest_start_s = calls[:, 0] + needed_s - window_s
@@ -58,10 +63,14 @@ class LabelledScores:
 
 
 def window_scores(
-    probabilities: Floats, window_s: float, calls: Doubles, dead: Flags | None = None
+    probabilities: Floats,
+    window_s: float,
+    calls: Doubles,
+    dead: Flags | None = None,
+    doubtful: Doubles = NO_SPANS,
 ) -> LabelledScores:
     """Sort the probabilities of one recording's windows, which start at 0, 1, 2, ... seconds."""
-    labels = label_windows(np.arange(len(probabilities)), window_s, calls, dead)
+    labels = label_windows(np.arange(len(probabilities)), window_s, calls, dead, doubtful)
     return LabelledScores(
         positives=probabilities[labels == POSITIVE],
         negatives=probabilities[labels == NEGATIVE],

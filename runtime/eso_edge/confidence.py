@@ -1,7 +1,7 @@
 """Confidence intervals, all of 95 %.
 
 The bootstrap serves any figure that is a function of sums, such as F1 or a mean. Wilson's interval serves a
-share, from one random sample or from a sample of each of several strata.
+share, from one random sample or from a sample of each of several strata. Poisson's serves a count of events.
 """
 
 import math
@@ -108,3 +108,16 @@ def _wilson_low(share: float, sample: float) -> float:
     corrected = max(0.0, share - 0.5 / sample)
     spread = _Z * math.sqrt(corrected * (1 - corrected) / sample + (_Z / (2 * sample)) ** 2)
     return max(0.0, (corrected + _Z**2 / (2 * sample) - spread) / (1 + _Z**2 / sample))
+
+
+def poisson_interval(count: int) -> tuple[float, float]:
+    """For the expected number of independent events, by Byar's approximation of the exact interval.
+
+    >>> [round(end, 1) for end in poisson_interval(0) + poisson_interval(10)]
+    [0.0, 3.7, 4.8, 18.4]
+    """
+
+    def end(events: int, deviations: float) -> float:
+        return events * (1 - 1 / (9 * events) + deviations / (3 * math.sqrt(events))) ** 3
+
+    return end(count, -_Z) if count else 0.0, end(count + 1, _Z)

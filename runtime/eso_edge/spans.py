@@ -18,6 +18,8 @@ from eso_edge.core.settings import Doubles, Flags
 
 Integers = NDArray[np.int64]
 
+NO_SPANS: Doubles = np.empty((0, 2))
+
 SECOND_MS = 1000
 HOUR_MS = 3600 * SECOND_MS
 DAY_MS = 24 * HOUR_MS

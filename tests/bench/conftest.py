@@ -21,10 +21,11 @@ def folder(tmp_path):
 
 @pytest.fixture
 def evaluate(cli, example_models, tmp_path):
-    """Run a command on a dataset. The outcome also has `folder` and, if it was written, `metrics`."""
+    """Run a command on one dataset or a list. The outcome also has `folder` and, if written, `metrics`."""
 
     def run(dataset, *options, models=example_models, command=("evaluate", "--no-report")):
-        outcome = cli(*command, models, dataset, "-o", tmp_path / "run", *options)
+        datasets = dataset if isinstance(dataset, list) else [dataset]
+        outcome = cli(*command, models, *datasets, "-o", tmp_path / "run", *options)
         outcome.folder = tmp_path / "run"
         if (outcome.folder / "metrics.json").exists():
             outcome.metrics = json.loads((outcome.folder / "metrics.json").read_text())

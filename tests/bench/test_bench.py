@@ -51,7 +51,7 @@ def test_another_machine_is_never_passed_off_as_the_board(evaluate, folder):
         *outcome.folder.rglob("events.*"),
         outcome.folder / "report.html",
     ]
-    assert [b"NOT a pi4" in path.read_bytes() for path in outputs] == [True] * 8
+    assert [b"NOT a pi4" in path.read_bytes() for path in outputs] == [True] * 9
     for figures in outcome.metrics.values():
         assert list(figures["backends"]) == ["onnx", "tflite"]
         for case in figures["backends"].values():

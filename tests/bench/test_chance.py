@@ -27,10 +27,10 @@ def results(example_models, tmp_path_factory):
     random = np.random.default_rng(5)
     detectors["always"].network = lambda images: np.ones(len(images), np.float32)
     detectors["coin"].network = lambda images: random.random(len(images), np.float32)
-    options = EvaluationOptions(counting="documented", overlap=None, channel=None, dataset=DatasetOptions())
-    evaluation = evaluate(detectors, load_test_set(folder, [LABEL], options.dataset), options)
+    options = EvaluationOptions(counting="calls", overlap=None, channel=None, dataset=DatasetOptions())
+    evaluation = evaluate(detectors, [load_test_set(folder, [LABEL], options.dataset)], options)
     cases = case_results(evaluation, dict.fromkeys(detectors, bundle))
-    return RunResults(dataset_folder=folder, evaluation=evaluation, cases_by_backend={"onnx": cases})
+    return RunResults(evaluation=evaluation, cases_by_backend={"onnx": cases})
 
 
 def test_a_detector_that_always_fires_has_the_best_f1_and_is_exposed(results):

@@ -297,7 +297,7 @@ def test_any_number_of_processes_gives_the_same_results(evaluate, folder):
         assert outcome.metrics["baseline"]["by_file"]["long.wav"]["windows"] > 990
         paths = [*outcome.folder.glob("*.csv"), *outcome.folder.glob("*.txt")]
         tables.append({path.name: path.read_bytes() for path in paths})
-    assert len(tables[0]) == 8
+    assert len(tables[0]) == 9
     assert tables[0] == tables[1]
 
 

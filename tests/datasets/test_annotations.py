@@ -10,7 +10,8 @@ from eso_edge.errors import EsoEdgeError
 from eso_edge.files.cells import split_rows
 from eso_edge.formats import SUFFIXES, write_detections
 from eso_edge.formats.rows import Detection, Source
-from eso_edge_datasets.annotations import Box, read_annotations
+from eso_edge_datasets.annotations import read_annotations
+from eso_edge_datasets.annotations.labels import verdict_of_labels
 
 RAVEN = "Selection\tView\tBegin Time (s)\tEnd Time (s)"
 
@@ -142,9 +143,9 @@ def test_what_a_spreadsheet_quotes_is_split_back(rows, separator):
 def test_birdnet_labels_match_by_either_name(tmp_path):
     (tmp_path / "a.txt").write_text("3.0\t6.0\tStrix aluco_Tawny Owl\t0.72\n")
     (box,) = read_annotations(tmp_path / "a.txt")
-    assert box.has_label("tawny owl")
-    assert box.has_label("Strix aluco")
-    assert box.detected
+    assert verdict_of_labels(box.labels, "tawny owl") == "yes"
+    assert verdict_of_labels(box.labels, "Strix aluco") == "yes"
+    assert box.confidence == 0.72
 
 
 @pytest.mark.parametrize(
@@ -175,12 +176,12 @@ def test_an_empty_label_track_has_no_calls(read):
     assert read("", "a.txt") == []
 
 
-def test_svl_keeps_full_confidence_and_reads_past_an_empty_label(read):
+def test_svl_takes_the_rating_off_a_label_and_reads_past_an_empty_label(read):
     points = "".join(
         f'<point frame="100" duration="50" label="{label}"/>' for label in ("", "owl,10", "owl,5", " Owl ")
     )
     layer = f'<sv><data><model sampleRate="100" dataset="0"/><dataset id="0">{points}</dataset></data></sv>'
-    assert read(layer, "a.svl") == [(1, 1.5), (1, 1.5, "owl"), (1, 1.5, "owl,5"), (1, 1.5, "Owl")]
+    assert read(layer, "a.svl") == [(1, 1.5), (1, 1.5, "owl"), (1, 1.5, "owl"), (1, 1.5, "Owl")]
 
 
 @pytest.mark.parametrize(
@@ -201,5 +202,5 @@ def test_a_broken_file_is_named(read, name, text):
 
 @pytest.mark.parametrize("typed", [" HÉRON  bleu", "he\u0301ron\xa0bleu", "héron bleu.", "héron bleu\u200b"])
 def test_a_label_matches_however_it_was_typed(typed):
-    assert Box(0, 1, (typed,)).has_label("Héron bleu")
-    assert not Box(0, 1, (f"no-{typed}",)).has_label("Héron bleu")
+    assert verdict_of_labels((typed,), "Héron bleu") == "yes"
+    assert verdict_of_labels((f"no-{typed}",), "Héron bleu") is None

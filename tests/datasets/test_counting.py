@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from eso_edge.core.bouts import find_bouts
 from eso_edge.core.settings import BoutRules
-from eso_edge.spans import overlap_any
+from eso_edge.spans import NO_SPANS, overlap_any
 from eso_edge_datasets.counting import Counts, ScoringRules, judge
 from eso_edge_datasets.sweep import sweep
 
@@ -43,10 +43,23 @@ def test_documented_counting_as_worked_out_on_paper(positive, calls, tp_fp_fn_tn
     assert (counts[:4], counts.calls_found) == (tp_fp_fn_tn, found)
 
 
-def test_a_bout_on_a_call_that_another_recording_counts_is_neither_true_nor_false():
+def test_a_bout_on_a_doubtful_box_is_neither_true_nor_false():
     rules = ScoringRules(BoutRules(0.8, 2), 4, 0.25)
     scores = np.array([1, 1, 0, 0, 0, 0], np.float32)
-    assert judge(scores, 9, np.array([[0.0, 3.0]]), rules, np.array([False])).counts[:3] == (0, 0, 0)
+    assert judge(scores, 9, NO_SPANS, rules, np.array([[0.0, 3.0]])).counts[:3] == (0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("positive", "calls", "tp_fp_fn"),
+    [
+        pytest.param([4, 5], [(5, 5.2), (6, 6.2), (7, 7.2), (15, 15.2)], (3, 0, 1), id="one box a note"),
+        pytest.param([0, 1, 3, 4], [(2, 7)], (1, 0, 0), id="two bouts, one call"),
+        pytest.param([4, 5], [(8, 11)], (0, 1, 1), id="a call that is touched too briefly is a miss"),
+    ],
+)
+def test_by_default_every_call_is_a_hit_or_a_miss(positive, calls, tp_fp_fn):
+    assert ScoringRules(BoutRules(0.8, 2), 4, 0.25).counting == "calls"
+    assert count(positive, calls, "calls")[:3] == tp_fp_fn
 
 
 def test_the_package_misses_a_call_late_in_a_long_bout():
@@ -113,21 +126,27 @@ def test_documented_counting_agrees_with_comparing_every_pair(recording):
 
 
 @settings(max_examples=150)
-@given(recordings, st.sampled_from(["documented", "eso"]), st.sampled_from([0, 0.1, 0.25, 1]), st.booleans())
+@given(
+    recordings,
+    st.sampled_from(["calls", "documented", "eso"]),
+    st.sampled_from([0, 0.1, 0.25, 1]),
+    st.booleans(),
+)
 def test_the_sweep_equals_judging_under_each_rule(recording, counting, overlap, count_all):
     scores, duration_s, calls = arrays(recording)
-    counted = (np.arange(len(calls)) % 2 == 0) | count_all
+    is_sure = (np.arange(len(calls)) % 2 == 0) | count_all
+    calls, doubtful = calls[is_sure], calls[~is_sure]
     thresholds = [0, 0.2, 0.49, 0.5, 0.7, 0.95, 1]
 
     def rules(threshold, min_windows):
         return ScoringRules(BoutRules(threshold, min_windows), 4, overlap, counting)
 
     expected = [
-        [list(judge(scores, duration_s, calls, rules(at, minimum), counted).counts) for at in thresholds]
+        [list(judge(scores, duration_s, calls, rules(at, minimum), doubtful).counts) for at in thresholds]
         for minimum in (1, 3, 2)
     ]
     swept = sweep(
-        scores, duration_s, calls, rules(0.8, 2), counted, thresholds=thresholds, min_windows=(1, 3, 2)
+        scores, duration_s, calls, rules(0.8, 2), doubtful, thresholds=thresholds, min_windows=(1, 3, 2)
     )
     assert swept.tolist() == expected
 
@@ -138,5 +157,5 @@ def test_the_sweep_takes_a_recording_with_no_windows_or_with_hours_of_them(windo
     calls = np.array([[1, 2.5], [900.2, 900.4], [29_000, 29_010]])
     rules = ScoringRules(BoutRules(0.8, 2), 4, 0.25)
     thresholds = [step / 10 for step in range(10)]
-    swept = sweep(scores, windows + 3, calls, rules, np.ones(3, bool), thresholds=thresholds, min_windows=[2])
+    swept = sweep(scores, windows + 3, calls, rules, thresholds=thresholds, min_windows=[2])
     assert swept[0, 8].tolist() == list(judge(scores, windows + 3, calls, rules).counts)

@@ -13,6 +13,7 @@ from eso_edge_bench.results import CaseResult, RunResults
 from eso_edge_bench.scoring.accuracy import Accuracy, SweepPoint
 from eso_edge_bench.scoring.cautions import short_calls
 from eso_edge_bench.scoring.changes import Change
+from eso_edge_datasets.planning import NIGHT_HOURS, Expected
 
 FORMAT_VERSION = 1
 JsonObject = dict[str, Any]
@@ -34,6 +35,7 @@ def metrics_json(results: RunResults) -> dict[str, JsonObject]:
                 "coin": _chance_json(case.chance.coin),
                 "always_fires": _chance_json(case.chance.always),
             },
+            "plan": plan_json(case),
             "false_alarms_by_label": case.false_alarms_by_label,
             "backends": backends,
             "run": run,
@@ -64,6 +66,31 @@ def sweep_point_json(point: SweepPoint) -> JsonObject:
         **point.counts.figures(),
         "false_alarms_per_hour": point.false_alarms_per_hour,
     }
+
+
+def plan_json(case: CaseResult) -> list[JsonObject]:
+    rows = []
+    for threshold, outlook in case.plan.items():
+        counts = outlook.counts
+        row = {
+            "threshold": threshold,
+            "calls": counts.calls,
+            "calls_found": counts.calls_found,
+            **_expected_json("share_of_calls_found", outlook.share_found),
+            "false_alarms": counts.fp,
+            **_expected_json("false_alarms_per_night", outlook.false_alarms_a_night),
+            "night_hours": NIGHT_HOURS,
+            "share_in_bouts": counts.share_in_bouts,
+        }
+        rows.append(row)
+    return rows
+
+
+def _expected_json(key: str, expected: Expected | None) -> JsonObject:
+    keys = (key, f"{key}_low", f"{key}_high")
+    if expected is None:
+        return dict.fromkeys(keys)
+    return dict(zip(keys, (expected.value, expected.low, expected.high), strict=True))
 
 
 def _chance_json(accuracy: Accuracy) -> JsonObject:

@@ -4,7 +4,6 @@ Every row of figures names the machine, so that it survives being pasted elsewhe
 over the test files laid end to end.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from statistics import fmean
 from typing import TextIO
@@ -17,10 +16,11 @@ from eso_edge.files.tables import table_writer
 from eso_edge.formats import write_detections
 from eso_edge.formats.rows import Detection
 from eso_edge_bench.outputs.comparison_table import comparison_table, detection_cell
-from eso_edge_bench.outputs.metrics import accuracy_json, sweep_point_json
+from eso_edge_bench.outputs.metrics import accuracy_json, plan_json, sweep_point_json
 from eso_edge_bench.results import RunResults
 from eso_edge_bench.scoring.accuracy import labels_under_false_alarms
 from eso_edge_bench.scoring.evaluation import FileResult, ModelResult
+from eso_edge_datasets.counting import probabilities_over
 
 CellsByColumn = dict[str, object]
 Table = Callable[[RunResults], Iterator[CellsByColumn]]
@@ -90,6 +90,12 @@ def _sweep(results: RunResults) -> Iterator[CellsByColumn]:
             yield {"bundle": case.name, **sweep_point_json(point)}
 
 
+def _plan(results: RunResults) -> Iterator[CellsByColumn]:
+    for case in results.cases:
+        for row in plan_json(case):
+            yield {"bundle": case.name, **row}
+
+
 def _memory(results: RunResults) -> Iterator[CellsByColumn]:
     for backend, cases in results.cases_by_backend.items():
         for case in cases:
@@ -107,6 +113,7 @@ def _memory(results: RunResults) -> Iterator[CellsByColumn]:
 
 EVALUATION_TABLES: dict[str, Table] = {
     "summary.csv": _summary,
+    "plan.csv": _plan,
     "by_site.csv": _by_site,
     "by_file.csv": _by_file,
     "sweep.csv": _sweep,
@@ -143,11 +150,11 @@ def _misses(result: FileResult, model: ModelResult) -> Iterator[Detection]:
     manifest = model.detector.manifest
     band_hz = heard_range_hz(manifest.features)
     judgement = result.judgement
-    for index in np.flatnonzero(result.counted & (judgement.false_negative | ~judgement.found)):
+    for index in np.flatnonzero(judgement.false_negative | ~judgement.found):
         call = result.calls[index]
-        # The windows that hear any of the call show how near a miss it was.
-        first_window = max(0, math.floor(call.start_s) - model.rules.window_s + 1)
-        probabilities = result.probabilities[first_window : math.ceil(call.end_s)].tolist()
+        probabilities = probabilities_over(
+            result.probabilities, call.start_s, call.end_s, model.rules.window_s
+        ).tolist()
         bout = Bout(
             start_s=call.start_s,
             end_s=call.end_s,

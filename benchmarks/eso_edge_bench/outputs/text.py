@@ -17,6 +17,7 @@ from eso_edge_bench.outputs.comparison_table import (
     number,
 )
 from eso_edge_bench.outputs.measures import DETECTION, HEADLINE, Measure
+from eso_edge_bench.outputs.plan import PLAN_HEADINGS, conclusion, describe_length, plan_rows
 from eso_edge_bench.results import CaseResult, RunResults
 from eso_edge_bench.scoring.changes import Change, Estimate
 
@@ -26,6 +27,7 @@ _F1_ALONE = {
     "lower F1 alone": "lower F1 alone, which the ranking of windows does not bear out",
 }
 _COUNTED_AS = {
+    "calls": "each call is a hit or a miss",
     "documented": "documented counting, as in ESO's manual",
     "eso": "eso counting, as in that package's code",
 }
@@ -38,8 +40,7 @@ _ADDED_POWER_OF_A_BUSY_CORE = 2
 
 def describe_test(results: RunResults) -> str:
     reference = results.cases[0]
-    minutes = results.evaluation.audio_s / 60
-    length = f"{minutes:.1f} min" if minutes < 120 else f"{minutes / 60:,.1f} h"
+    length = describe_length(results.evaluation.audio_s)
     files = counted(reference.accuracy.files, "file")
     calls = counted(reference.accuracy.counts.calls, "call")
     return (
@@ -48,7 +49,7 @@ def describe_test(results: RunResults) -> str:
     )
 
 
-def conclusions(results: RunResults) -> Iterator[str]:
+def comparisons(results: RunResults) -> Iterator[str]:
     """What may be said of each model against the first, in sentences without their full stops."""
     reference = results.cases[0]
     for case in results.cases:
@@ -71,9 +72,14 @@ def _describe_change(measure: Measure, change: Change, difference: float) -> str
 
 
 def summary(results: RunResults) -> str:
-    """All that the terminal shows: the test, the tables, and what may be concluded."""
+    """All that the terminal shows: the conclusion, the test, the tables, and how the models compare."""
     cases = results.cases
-    blocks = [[describe_test(results), f"ran on {results.machine}"], _detection_table(cases)]
+    blocks = [
+        conclusion(results),
+        _plan_table(cases),
+        [describe_test(results), f"ran on {results.machine}"],
+        _detection_table(cases),
+    ]
     if len(cases[0].by_site) > 1:
         blocks.append(_site_table(cases))
     for backend, backend_cases in results.cases_by_backend.items():
@@ -89,7 +95,7 @@ def summary(results: RunResults) -> str:
         if case.false_alarms_by_label:
             labels = (f"{label} ({count})" for label, count in case.false_alarms_by_label.items())
             closing.append(f"False alarms of {case.name} overlap: {some_of(labels)}")
-    closing += conclusions(results)
+    closing += comparisons(results)
     battery = battery_sentence(cases)
     if battery:
         closing.append(battery)
@@ -108,6 +114,15 @@ def _explain_always_firing(cases: Sequence[CaseResult]) -> list[str]:
                 "compare by window AUC and average precision"
             ]
     return []
+
+
+def _plan_table(cases: Sequence[CaseResult]) -> list[str]:
+    rows = [["Model", *PLAN_HEADINGS]]
+    for case in cases:
+        for row in plan_rows(case):
+            threshold = f"{row.threshold} (in use)" if row.is_in_use else row.threshold
+            rows.append([case.name, threshold, *map(_cell_text, row.cells)])
+    return _aligned(rows)
 
 
 def _detection_table(cases: Sequence[CaseResult]) -> list[str]:

@@ -57,8 +57,7 @@ class _Subject:
 @contextmanager
 def drawing_lead_pictures(cases: Sequence[CaseResult], jobs: int) -> Iterator[WaitForPictures]:
     """They take as long as all other outputs together, so a second process draws them during the block."""
-    # A baseline hears everything, so its bands are shown only where it is alone.
-    subjects = [_subject(case) for case in cases if case.manifest.kind != "baseline" or len(cases) == 1]
+    subjects = [_subject(case) for case in cases]
     # A worker that is not forked would take as long to start as to draw.
     if jobs == 1 or not WORKERS_ARE_FORKED:
         yield partial(_draw_all, subjects)

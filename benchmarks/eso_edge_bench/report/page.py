@@ -1,4 +1,4 @@
-"""Fill the report's template. Pictures go inside the page, and users' text stays text."""
+"""Fill the report's template. Pictures and sounds go inside the page, and users' text stays text."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from eso_edge.confidence import RESAMPLES
+from eso_edge.core.mel import bands_hz
 from eso_edge.errors import needs_extra
+from eso_edge.spans import Timed
 from eso_edge.times import iso_time
 from eso_edge_bench.outputs.comparison_table import (
     PAPER_CHANGES,
@@ -18,16 +20,19 @@ from eso_edge_bench.outputs.comparison_table import (
     number,
 )
 from eso_edge_bench.outputs.measures import HEADLINE
-from eso_edge_bench.outputs.text import battery_sentence, conclusions, describe_test
+from eso_edge_bench.outputs.plan import PLAN_HEADINGS, conclusion, plan_rows
+from eso_edge_bench.outputs.text import battery_sentence, comparisons, describe_test
 from eso_edge_bench.report.lead_picture import WaitForPictures
 from eso_edge_bench.report.plots import bundle_colours, memory_plots, precision_recall_plot, threshold_plots
 from eso_edge_bench.results import CaseResult, RunResults
-from eso_edge_bench.scoring.accuracy import SweepPoint
+from eso_edge_bench.scoring.accuracy import SweepPoint, labels_under_false_alarms
 from eso_edge_bench.scoring.changes import RANKING_RESAMPLES
-from eso_edge_datasets.counting import Counts
+from eso_edge_bench.scoring.evaluation import FileResult
+from eso_edge_datasets.counting import Counts, probabilities_over
 
 with needs_extra("evaluate"):
     from eso_edge.report.page import load_template
+    from eso_edge.report.sounds import Example, PlayableExample, playable
 
 _MAX_ROWS_SHOWN = 200
 _MAX_LABELS_SHOWN = 12
@@ -48,7 +53,11 @@ def render_report(results: RunResults, wait_for_lead_pictures: WaitForPictures) 
         test=describe_test(results),
         headlines=[(row_by_key[measure.key], chance_cells(measure, cases)) for measure in HEADLINE],
         cost_headlines=[row_by_key[key] for key in _COST_HEADLINES if key in row_by_key],
-        conclusions=list(conclusions(results)),
+        conclusion=conclusion(results),
+        plan_headings=PLAN_HEADINGS,
+        plan_rows=plan_rows,
+        comparisons=list(comparisons(results)),
+        errors=[_worst_errors(case) for case in results.cases_to_deploy],
         battery=battery_sentence(cases),
         paper_species=list(PAPER_CHANGES),
         paper_rows=beside_the_paper(cases, rows),
@@ -85,6 +94,45 @@ def _by_section(rows: Sequence[ComparisonRow]) -> dict[str, list[ComparisonRow]]
     for row in rows:
         sections[row.section].append(row)
     return sections
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WorstErrors:
+    """A model's misses with the lowest scores, and its false alarms with the highest."""
+
+    case: CaseResult
+    misses: list[PlayableExample]
+    false_alarms: list[PlayableExample]
+
+
+def _worst_errors(case: CaseResult) -> _WorstErrors:
+    window_s = case.model.rules.window_s
+    misses = []
+    false_alarms = []
+    for file in case.model.files:
+        judgement = file.judgement
+        for call, is_found in zip(file.calls, judgement.found, strict=True):
+            if not is_found:
+                probabilities = probabilities_over(file.probabilities, call.start_s, call.end_s, window_s)
+                misses.append(_example(file, call, float(probabilities.max(initial=0)), []))
+        for bout, labels in zip(judgement.false_alarms, labels_under_false_alarms(file), strict=True):
+            false_alarms.append(_example(file, bout, bout.max_probability, labels))
+    misses.sort(key=lambda example: example.probability)
+    false_alarms.sort(key=lambda example: -example.probability)
+    bands = bands_hz(case.manifest.features)
+    return _WorstErrors(case=case, misses=playable(misses, bands), false_alarms=playable(false_alarms, bands))
+
+
+def _example(file: FileResult, span: Timed, probability: float, other_labels: list[str]) -> Example:
+    return Example(
+        audio=file.recording.audio,
+        channel=file.source.channel,
+        name=file.recording.name,
+        start_s=span.start_s,
+        end_s=span.end_s,
+        probability=probability,
+        other_labels=other_labels,
+    )
 
 
 @dataclass(frozen=True)

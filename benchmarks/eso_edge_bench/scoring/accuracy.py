@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eso_edge.core.settings import BoutRules, Floats
-from eso_edge.spans import spans_of, touch_any
+from eso_edge.spans import Integers, spans_of, touch_any
 from eso_edge_bench.scoring.evaluation import FileResult, ModelResult
 from eso_edge_datasets.annotations import Box
+from eso_edge_datasets.calls import NO_LABEL
 from eso_edge_datasets.counting import Counts, ScoringRules, judge, share
+from eso_edge_datasets.planning import Outlook, outlook
 from eso_edge_datasets.sweep import sweep
 from eso_edge_datasets.windows import LabelledScores, auc, average_precision
 
@@ -23,10 +25,10 @@ _COIN_WINDOWS = 100_000
 _MAX_COIN_ROUNDS = 50
 
 TOP_FOLDER = "."
-NO_LABEL = "(no label)"
 NOTHING_ANNOTATED = "(nothing annotated)"
 
 _THRESHOLDS = (*(step / 100 for step in range(1, 100)), 0.995, 0.999)
+_PLANNED_THRESHOLDS = (0.5, 0.8, 0.9, 0.95, 0.99)
 _MIN_WINDOWS = (1, 2, 3, 4, 5)
 
 
@@ -37,7 +39,7 @@ class Accuracy:
     counts: Counts
     files: int
     listened_s: float
-    """The recordings' length, less dead audio."""
+    """The time in which a false alarm could be counted."""
     positive_windows: int
     negative_windows: int
     average_precision: float | None
@@ -86,7 +88,9 @@ def chance_of(files: Sequence[FileResult], rules: ScoringRules) -> Chance:
     def count(file: FileResult, probabilities: Floats) -> Counts:
         probabilities[file.dead] = 0
         calls = spans_of(file.calls)
-        return judge(probabilities, file.source.duration_s, calls, at_one_half, file.counted).counts
+        return judge(
+            probabilities, file.source.duration_s, calls, at_one_half, spans_of(file.doubtful)
+        ).counts
 
     always = Counts.total(count(file, np.ones_like(file.probabilities)) for file in files)
     random = np.random.default_rng(0)
@@ -132,20 +136,12 @@ def by_bout_rule(model: ModelResult) -> list[SweepPoint]:
     min_windows.append(own.min_windows)
     totals = np.zeros((len(min_windows), len(thresholds), len(Counts._fields)), np.int64)
     for file in model.files:
-        totals += sweep(
-            file.probabilities,
-            file.source.duration_s,
-            spans_of(file.calls),
-            model.rules,
-            file.counted,
-            thresholds=thresholds,
-            min_windows=min_windows,
-        )
+        totals += _sweep_file(file, model.rules, thresholds, min_windows)
 
     listened_s = sum(file.listened_s for file in model.files)
     points = []
-    for minimum, by_threshold in zip(min_windows, totals.tolist(), strict=True):
-        for threshold, fields in zip(thresholds, by_threshold, strict=True):
+    for minimum, rows in zip(min_windows, totals.tolist(), strict=True):
+        for threshold, fields in zip(thresholds, rows, strict=True):
             counts = Counts(*fields)
             point = SweepPoint(
                 rules=BoutRules(threshold, minimum),
@@ -154,6 +150,34 @@ def by_bout_rule(model: ModelResult) -> list[SweepPoint]:
             )
             points.append(point)
     return points
+
+
+def by_threshold(model: ModelResult) -> dict[float, Outlook]:
+    """What to expect of a few rising thresholds and of the model's own, at its own `min_windows`."""
+    own = model.rules.bouts
+    thresholds = sorted({*_PLANNED_THRESHOLDS, own.threshold})
+    by_file = np.array(
+        [_sweep_file(file, model.rules, thresholds, [own.min_windows])[0] for file in model.files]
+    )
+    listened_s = [file.listened_s for file in model.files]
+    return {
+        threshold: outlook([Counts(*fields) for fields in by_file[:, index].tolist()], listened_s)
+        for index, threshold in enumerate(thresholds)
+    }
+
+
+def _sweep_file(
+    file: FileResult, rules: ScoringRules, thresholds: Sequence[float], min_windows: Sequence[int]
+) -> Integers:
+    return sweep(
+        file.probabilities,
+        file.source.duration_s,
+        spans_of(file.calls),
+        rules,
+        spans_of(file.doubtful),
+        thresholds=thresholds,
+        min_windows=min_windows,
+    )
 
 
 def false_alarms_by_label(model: ModelResult) -> dict[str, int]:
@@ -175,7 +199,7 @@ def labels_under_false_alarms(file: FileResult) -> list[list[str]]:
         return []
     boxes_by_label: dict[str, list[Box]] = defaultdict(list)
     for box in file.recording.boxes:
-        boxes_by_label[" / ".join(box.labels) or NO_LABEL].append(box)
+        boxes_by_label[box.shown_label or NO_LABEL].append(box)
     labels: list[list[str]] = [[] for _ in alarms]
     for label in sorted(boxes_by_label):
         for index in np.flatnonzero(touch_any(alarms, spans_of(boxes_by_label[label]))):

@@ -12,6 +12,7 @@ from eso_edge.spans import longer_than, spans_of
 from eso_edge_bench.scoring.accuracy import Accuracy, Chance
 from eso_edge_bench.scoring.changes import ENOUGH_FILES, Interval
 from eso_edge_bench.scoring.evaluation import Evaluation, ModelResult
+from eso_edge_datasets.counting import Counts
 
 # Below this AUC a detector is of no use, however narrow the interval.
 _MINIMUM_USEFUL_AUC = 0.6
@@ -22,7 +23,7 @@ def short_calls(model: ModelResult) -> list[str]:
     places = []
     for file in model.files:
         is_short = ~longer_than(spans_of(file.calls), model.rules.minimum_overlap_s)
-        for index in np.flatnonzero(is_short & file.counted):
+        for index in np.flatnonzero(is_short):
             places.append(f"{file.source.file} at {file.calls[index].start_s:.1f} s")
     return places
 
@@ -82,9 +83,7 @@ def about_the_ranking(name: str, accuracy: Accuracy, auc_interval: Interval | No
         )
 
 
-def about_the_bouts(
-    name: str, model: ModelResult, accuracy: Accuracy, chance: Chance, *, is_clips: bool
-) -> Iterator[str]:
+def about_the_bouts(name: str, model: ModelResult, accuracy: Accuracy, chance: Chance) -> Iterator[str]:
     counts = accuracy.counts
     rules = model.rules.bouts
     if not counts.windows_in_bouts:
@@ -98,11 +97,21 @@ def about_the_bouts(
             caution += f", but no recording has more than {most_windows} (see --min-windows)"
         yield caution
         return
-    if counts.windows_in_bouts > counts.windows / 2 and not is_clips:
-        yield (
-            f"{name} has {counts.windows_in_bouts / counts.windows:.0%} of all windows in bouts; "
-            "a long bout counts once, so precision and F1 may flatter it"
-        )
+    if flattery := about_long_bouts(model):
+        yield f"{name} {flattery}"
     coin_f1 = chance.coin.counts.f1
     if counts.f1 is not None and coin_f1 and counts.f1 <= coin_f1:
         yield f"{name} has an F1 of {100 * counts.f1:.1f}, no more than a coin's {100 * coin_f1:.1f}"
+
+
+def about_long_bouts(model: ModelResult) -> str | None:
+    """Words that follow the name of a model that fires most of the time. Clips of calls do not count."""
+    files = [
+        file for file in model.files if not (file.recording.is_sorted_clip and (file.calls or file.doubtful))
+    ]
+    share = Counts.total(file.judgement.counts for file in files).share_in_bouts
+    if share is None or share <= 0.5:
+        return None
+    return (
+        f"has {share:.0%} of the windows in bouts, and a long bout counts once, so its figures may flatter it"
+    )

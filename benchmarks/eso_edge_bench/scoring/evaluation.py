@@ -1,12 +1,10 @@
-"""Run detectors over a dataset, decoding each recording once, and judge their bouts and windows."""
+"""Run detectors over datasets, decoding each recording once, and judge their bouts and windows."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-import numpy as np
 
 from eso_edge.console import some_of
 from eso_edge.core.settings import Flags, Floats
@@ -14,11 +12,11 @@ from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
 from eso_edge.formats.rows import Source
 from eso_edge.replay.scored import ScoredRecording
-from eso_edge.spans import spans_of
+from eso_edge.spans import SECOND_MS, SpanSet, spans_of, to_ms
 from eso_edge_bench.scoring.audio_scores import PoolRequest, notices_about, score_recordings
 from eso_edge_datasets.annotations import Box
-from eso_edge_datasets.calls import find_calls
-from eso_edge_datasets.counting import Counting, Judgement, ScoringRules, default_overlap, judge
+from eso_edge_datasets.calls import Calls, find_calls
+from eso_edge_datasets.counting import Counting, Judgement, ScoringRules, judge
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_datasets.recordings import Dataset, Recording, refuse_late_boxes
 from eso_edge_datasets.windows import LabelledScores, clip_scores, window_scores
@@ -42,10 +40,10 @@ class FileResult:
     recording: Recording
     source: Source
     listened_s: float
-    """The recording's length, less dead audio."""
+    """The time in which a false alarm could be counted."""
     calls: list[Box]
-    counted: Flags
-    """For each call. One that runs through several recordings is counted in only one of them."""
+    doubtful: list[Box]
+    """Boxes that count neither way. A call that runs through several recordings is one in all but one."""
     probabilities: Floats
     dead: Flags
     """For each window."""
@@ -67,8 +65,10 @@ class Evaluation:
     """Several detectors' results on the same recordings. The first is the one to compare the others with."""
 
     models: dict[str, ModelResult]
-    is_clips: bool
-    """Whether each recording is labelled only as a whole."""
+    folders: list[Path]
+    """The datasets."""
+    has_clips: bool
+    """Whether some recordings are labelled only as a whole."""
     notices: list[str]
     failures: list[str]
 
@@ -87,29 +87,32 @@ class Evaluation:
 
 def evaluate(
     detectors: Mapping[str, Detector],
-    dataset: Dataset,
+    datasets: Sequence[Dataset],
     options: EvaluationOptions,
     pool: PoolRequest | None = None,
 ) -> Evaluation:
     """A recording that cannot be judged is left out for all detectors, and named in `failures`."""
     labels = dict.fromkeys(detector.manifest.label for detector in detectors.values())
-    # The package takes a box labelled `predicted` for a call.
-    as_package = options.counting == "eso"
-    calls_by_label = {
-        label: find_calls(dataset, label, options.dataset, predicted_is_call=as_package) for label in labels
+    calls_by_label = {label: _find_calls(datasets, label, options) for label in labels}
+    recordings = [recording for dataset in datasets for recording in dataset.recordings]
+    # A clip that has not been sorted is still ranked as those beside it are.
+    clip_names = {
+        recording.name
+        for dataset in datasets
+        if any(recording.is_sorted_clip for recording in dataset.recordings)
+        for recording in dataset.recordings
     }
-    is_clips = any(box.whole_clip for recording in dataset.recordings for box in recording.boxes)
-    models = {
-        name: ModelResult(detector=detector, rules=_rules_for(detector, options), files=[])
-        for name, detector in detectors.items()
-    }
+    models = {}
+    for name, detector in detectors.items():
+        rules = ScoringRules.for_model(detector.manifest, options.overlap, options.counting)
+        models[name] = ModelResult(detector=detector, rules=rules, files=[])
     failures = []
     names_by_notice = defaultdict(list)
     detector_list = list(detectors.values())
-    paths = [recording.audio for recording in dataset.recordings]
+    paths = [recording.audio for recording in recordings]
 
     with closing(score_recordings(paths, detector_list, options.channel, pool)) as all_scores:
-        for recording, scored in zip(dataset.recordings, all_scores, strict=True):
+        for recording, scored in zip(recordings, all_scores, strict=True):
             try:
                 source = _checked_source(recording, scored)
             except EsoEdgeError as error:
@@ -118,36 +121,93 @@ def evaluate(
             for notice in notices_about(scored, detector_list):
                 names_by_notice[notice].append(recording.name)
             for index, model in enumerate(models.values()):
-                probabilities = scored.probabilities[index]
-                dead = scored.dead[index]
-                calls = calls_by_label[model.detector.manifest.label].by_recording[recording.name]
-                call_spans = spans_of(calls)
-                if is_clips:
-                    labelled_scores = clip_scores(probabilities, bool(calls), dead)
-                else:
-                    labelled_scores = window_scores(probabilities, model.rules.window_s, call_spans, dead)
-                result = FileResult(
-                    recording=recording,
-                    source=source,
-                    listened_s=source.duration_s - (scored.dead_s or 0),
-                    calls=calls,
-                    counted=np.ones(len(calls), np.bool_),
-                    probabilities=probabilities,
-                    dead=dead,
-                    judgement=judge(probabilities, source.duration_s, call_spans, model.rules),
-                    labelled_scores=labelled_scores,
+                result = _judge_recording(
+                    recording,
+                    source,
+                    calls_by_label[model.detector.manifest.label],
+                    model.rules,
+                    probabilities=scored.probabilities[index],
+                    dead=scored.dead[index],
+                    dead_s=scored.dead_s or 0,
+                    is_clip=recording.name in clip_names,
                 )
                 model.files.append(result)
 
-    if len(failures) == len(dataset.recordings):
-        raise EsoEdgeError(f"{dataset.folder}: nothing could be evaluated: {some_of(failures)}")
+    folders = [dataset.folder for dataset in datasets]
+    if len(failures) == len(recordings):
+        raise EsoEdgeError(f"{some_of(folders)}: nothing could be evaluated: {some_of(failures)}")
     for model in models.values():
         _count_each_call_once(model)
-    notices = list(dataset.notices)
+    notices = [notice for dataset in datasets for notice in dataset.notices]
     for label_calls in calls_by_label.values():
         notices += label_calls.notices
     notices += [f"{some_of(names)}: {notice}" for notice, names in names_by_notice.items()]
-    return Evaluation(models=models, is_clips=is_clips, notices=notices, failures=failures)
+    if 0 < len(clip_names) < len(recordings):
+        notices.append(
+            "sorted clips are ranked by their highest window and other audio by every window, which flatters "
+            "average precision and AUC; for those two, evaluate the clips alone"
+        )
+    return Evaluation(
+        models=models, folders=folders, has_clips=bool(clip_names), notices=notices, failures=failures
+    )
+
+
+def _find_calls(datasets: Sequence[Dataset], label: str, options: EvaluationOptions) -> Calls:
+    """The `eso` package takes a box labelled `predicted` for a call, and a doubtful one for background."""
+    as_package = options.counting == "eso"
+    calls = Calls()
+    for dataset in datasets:
+        found = find_calls(dataset, label, options.dataset, predicted_is_call=as_package)
+        calls.by_recording.update(found.by_recording)
+        calls.notices.extend(found.notices)
+        if not as_package:
+            calls.doubtful.update(found.doubtful)
+        elif any(found.doubtful.values()):
+            calls.notices.append(
+                "eso counting takes doubtful boxes for background all the same, as that package does"
+            )
+    return calls
+
+
+def _judge_recording(
+    recording: Recording,
+    source: Source,
+    all_calls: Calls,
+    rules: ScoringRules,
+    *,
+    probabilities: Floats,
+    dead: Flags,
+    dead_s: float,
+    is_clip: bool,
+) -> FileResult:
+    calls = all_calls.by_recording[recording.name]
+    doubtful = all_calls.doubtful.get(recording.name, [])
+    call_spans = spans_of(calls)
+    doubtful_spans = spans_of(doubtful)
+    if not is_clip:
+        labelled_scores = window_scores(probabilities, rules.window_s, call_spans, dead, doubtful_spans)
+    elif doubtful:
+        labelled_scores = LabelledScores.join([])
+    else:
+        labelled_scores = clip_scores(probabilities, bool(calls), dead)
+
+    # No bout is a false alarm in a doubtful box, nor in a clip that is one call from start to end.
+    exempt_s = 0.0
+    if exempt := doubtful + [call for call in calls if call.whole_clip]:
+        spans_ms = to_ms(spans_of(exempt).clip(0, source.duration_s))
+        exempt_s = SpanSet.covering(spans_ms[:, 0], spans_ms[:, 1]).length / SECOND_MS
+    listened_s = source.duration_s - dead_s - exempt_s
+    return FileResult(
+        recording=recording,
+        source=source,
+        listened_s=listened_s if listened_s * SECOND_MS >= 1 else 0.0,
+        calls=calls,
+        doubtful=doubtful,
+        probabilities=probabilities,
+        dead=dead,
+        judgement=judge(probabilities, source.duration_s, call_spans, rules, doubtful_spans),
+        labelled_scores=labelled_scores,
+    )
 
 
 def _checked_source(recording: Recording, scored: ScoredRecording) -> Source:
@@ -178,18 +238,14 @@ def _count_each_call_once(model: ModelResult) -> None:
                 merit_by_call_id[call.call_id] = merit
 
     for index, file in enumerate(model.files):
-        counted = np.array([best_by_call_id.get(call.call_id, call) is call for call in file.calls], np.bool_)
-        if not counted.all():
+        calls: list[Box] = []
+        doubtful = list(file.doubtful)
+        for call in file.calls:
+            is_best = best_by_call_id.get(call.call_id, call) is call
+            (calls if is_best else doubtful).append(call)
+        if len(calls) < len(file.calls):
             duration_s = file.source.duration_s
-            judgement = judge(file.probabilities, duration_s, spans_of(file.calls), model.rules, counted)
-            model.files[index] = replace(file, counted=counted, judgement=judgement)
-
-
-def _rules_for(detector: Detector, options: EvaluationOptions) -> ScoringRules:
-    window_s = detector.manifest.features.window_s
-    overlap = options.overlap
-    if overlap is None:
-        overlap = default_overlap(window_s)
-    return ScoringRules(
-        bouts=detector.manifest.rules, window_s=window_s, overlap=overlap, counting=options.counting
-    )
+            judgement = judge(
+                file.probabilities, duration_s, spans_of(calls), model.rules, spans_of(doubtful)
+            )
+            model.files[index] = replace(file, calls=calls, doubtful=doubtful, judgement=judgement)

@@ -118,9 +118,9 @@ def _is_confidence(cell: str) -> bool:
 def _box(row: Row, decimal_mark: str) -> Box:
     label = row.cells["label"]
     labels = [label] if label else []
-    detected = "confidence" in row.cells
+    confidence = parse_number(row.cells.get("confidence", ""), decimal_comma=True)
     # BirdNET joins the scientific and the common name. Either one names the species.
-    if detected and len(names := re.split(r"_|, ?", label, maxsplit=1)) == 2:
+    if confidence is not None and len(names := re.split(r"_|, ?", label, maxsplit=1)) == 2:
         labels += names
     try:
         return Box(
@@ -128,7 +128,7 @@ def _box(row: Row, decimal_mark: str) -> Box:
             end_s=seconds(row, "end_s"),
             labels=tuple(labels),
             band_hz=band_hz(row, decimal_mark),
-            detected=detected,
+            confidence=confidence,
         )
     except ValueError as error:
         raise row.error(str(error)) from None

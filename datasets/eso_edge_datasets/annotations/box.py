@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from eso_edge.names import folded
+from eso_edge_datasets.annotations.labels import Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +19,14 @@ class Box:
     """The recording, as the table names it, if it does."""
     site: str = ""
     """What the table has in a column of sites, if it has one."""
-    detected: bool = False
-    """Whether a detector wrote it, not a person."""
+    verdict: Verdict | None = None
+    """What a reviewer said of it, if anybody did."""
+    confidence: float | None = None
+    """From 0 to 1 if a detector wrote it, and None if a person did."""
+    channels: tuple[int, ...] = ()
+    """Those on which it was drawn, counted from 1. Empty if the table does not say."""
+    unread_denials: tuple[str, ...] = ()
+    """The headings of columns that say no of it, without telling what was asked."""
     whole_clip: bool = False
     """Whether it only says that the call is somewhere in the clip, as a folder's name does."""
     end_file: str = ""
@@ -36,5 +42,7 @@ class Box:
         if not 0 <= self.start_s <= self.end_s < math.inf:
             raise ValueError(f"a box cannot run from {self.start_s:g} s to {self.end_s:g} s")
 
-    def has_label(self, label: str) -> bool:
-        return folded(label) in map(folded, self.labels)
+    @property
+    def shown_label(self) -> str:
+        """All its labels as one text."""
+        return " / ".join(self.labels)

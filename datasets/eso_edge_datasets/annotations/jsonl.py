@@ -6,6 +6,7 @@ from pathlib import Path
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.tables import open_text, top_lines
 from eso_edge_datasets.annotations.box import Box
+from eso_edge_datasets.annotations.verdict_columns import answer_in
 
 
 def read_jsonl(path: Path) -> list[Box]:
@@ -29,7 +30,8 @@ def _box(line: str, place: str) -> Box:
             end_s=float(entry["end_s"]),
             labels=(str(entry["label"]),) if entry.get("label") else (),
             file=str(entry.get("file") or ""),
-            detected="max_probability" in entry,
+            verdict=answer_in(str(entry.get("verdict"))),
+            confidence=float(entry["max_probability"]) if "max_probability" in entry else None,
         )
     except (KeyError, TypeError, OverflowError, RecursionError) as error:
         raise EsoEdgeError(f"{place}: needs an object with the numbers start_s and end_s") from error

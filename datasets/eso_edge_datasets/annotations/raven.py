@@ -19,14 +19,16 @@ _DEFAULT_TABLE_NAME = re.compile(r"(?P<first_recording>.+)\.table\.\d+\.selectio
 
 
 def once_a_selection(rows: list[Row], label_columns: Sequence[str]) -> list[Row]:
-    """The first row of each selection. Raven lists a selection once for each view and channel."""
+    """The first row of each selection, with the channels of all. Raven has one for each view and channel."""
     if "selection" not in rows[0].cells:
         return rows
     identifying = ["selection", "file", "start_s", "end_s", *label_columns]
     first_rows: dict[object, Row] = {}
     for row in rows:
         identity = tuple(row.cells.get(column) for column in identifying)
-        first_rows.setdefault(identity if row.cells["selection"] else row.line, row)
+        first = first_rows.setdefault(identity if row.cells["selection"] else row.line, row)
+        if first is not row and "channel" in row.cells:
+            first.cells["channel"] += f" {row.cells['channel']}"
     return list(first_rows.values())
 
 

@@ -1,5 +1,7 @@
 """Choose the reader for an annotation file."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from eso_edge.errors import EsoEdgeError
@@ -13,19 +15,27 @@ SUFFIXES = (".svl", ".txt", ".csv", ".tsv", ".jsonl")
 MAX_ANNOTATION_BYTES = 256 << 20
 
 
-def read_annotations(path: Path, label_column: str | None = None, *, needs_labels: bool = True) -> list[Box]:
+def read_annotations(
+    path: Path, label_column: str | None = None, *, labels: Collection[str] = (), needs_labels: bool = True
+) -> list[Box]:
     """All of a file's boxes, in its own order, or an error that names the line that cannot be read.
 
-    Without `needs_labels`, it is no error that a table's labels are under an unknown heading.
+    `labels` are the wanted species, for a table that has a column for each. Without `needs_labels`, it
+    is no error that a table's labels are under an unknown heading.
     """
     _refuse_if_too_large(path)
     if path.suffix.lower() == ".svl":
-        return read_svl(path)
-    if path.suffix.lower() == ".jsonl":
-        return read_jsonl(path)
-    if is_label_track(path):
-        return read_label_track(path)
-    return read_box_table(path, label_column, needs_labels=needs_labels)
+        boxes = read_svl(path)
+    elif path.suffix.lower() == ".jsonl":
+        boxes = read_jsonl(path)
+    elif is_label_track(path):
+        boxes = read_label_track(path)
+    else:
+        boxes = read_box_table(path, label_column, labels, needs_labels=needs_labels)
+    if any(box.verdict and box.confidence is not None for box in boxes):
+        # Somebody has reviewed a detector's table, and did not get to the rows without a verdict.
+        boxes = [replace(box, verdict=box.verdict or "unsure") for box in boxes]
+    return boxes
 
 
 def has_file_column(path: Path) -> bool:

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 from eso_edge.errors import EsoEdgeError
 from eso_edge.numbers import parse_number
 from eso_edge_datasets.annotations.box import Box
+from eso_edge_datasets.annotations.labels import Verdict
 
 # ESO's annotators may end a label with how sure they are, from 1 to 10.
 _RATED_LABEL = re.compile(r"(?P<label>.*),\s*(?P<confidence>\d{1,2})")
@@ -44,23 +45,24 @@ def _boxes(dataset: ElementTree.Element, model: ElementTree.Element) -> list[Box
     for point in dataset.iter("point"):
         first_sample = _number(point, "frame")
         samples = _number(point, "duration", default="0")
+        label, verdict = _label_and_verdict(point)
         box = Box(
             start_s=first_sample / rate_hz,
             end_s=(first_sample + samples) / rate_hz,
-            labels=_labels(point),
+            labels=(label,) if label else (),
+            verdict=verdict,
             band_hz=_band_hz(point) if has_frequencies else None,
         )
         boxes.append(box)
     return boxes
 
 
-def _labels(point: ElementTree.Element) -> tuple[str, ...]:
-    """A doubtful call keeps its confidence, so that it matches no label and is listed as left out."""
+def _label_and_verdict(point: ElementTree.Element) -> tuple[str, Verdict | None]:
     label = point.get("label", "").strip()
     rated = _RATED_LABEL.fullmatch(label)
-    if rated and int(rated["confidence"]) == _FULL_CONFIDENCE:
-        label = rated["label"].strip()
-    return (label,) if label else ()
+    if rated is None:
+        return label, None
+    return rated["label"].strip(), None if int(rated["confidence"]) == _FULL_CONFIDENCE else "unsure"
 
 
 def _band_hz(point: ElementTree.Element) -> tuple[float, float] | None:

@@ -1,7 +1,7 @@
 """Read a table with a header and one box a row: a Raven selection table, a CSV file, and their like."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path, PureWindowsPath
@@ -24,10 +24,14 @@ from eso_edge.names import folded
 from eso_edge_datasets.annotations.box import Box
 from eso_edge_datasets.annotations.cell_values import band_hz, find_decimal_mark, seconds
 from eso_edge_datasets.annotations.raven import once_a_selection, within_recordings
+from eso_edge_datasets.annotations.verdict_columns import VerdictColumns, find_verdict_columns
 
 _UNITS = ("s", "sec", "seconds")
 # Headings of columns that hold words, but not labels.
-_NOT_LABELS = re.compile(r"view|channel|indir|(begin|end) .*|.*(note|comment|remark).*", re.IGNORECASE)
+_NOT_LABELS = re.compile(
+    r"view|channel|indir|id|index|(begin|end) .*|.*(note|comment|remark).*", re.IGNORECASE
+)
+_CHANNEL = re.compile(r"\b\d{1,3}\b")
 _STARTS_WITH_LETTER = re.compile(r"[^\W\d]")
 # How R and Python write an empty cell.
 _NO_VALUE = ("NA", "NaN", "None")
@@ -49,7 +53,9 @@ _LABEL_COLUMNS = (
 )
 
 
-def read_box_table(path: Path, label_column: str | None, *, needs_labels: bool) -> list[Box]:
+def read_box_table(
+    path: Path, label_column: str | None, labels: Collection[str], *, needs_labels: bool
+) -> list[Box]:
     """A box for every row. The labels are in `label_column`, or else under the usual headings."""
     label_columns = [label_column] if label_column else list(_LABEL_COLUMNS)
     with open_text(path, keep_bad_bytes=True) as file:
@@ -70,12 +76,21 @@ def read_box_table(path: Path, label_column: str | None, *, needs_labels: bool) 
     if "annot_path" in header.places and not label_column:
         label_columns.remove("annotation")  # crowsetta numbers its annotation files there.
     label_columns = [column for column in label_columns if any(row.cells.get(column) for row in rows)]
-    if needs_labels and not label_columns and not label_column:
-        _refuse_labels_under_other_headings(rows)
+    unknown = {
+        column: column.removeprefix(_UNKNOWN) for column in header.places if column.startswith(_UNKNOWN)
+    }
+    verdict_columns = find_verdict_columns(rows, unknown, labels)
+    if needs_labels and not label_columns and not label_column and not verdict_columns.species:
+        _refuse_labels_under_other_headings(rows, unknown, verdict_columns, labels)
 
     rows = once_a_selection(rows, label_columns)
     decimal_mark = find_decimal_mark(rows)
-    return within_recordings(rows, [_box(row, label_columns, decimal_mark) for row in rows])
+    # A table that has a channel 0 does not count its channels as we do.
+    has_channels = "channel" in header.places and not any(0 in _channels(row) for row in rows)
+    boxes = [
+        verdict_columns.applied_to(_box(row, label_columns, decimal_mark, has_channels), row) for row in rows
+    ]
+    return within_recordings(rows, boxes)
 
 
 def _with_unknown_columns(header: TableHeader) -> TableHeader:
@@ -94,17 +109,21 @@ def _is_row_of_units(row: Row) -> bool:
     return all(time.strip("()[]").casefold() in _UNITS for time in times)
 
 
-def _refuse_labels_under_other_headings(rows: list[Row]) -> None:
+def _refuse_labels_under_other_headings(
+    rows: list[Row], headings: Mapping[str, str], verdict_columns: VerdictColumns, labels: Collection[str]
+) -> None:
     """Read without its labels, a table would make every species' box a call."""
-    with_words = [
-        column.removeprefix(_UNKNOWN) or "a column without a heading"
-        for column in rows[0].cells
-        if column.startswith(_UNKNOWN) and any(_is_word(row.cells[column]) for row in rows)
-    ]
-    if with_words:
+    suspects = []
+    for column, heading in headings.items():
+        has_words = any(_is_word(row.cells[column]) for row in rows)
+        may_be_a_species = column in verdict_columns.unread or folded(heading) in map(folded, labels)
+        if column not in verdict_columns and (has_words or may_be_a_species):
+            suspects.append(heading or "a column without a heading")
+    if suspects:
         raise EsoEdgeError(
-            f"{rows[0].path}: no usual column has labels, but they may be in {some_of(with_words)}; "
-            "choose with --label-column, or take every box for a call with --any-label"
+            f"{rows[0].path}: no usual column has labels, but they may be in {some_of(suspects)}; "
+            "choose with --label-column, name a species' column of 1 and 0 with --label, "
+            "or take every box for a call with --any-label"
         )
 
 
@@ -139,13 +158,17 @@ def _recording_of(row: Row) -> str:
     return file
 
 
+def _channels(row: Row) -> tuple[int, ...]:
+    return tuple(sorted({int(number) for number in _CHANNEL.findall(row.cells.get("channel", ""))}))
+
+
 def _end_s(row: Row) -> float:
     if "end_s" in row.cells:
         return seconds(row, "end_s")
     return seconds(row, "start_s") + seconds(row, "duration_s")
 
 
-def _box(row: Row, label_columns: Sequence[str], decimal_mark: str) -> Box:
+def _box(row: Row, label_columns: Sequence[str], decimal_mark: str, has_channels: bool) -> Box:
     try:
         return Box(
             start_s=seconds(row, "start_s"),
@@ -154,7 +177,7 @@ def _box(row: Row, label_columns: Sequence[str], decimal_mark: str) -> Box:
             band_hz=band_hz(row, decimal_mark),
             file=_recording_of(row),
             site=row.cells.get("site", ""),
-            detected="max_probability" in row.cells,
+            channels=_channels(row) if has_channels else (),
         )
     except ValueError as error:
         raise row.error(str(error)) from None
@@ -197,11 +220,9 @@ _OTHER_COLUMNS: Columns = {
     "low_khz": ["low freq (kHz)", "bottom freq"],
     "high_khz": ["high freq (kHz)", "top freq"],
     "selection": [],
+    "channel": [],
     # Only crowsetta's tables have this.
     "annot_path": [],
-    # Only the tables that a replay writes have these: its bouts, and its scores.
-    "max_probability": [],
-    "probability": [],
 }
 
 # Kaleidoscope's OFFSET is a box's start. Everywhere else, the offset is its end.
@@ -226,7 +247,7 @@ def names_recordings(path: Path) -> bool:
     with open_text(path, keep_bad_bytes=True) as file:
         lines = top_lines(file)
     try:
-        columns = _find_header(path, lines, []).places
+        columns = _find_header(path, lines, ["probability"]).places
     except HeaderNotFoundError:
         return False
     is_score_table = "probability" in columns and "end_s" not in columns and "duration_s" not in columns
