@@ -20,9 +20,12 @@ from pathlib import Path
 import numpy as np
 from measure import measure_in_turns, print_table
 
+from eso_edge.audio.joined import AudioFormat
+from eso_edge.audio.origin import Origin
 from eso_edge.bundle.folder import read_manifest
 from eso_edge.bundle.manifest import Manifest
-from eso_edge.replay.saved_details import SavedDetails, details_text
+from eso_edge.replay.recording import RecordingHeader, ScoredRecording
+from eso_edge.replay.saved_scores import details_text
 from eso_edge.store.folders import DATABASE_NAME
 from eso_edge.store.schema import MIGRATIONS
 
@@ -90,20 +93,9 @@ def write_scores(path: Path, manifest: Manifest, rows: int, file_s: int, with_de
 
 
 def saved_details(number: int, start_time: datetime, file_s: int) -> str:
-    details = SavedDetails(
-        rate_hz=RATE_HZ,
-        frames=file_s * RATE_HZ,
-        start_time=start_time,
-        recorder="24F319055FDF2F5B",
-        dead_s=0,
-        damage="",
-        series=number + 1,
-        offset_frames=0,
-        fingerprint=2**31 + number,
-        run_fingerprint=2**40,
-        checksum=f"{number:016x}",
-    )
-    return details_text([details])
+    origin = Origin(start_time, recorder="24F319055FDF2F5B")
+    header = RecordingHeader("", origin, AudioFormat(RATE_HZ, channels=1, bits=16), checksum=f"{number:024x}")
+    return details_text(ScoredRecording(header, frames=file_s * RATE_HZ, dead_s=0), series="")
 
 
 def jobs(scratch: Path, arguments: argparse.Namespace) -> Iterator[tuple[str, list[object], list[object]]]:

@@ -4,23 +4,29 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eso_edge.audio.reader import AudioFile
+from eso_edge.bundle.manifest import Manifest
 from eso_edge.bundle.summary import unheard_bands_notice
 from eso_edge.core.settings import Flags, Floats
 from eso_edge.core.skipping import stride_for
 from eso_edge.core.stream import SETTLING_S, Result, Stream
 from eso_edge.formats.rows import scored_channel
 
-if TYPE_CHECKING:
-    from eso_edge.detector import Detector
-
 # Read after a piece's last window, for the filters that look ahead.
 _LOOKAHEAD_S = 1
+
+
+class LoadedModel(Protocol):
+    """What can score: a `Detector`."""
+
+    manifest: Manifest
+
+    def stream(self, rate_hz: int, *, bits: int | None, bouts_only: bool) -> Stream: ...
 
 
 class Audio(Protocol):
@@ -125,7 +131,7 @@ class Scorer:
     With `bouts_only`, the windows that cannot belong to a bout are skipped, and their probability is NaN.
     """
 
-    def __init__(self, detectors: Sequence["Detector"], bouts_only: bool = False) -> None:
+    def __init__(self, detectors: Sequence[LoadedModel], bouts_only: bool = False) -> None:
         self._detectors = detectors
         self._bouts_only = bouts_only
         longest_window_s = max(detector.manifest.features.window_s for detector in detectors)

@@ -103,3 +103,20 @@ def test_another_recording_of_the_same_name_in_another_format_counts(replay, sav
     save(f"card/{name}", samples)
 
     assert len(files_with_bouts(replay("card"))) == 2
+
+
+def test_a_copy_without_a_time_is_matched_with_the_file_that_has_its_samples(replay, save):
+    edited = calls()
+    edited[-1] += 1
+    save("card/20230101_060000.wav")
+    save("card/20230101_070000.wav", edited)
+    save("card/best.flac", edited)
+
+    outcome = replay("card")
+
+    assert f"best.flac (the same as {Path('card/20230101_070000.wav')})" in outcome.err
+    assert "2 recordings scored, 1 skipped" in outcome.err
+
+
+def test_forgetting_recordings_needs_a_data_folder(replay, save):
+    assert replay(save("a.wav"), "--forget-missing").status == 2

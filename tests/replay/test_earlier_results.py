@@ -1,10 +1,12 @@
 """A run loses no results of an earlier one."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
+from tests.replay.conftest import read_rows
 from tests.signals import RATE_HZ, calls, noise
 
 ALL_OUTPUTS = ["-o", "out/b.csv", "--scores", "out/s.csv", "--summary", "out/f.csv", "--clips", "out/clips"]
@@ -106,3 +108,56 @@ def test_clips_in_the_archive_do_not_make_its_results_those_of_other_recordings(
     statuses = [replay("card", "-o", "b.csv", *words).status for words in (with_clips, [], with_clips)]
 
     assert statuses == [0, 0, 0]
+
+
+def test_the_table_of_another_command_is_kept(cli, replay, save):
+    save("card/20230101_060000.wav")
+    replay("card", "--data-dir", "data")
+    assert cli("detections", "data", "-o", "out/b.csv").status == 0
+    before = results()
+
+    outcome = replay("card", "-o", "out/b.csv")
+
+    assert (outcome.status, results()) == (1, before)
+    assert "eso-edge detections" in outcome.err
+
+
+def test_the_results_of_another_label_are_kept(replay, save):
+    replay(save("a.wav"), "-o", "out/b.csv")
+    before = results()
+
+    assert (replay("a.wav", "-o", "out/b.csv", "--label", "owl").status, results()) == (1, before)
+
+
+def test_all_sites_replace_the_results_of_one_but_not_the_reverse(replay, save):
+    save("card/east/a.wav")
+    save("card/west/a.wav", calls(seed=301))
+
+    statuses = [replay(path, *ALL_OUTPUTS).status for path in ("card/east", "card", "card/east")]
+
+    assert statuses == [0, 0, 1]
+    assert len(read_rows("out/f.csv")) == 2
+
+
+@pytest.mark.parametrize("outputs", [ALL_OUTPUTS, PER_FILE])
+@pytest.mark.parametrize("change", ["chmod", "touch", "a file grows", "a file is mended", "move"])
+def test_results_are_replaced_after_a_change_to_the_archive(replay, save, outputs, change):
+    save("card/20230101_060000.wav", calls()[: 40 * RATE_HZ])
+    save("card/b.wav", calls(seed=301))
+    if change == "a file is mended":
+        Path("card/b.wav").write_bytes(b"not audio")
+    replay("card", *outputs)
+    before = results()
+    for path in Path().rglob("*"):
+        if change == "chmod":
+            path.chmod(0o775)
+        elif change == "touch":
+            os.utime(path, (1e9, 1e9))
+    if change == "a file grows":
+        save("card/20230101_060000.wav")
+    elif change == "a file is mended":
+        save("card/b.wav", calls(seed=301))
+    archive = Path("card").rename("moved" if change == "move" else "card")
+
+    assert replay(archive, *outputs, "--threshold", "0.6").status == 0
+    assert results() != before

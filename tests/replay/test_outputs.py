@@ -87,7 +87,7 @@ def test_svl_reads_back(replay, archive):
 def test_one_file_a_recording_keeps_the_folders(replay, save, archive, name, suffix):
     save("card/day2/3.wav", calls(seed=301))
     assert replay("card", "--per-file", "-o", "out", "--format", name).status == 0
-    written = sorted(path.as_posix() for path in Path("out").rglob("*") if path.is_file())
+    written = sorted(path.as_posix() for path in Path("out").rglob("[!.]*") if path.is_file())
     assert written == [f"out/{stem}{suffix}" for stem in ("1", "2", "day2/3.flac", "day2/3.wav")]
 
 
@@ -115,8 +115,8 @@ def test_no_output_replaces_an_input_or_annotations(replay, save, example_models
 )
 def test_our_own_output_is_replaced_until_somebody_edits_it(replay, save, words, written):
     words = [save("a.wav"), "--format", "raven", *words]
-    assert replay(*words).status == replay(*words, "--label", "second").status == 0
-    edited = Path(written).read_text().replace("second", "checked")
+    assert replay(*words).status == replay(*words, "--threshold", "0.7").status == 0
+    edited = Path(written).read_text().replace("whistler", "checked")
     Path(written).write_text(edited)
     assert replay(*words).status == 1
     assert Path(written).read_text() == edited

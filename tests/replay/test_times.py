@@ -8,7 +8,8 @@ from eso_edge.audio.name_times import TimePattern
 from eso_edge.audio.origin import ClockOptions, read_origin
 from eso_edge.audio.tags import read_wav_tags
 from eso_edge.times import iso_time, parse_zone
-from tests.replay.conftest import add_chunk, read_rows, table
+from tests.replay.conftest import add_chunk, messages, read_rows, table
+from tests.signals import calls
 
 
 def start(name="notes.wav", zone=None, guan="", pattern=None, **tags):
@@ -230,3 +231,32 @@ def test_saved_scores_keep_their_times_without_the_archive(replay, save):
     corrected = table(replay("--from-scores", "s.csv", "--force-timezone", "UTC+1").out)
     assert corrected[0]["start_time"].startswith("2023-01-01T05:00")
     assert not Path("card").exists()
+
+
+@pytest.mark.parametrize("option", ["--timezone", "--force-timezone"])
+@pytest.mark.parametrize("source", [["card"], ["--from-scores", "s.csv"], ["card", "--from-scores", "s.csv"]])
+def test_a_clock_that_records_through_the_skipped_hour_stays_on_winter_time(replay, save, option, source):
+    names = ["winter/20250330_013000", "winter/20250330_023000", "winter/20250330_024500"]
+    names += ["winter/20250330_033000", "winter/20251026_023000", "summer/20250330_033000"]
+    for seed, name in enumerate(names):
+        save(f"card/{name}.wav", calls(10, seed=seed))
+    replay("card", "--scores", "s.csv")
+
+    outcome = replay(*source, option, "Europe/Berlin", "--summary", "f.csv")
+
+    assert [row["start_time"] for row in read_rows("f.csv")] == [
+        "2025-03-30T01:30:00Z",
+        "2025-03-30T00:30:00Z",
+        "2025-03-30T01:30:00Z",
+        "2025-03-30T01:45:00Z",
+        "2025-03-30T02:30:00Z",
+        "2025-10-26T01:30:00Z",
+    ]
+    (notice,) = messages(outcome)
+    assert "20250330_023000.wav (UTC+01:00)" in notice
+
+
+def test_the_repeated_hour_proves_nothing_about_a_clock(replay, save):
+    path = save("20251026_023000.wav")
+
+    assert start_and_recorder(replay, path, "--timezone", "Europe/Berlin")[0] == "2025-10-26T02:30:00"

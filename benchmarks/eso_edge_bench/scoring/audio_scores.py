@@ -16,12 +16,10 @@ from eso_edge.audio.origin import ClockOptions
 from eso_edge.bundle.summary import unheard_bands_notice
 from eso_edge.console import progress
 from eso_edge.detector import Detector
-from eso_edge.replay.archive import score_archive
-from eso_edge.replay.headers import RecordingHeader, read_header
-from eso_edge.replay.piece_scoring import ScoredPiece, ScoringSetup
 from eso_edge.replay.plan import PIECE_S, Piece, plan_tasks
-from eso_edge.replay.scored import ScoredRecording
-from eso_edge.replay.workers import ScoringWorkers, pool_size, process_pool
+from eso_edge.replay.recording import RecordingHeader, ScoredRecording, read_header
+from eso_edge.replay.score import score_archive
+from eso_edge.replay.workers import ScoredPiece, ScoringSetup, ScoringWorkers, pool_size, process_pool
 from eso_edge.scorer import Scorer, dead_time_notice, no_window_notice
 
 

@@ -11,7 +11,7 @@ from eso_edge.core.settings import Flags, Floats
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
 from eso_edge.formats.rows import Source
-from eso_edge.replay.scored import ScoredRecording
+from eso_edge.replay.recording import ScoredRecording
 from eso_edge.spans import SECOND_MS, SpanSet, spans_of, to_ms
 from eso_edge_bench.scoring.audio_scores import PoolRequest, notices_about, score_recordings
 from eso_edge_datasets.annotations import Box

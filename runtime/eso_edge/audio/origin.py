@@ -1,11 +1,13 @@
 """Work out when a recording started, and on which recorder, from its metadata and its name."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime, tzinfo
+from datetime import datetime, timezone, tzinfo
 
 from eso_edge.audio.name_times import TimePattern, time_in_name
+from eso_edge.console import some_of
 from eso_edge.times import CLOCK_PATTERN, DATE_PATTERN, OFFSET_PATTERN, datetime_from_match
 
 _TIMESTAMP = re.compile(rf"{DATE_PATTERN}[T ]{CLOCK_PATTERN} ?(?P<zone>Z|{OFFSET_PATTERN})?")
@@ -25,6 +27,9 @@ _RECORDER_TIMES = {
 _LAST_RESORT_TIMES = {"bext:Timestamp": _TIMESTAMP}
 _SERIAL_TAGS = ("guano:Serial", "wamd:Serial", "vorbis:SENSORUID")
 _YEARS_OF_A_SET_CLOCK = range(1971, 2200)
+_DATE_IN_FOLDER = re.compile(r"(?<![0-9A-Za-z])(?:19|20)\d\d(?:[-_./\\]?\d\d){1,2}(?!\d)")
+# Frontier Labs' recorders put each new GPS position into the name.
+_COORDINATE_IN_NAME = re.compile(r"\d\.\d+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +107,58 @@ def with_users_zone(origin: Origin, options: ClockOptions) -> Origin:
         "give a fixed zone such as UTC+1"
     )
     return replace(origin, start_time=start_time.replace(tzinfo=None), notice=notice)
+
+
+def recorder_of(name: str, origin: Origin) -> Hashable:
+    """What one recorder's files share: its serial number, or else their folder and name without dates."""
+    if origin.recorder:
+        return origin.recorder
+    # Some recorders start a new folder every day.
+    folder = _DATE_IN_FOLDER.sub("", os.path.dirname(os.path.abspath(name)))  # noqa: PTH100, PTH120 (no Path is made)
+    return folder, _COORDINATE_IN_NAME.sub("", origin.rest_of_name)
+
+
+class RecorderClocks:
+    """The user's word on the clocks, corrected for the recorders that prove to have ignored summer time.
+
+    A file that starts in the hour that spring skips shows that its recorder's clock did not change. All of
+    that recorder's files then take the offset from before the change. `note` every file first.
+    """
+
+    def __init__(self, options: ClockOptions) -> None:
+        self.options = options
+        self._unchanged: dict[Hashable, ClockOptions] = {}
+        self._proofs: list[str] = []
+
+    def note(self, name: str, origin: Origin) -> None:
+        """Take a file's origin, as `read_origin` gives it under these options."""
+        zone = self.options.forced_zone or self.options.default_zone
+        if zone is None or origin.start_time is None or origin.start_time.tzinfo:
+            return
+        before = origin.start_time.replace(tzinfo=zone).utcoffset()
+        after = origin.start_time.replace(tzinfo=zone, fold=1).utcoffset()
+        recorder = recorder_of(name, origin)
+        if before is None or after is None or before >= after or recorder in self._unchanged:
+            return
+        fixed_zone = timezone(before)
+        forced_zone = fixed_zone if self.options.forced_zone else None
+        self._unchanged[recorder] = ClockOptions(default_zone=fixed_zone, forced_zone=forced_zone)
+        self._proofs.append(f"{name} ({fixed_zone})")
+
+    def notice(self) -> str | None:
+        if not self._proofs:
+            return None
+        zone = self.options.forced_zone or self.options.default_zone
+        return (
+            f"a recorder that starts a file in the hour that {zone} skips has not changed its clock, "
+            f"so all its files keep the offset from before: {some_of(self._proofs)}"
+        )
+
+    def corrected(self, name: str, origin: Origin) -> Origin:
+        options = self._unchanged.get(recorder_of(name, origin)) if self._unchanged else None
+        if options is None or origin.stated_time is None:
+            return origin
+        return with_users_zone(replace(origin, start_time=origin.stated_time, notice=None), options)
 
 
 def _readings(tags: Mapping[str, str], patterns: Mapping[str, re.Pattern[str]]) -> Iterator[datetime]:

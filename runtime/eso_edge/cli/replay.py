@@ -14,6 +14,7 @@ from eso_edge.cli.options import (
     bounded,
     time_zone,
 )
+from eso_edge.errors import UsageError
 from eso_edge.formats import SUFFIXES
 
 if TYPE_CHECKING:
@@ -44,29 +45,35 @@ def run(arguments: argparse.Namespace) -> int:
 
 def make_request(arguments: argparse.Namespace) -> "ReplayRequest":
     from eso_edge.audio.origin import ClockOptions
-    from eso_edge.replay.request import ReplayRequest
+    from eso_edge.replay.request import Outputs, ReplayRequest
 
-    output = None
-    output_is_folder = False
-    if arguments.output not in (None, "-"):
-        output = Path(arguments.output)
-        output_is_folder = output.is_dir() or arguments.output.endswith(("/", os.sep))
+    table = None
+    table_folder = None
+    if arguments.output in (None, "-"):
+        if arguments.per_file:
+            raise UsageError("--per-file needs a folder: give -o DIR")
+    elif arguments.per_file or Path(arguments.output).is_dir() or arguments.output.endswith(("/", os.sep)):
+        table_folder = Path(arguments.output)
+    else:
+        table = Path(arguments.output)
     return ReplayRequest(
         models=[arguments.model, *arguments.more_models],
         paths=arguments.paths,
-        output=output,
-        per_file=arguments.per_file or output_is_folder,
-        format=arguments.format,
-        scores=arguments.scores,
         from_scores=arguments.from_scores,
-        summary=arguments.summary,
+        outputs=Outputs(
+            table=table,
+            table_folder=table_folder,
+            format=arguments.format,
+            scores=arguments.scores,
+            summary=arguments.summary,
+            clips=arguments.clips,
+            clip_sample=arguments.clip_sample,
+            clip_margin_s=arguments.clip_margin,
+            overwrite=arguments.overwrite,
+        ),
         data_dir=arguments.data_dir,
         archive=arguments.archive,
         forget_missing=arguments.forget_missing,
-        clips=arguments.clips,
-        clip_sample=arguments.clip_sample,
-        clip_margin_s=arguments.clip_margin,
-        overwrite=arguments.overwrite,
         label=arguments.label,
         threshold=arguments.threshold,
         min_windows=arguments.min_windows,

@@ -1,14 +1,14 @@
 """`eso-edge replay`: find the bouts in an archive of recordings.
 
-The archive flows through these modules, a few files at a time and in order:
+`run` takes the user's `request` through four steps. After the first, a few files at a time pass through
+all of them, in order, so memory does not grow with the audio.
 
-    inputs     the names of the recordings, each once
-    headers    what each one's header and name say
-    series     files that continue one another, linked into one recording
-    plan       that audio, cut into pieces of about ten minutes
-    archive    the pieces' scores, from `workers` or the `checkpoint`, handed back to their files
-    results    each file's bouts and effort
-    report     the tables, clips and messages
+    find     the files, one for each recording      -> `RecordingHeader`, in `recording`
+    plan     join gapless files, and cut pieces     -> tasks for the workers
+    score    each window's probability              -> `ScoredRecording`, in `recording`
+             (with `workers`, `checkpoint`, `pipes`)
+             `bouts` applies the rules to those     -> `RecordingResult`
+    write    tables, `clips`, the `activity_plot` and the `data_folder`
 
-With `--from-scores`, `saved_scores` takes the place of `series`, `plan` and `archive`.
+With `--from-scores`, `saved_scores` gives the `ScoredRecording`s, and nothing is planned or decoded.
 """

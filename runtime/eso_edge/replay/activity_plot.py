@@ -1,23 +1,91 @@
-"""Draw bouts by date and hour."""
+"""The plot beside `--summary`: count each model's bouts and live seconds by day and hour, and draw them."""
 
 import math
-from datetime import date, timedelta
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.figure import Figure
 
 from eso_edge.core.settings import Doubles
-from eso_edge.replay.hourly_counts import HourlyCounts, ModelHours
+from eso_edge.errors import EsoEdgeError, needs_extra
+from eso_edge.formats.rows import Source
+from eso_edge.replay.bouts import RecordingResult, ReplayModel
 
 _MAX_PAUSE_DRAWN_DAYS = 14
 _MAX_DATE_LABELS = 16
 
+DayAndHour = tuple[date, int]
+
+
+@dataclass
+class ModelHours:
+    """One model's bouts, and the seconds of live audio that it scored, in each hour."""
+
+    title: str
+    bouts: Counter[DayAndHour] = field(default_factory=Counter)
+    live_s: Counter[DayAndHour] = field(default_factory=Counter)
+
+
+class HourlyCounts:
+    """Counts in the zone that is shown, or else on the recorder's clock, since animals keep local hours."""
+
+    def __init__(self, models: Sequence[ReplayModel]) -> None:
+        self.by_model = {
+            model.model_id: ModelHours(title=f"{model.manifest.label} ({model.model_id})") for model in models
+        }
+        self.zone_names: set[str] = set()
+
+    def add(self, result: RecordingResult) -> None:
+        source = result.source
+        if source.start_time is None or result.header.error:
+            return
+        for each in result.by_model:
+            hours = self.by_model[each.model.model_id]
+            for bout in each.bouts:
+                clock = self._clock(source, bout.start_s)
+                hours.bouts[clock.date(), clock.hour] += 1
+            for span in each.live_spans:
+                self._add_live_seconds(hours, source, result.header.seconds_into_file(span.start), len(span))
+
+    def _add_live_seconds(self, hours: ModelHours, source: Source, start_s: float, seconds: int) -> None:
+        done = 0
+        while done < seconds:
+            clock = self._clock(source, start_s + done)
+            left_in_hour = 3600 - 60 * clock.minute - clock.second
+            hours.live_s[clock.date(), clock.hour] += min(left_in_hour, seconds - done)
+            done += left_in_hour
+
+    def _clock(self, source: Source, offset_s: float) -> datetime:
+        moment = source.time_at(offset_s)
+        assert moment is not None and source.start_time is not None
+        if moment.tzinfo is None:
+            self.zone_names.add("recorder's clock")
+            return moment
+        zone = source.shown_zone or source.start_time.tzinfo
+        self.zone_names.add(str(zone))
+        return moment.astimezone(zone)
+
+
+def reason_not_to_plot(counts: HourlyCounts) -> str | None:
+    if not any(hours.live_s for hours in counts.by_model.values()):
+        return "no recording with live audio has a start time"
+    try:
+        with needs_extra("plot"):
+            import matplotlib  # noqa: F401 (only to see that it is there)
+    except EsoEdgeError as error:
+        return str(error)
+    return None
+
 
 def plot_activity(counts: HourlyCounts, path: Path) -> None:
     """Colour is a rate, so that hours that were recorded in part compare with whole ones."""
+    from matplotlib import colormaps
+    from matplotlib.figure import Figure
+
     models = list(counts.by_model.values())
     columns = _columns_of_days(sorted({day for hours in models for day, _ in hours.live_s}))
     colours = colormaps["viridis"].with_extremes(bad="0.92")

@@ -11,8 +11,8 @@ import numpy as np
 
 from eso_edge.audio.joined import DecodingOutcome
 from eso_edge.errors import EsoEdgeError
-from eso_edge.replay.piece_scoring import ScoredPiece, ScoringSetup
 from eso_edge.replay.plan import Piece
+from eso_edge.replay.workers import ScoredPiece, ScoringSetup
 from eso_edge.scorer import Scores
 
 # Raise it when scores change, so that those of an older release are not found.

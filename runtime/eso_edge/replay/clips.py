@@ -2,7 +2,7 @@
 
 import random
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from eso_edge.audio.joined import JoinedAudio
 from eso_edge.errors import EsoEdgeError
-from eso_edge.files.guard import OutputGuard
+from eso_edge.files.results import OutputGuard
 from eso_edge.files.tables import table_writer
 from eso_edge.formats.rows import COLUMNS, Detection, Source, row
-from eso_edge.replay.headers import RecordingHeader
-from eso_edge.replay.output_names import OutputNames
-from eso_edge.replay.results import RecordingResult
+from eso_edge.replay.bouts import RecordingResult
+from eso_edge.replay.recording import RecordingHeader
 
 _BLOCK_FRAMES = 1 << 16
 _MAX_WAV_BYTES = 0xFFFF_0000
@@ -58,13 +57,18 @@ class _SampledClip:
 
 
 class ClipWriter:
-    """Writes the clips, and an index of them to `index`. The same run gives the same sample."""
+    """Writes the clips, and an index of them to `index`. The same run gives the same sample.
 
-    def __init__(self, options: ClipOptions, index: TextIO, names: OutputNames, guard: OutputGuard) -> None:
+    `stem_of` gives the start of the names of a recording's clips, below the folder.
+    """
+
+    def __init__(
+        self, options: ClipOptions, index: TextIO, stem_of: Callable[[str], Path], guard: OutputGuard
+    ) -> None:
         self.errors: list[str] = []
         self.written = 0
         self._options = options
-        self._names = names
+        self._stem_of = stem_of
         self._guard = guard
         self._write_row = table_writer(index, ["clip", *COLUMNS])
         # The files of this series that a margin can reach back into, and the clips that need files to come.
@@ -82,12 +86,12 @@ class ClipWriter:
         self._recent_files.append(header)
         for file_clips in self._waiting:
             file_clips.files.append(header)
-        if result.detections:
-            last_end_s = max(detection.bout.end_s for detection in result.detections)
+        if detections := result.detections():
+            last_end_s = max(detection.bout.end_s for detection in detections)
             file_clips = _FileClips(
                 header=header,
                 source=result.source,
-                detections=result.detections,
+                detections=detections,
                 files=list(self._recent_files),
                 needed_frames=header.offset_frames + last_end_s * header.rate_hz + margin_frames,
             )
@@ -124,7 +128,7 @@ class ClipWriter:
         if header.stream or source.path is None or not source.path.is_file():
             self.errors.append(f"{source.file}: is not a file that can be read again, so it has no clips")
             return
-        guard = self._guard.about(source.file, header.fingerprint)
+        guard = self._guard.about(header.as_input())
         files = [file.as_joined_file() for file in file_clips.files]
         try:
             with JoinedAudio(files, header.audio_format, source.channel) as audio:
@@ -142,7 +146,7 @@ class ClipWriter:
     def _clip_path(self, source: Source, detection: Detection) -> Path:
         bout = detection.bout
         suffix = f"_{int(bout.start_s):06}-{int(bout.end_s):06}s_{detection.model}.wav"
-        return self._names.path_for(source.file, self._options.folder, suffix)
+        return self._options.folder / f"{self._stem_of(source.file)}{suffix}"
 
     def _clip_frames(self, file_clips: _FileClips, detection: Detection) -> range:
         """In the series. It may reach past the end, where reading stops."""

@@ -15,12 +15,12 @@ from eso_edge.console import counted, say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.names import folded
 from eso_edge.recorder.status.status_socket import without_daemon
+from eso_edge.replay.bouts import RecordingResult, ReplayModel
 from eso_edge.replay.data_dir_effort import effort_spans
 from eso_edge.replay.data_dir_identity import RecordingFinder, SeenRecording
 from eso_edge.replay.data_dir_notices import closing_notices
 from eso_edge.replay.data_dir_places import ArchiveChooser, absolute
 from eso_edge.replay.request import ReplayRequest
-from eso_edge.replay.results import RecordingResult, ReplayModel
 from eso_edge.store.archive_rows import ArchivedRecording, LabelReplay
 from eso_edge.store.archive_writer import ArchiveWriter
 from eso_edge.store.database import is_damage, open_for_writing
@@ -160,10 +160,10 @@ class DataFolderOutput:
             LabelReplay(
                 model=model,
                 channel=result.source.channel,
-                bouts=[detection.bout for detection in result.detections if detection.model == model.id],
+                bouts=effort.bouts,
                 spans=effort_spans(result, effort),
             )
-            for model, effort in zip(self._models, result.efforts, strict=True)
+            for model, effort in zip(self._models, result.by_model, strict=True)
         ]
 
 
@@ -171,7 +171,7 @@ def check_data_folder_run(folder: Path, request: ReplayRequest, models: Sequence
     """Raises `UsageError` for a run whose results a data folder cannot hold."""
     if STANDARD_INPUT in request.paths:
         raise UsageError("--data-dir points at recordings, so it cannot take standard input; see `listen`")
-    for output in request.output_files:
+    for output in request.outputs.files:
         if belongs_to_recorder(output, folder) or absolute(output) == absolute(folder / VERDICTS_NAME):
             raise UsageError(f"{output}: is one of the data folder's own files; name another output")
     models_per_label = Counter(folded(model.manifest.label) for model in models)

@@ -1,11 +1,11 @@
 """Turn what a model could listen to in one recording into a data folder's spans of effort."""
 
-from eso_edge.replay.results import ModelEffort, RecordingResult
+from eso_edge.replay.bouts import ModelResult, RecordingResult
 from eso_edge.store.archive_rows import RecordingSpan
 from eso_edge.store.records import Cause
 
 
-def effort_spans(result: RecordingResult, effort: ModelEffort) -> list[RecordingSpan]:
+def effort_spans(result: RecordingResult, effort: ModelResult) -> list[RecordingSpan]:
     """The live spans, and the gaps between them, in seconds from the start of the recording."""
     header = result.header
     duration_s = result.source.duration_s

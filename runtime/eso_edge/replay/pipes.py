@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from eso_edge.audio.reader import AudioFile, DamagedAudioError
 from eso_edge.errors import EsoEdgeError
-from eso_edge.replay.headers import RecordingHeader
-from eso_edge.replay.piece_scoring import with_skipped_as_zero
-from eso_edge.replay.scored import ScoredRecording, StreamWindows
+from eso_edge.replay.recording import RecordingHeader, ScoredRecording
+from eso_edge.replay.workers import with_skipped_as_zero
 from eso_edge.scorer import Scorer
 
 _READ_FRAMES = 1 << 16
@@ -33,7 +32,7 @@ class PipeScorer:
         self._ctrl_c_ends_audio = ctrl_c_ends_audio
         self.was_interrupted = False
 
-    def score(self, header: RecordingHeader) -> Iterator[ScoredRecording | StreamWindows]:
+    def score(self, header: RecordingHeader) -> Iterator[ScoredRecording]:
         assert header.stream is not None
         scoring = self._scorer.start_pass(header.stream)
         reader = _PipeReader(header.stream)
@@ -43,8 +42,8 @@ class PipeScorer:
             while not reader.has_ended:
                 is_last_turn = self.was_interrupted
                 if (block := reader.take_block()) is not None:
-                    results = scoring.push(block)
-                    yield StreamWindows(header, [result.probabilities for result in results])
+                    latest = [result.probabilities for result in scoring.push(block)]
+                    yield ScoredRecording(header, probabilities=latest, is_partial=True)
                 if is_last_turn:
                     break
         scores = with_skipped_as_zero(scoring.finish())

@@ -9,28 +9,63 @@ from pathlib import Path
 from eso_edge.audio.origin import ClockOptions
 from eso_edge.audio.search import AUDIO_SUFFIXES
 from eso_edge.errors import UsageError
+from eso_edge.files.atomic import PARTIAL_SUFFIX, remove_partial_files
 from eso_edge.replay.plan import PIECE_S
 
 # File systems allow 255 bytes in a name.
 _MAX_NAME_IN_CHECKPOINT = 200
 
 
-@dataclass(frozen=True)
-class ReplayRequest:
-    """The options of `eso-edge replay`."""
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    """The files that a replay is to write."""
 
-    models: Sequence[Path]
-    paths: Sequence[str]
-    output: Path | None
-    per_file: bool
+    table: Path | None
+    """The table of all bouts. None if it goes to standard output, or each recording has its own."""
+    table_folder: Path | None
+    """Where each recording's own table goes, if each has one."""
     format: str
     scores: Path | None
-    from_scores: Path | None
     summary: Path | None
     clips: Path | None
     clip_sample: int | None
     clip_margin_s: float
     overwrite: bool
+
+    @property
+    def plot(self) -> Path | None:
+        if self.summary is None:
+            return None
+        return self.summary.parent / f"{self.summary.stem}.png"
+
+    @property
+    def clip_index(self) -> Path | None:
+        if self.clips is None:
+            return None
+        return self.clips / "clips.csv"
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that are about all recordings."""
+        return [path for path in (self.table, self.scores, self.summary, self.plot, self.clip_index) if path]
+
+    def remove_partial_files(self) -> None:
+        """Delete what a killed run left half written."""
+        for path in self.files:
+            remove_partial_files(path)
+        if self.clips:
+            for partial_clip in self.clips.rglob(f".*.????????{PARTIAL_SUFFIX}"):
+                partial_clip.unlink()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayRequest:
+    """The options of `eso-edge replay`."""
+
+    models: Sequence[Path]
+    paths: Sequence[str]
+    from_scores: Path | None
+    outputs: Outputs
     label: str | None
     threshold: float | None
     min_windows: int | None
@@ -48,39 +83,16 @@ class ReplayRequest:
     piece_s: int = PIECE_S
 
     @property
-    def plot(self) -> Path | None:
-        if self.summary is None:
-            return None
-        return self.summary.parent / f"{self.summary.stem}.png"
-
-    @property
-    def clip_index(self) -> Path | None:
-        if self.clips is None:
-            return None
-        return self.clips / "clips.csv"
-
-    @property
-    def table_folder(self) -> Path | None:
-        """Where each recording's own table goes, if each has one."""
-        return self.output if self.per_file else None
-
-    @property
-    def output_files(self) -> list[Path]:
-        """The outputs that are about all recordings."""
-        table = None if self.per_file else self.output
-        return [path for path in (table, self.scores, self.summary, self.plot, self.clip_index) if path]
-
-    @property
     def keeps_results(self) -> bool:
         """Whether anything is written to a file or a data folder."""
-        return bool(self.output_files or self.table_folder or self.data_dir)
+        return bool(self.outputs.files or self.outputs.table_folder or self.data_dir)
 
     @property
     def checkpoint(self) -> Path | None:
         """Beside the first output. A run that only prints has nowhere to keep one."""
-        if self.table_folder:
-            return self.table_folder / f".{self.format}.resume"
-        for path in self.output_files:
+        if self.outputs.table_folder:
+            return self.outputs.table_folder / f".{self.outputs.format}.resume"
+        for path in self.outputs.files:
             if not _is_device(path):
                 return path.with_name(f".{path.name[:_MAX_NAME_IN_CHECKPOINT]}.resume")
         if self.data_dir:
@@ -91,9 +103,7 @@ class ReplayRequest:
         """Raises `UsageError` for options that cannot work together."""
         if not self.paths and not self.from_scores:
             raise UsageError("name the recordings to replay, or saved scores with --from-scores")
-        if self.per_file and not self.output:
-            raise UsageError("--per-file needs a folder: give -o DIR")
-        if self.clip_sample and not self.clips:
+        if self.outputs.clip_sample and not self.outputs.clips:
             raise UsageError("--clip-sample needs a folder: give --clips DIR")
         if self.archive and not self.data_dir:
             raise UsageError("--archive names the sites of a data folder: give --data-dir DIR")
@@ -101,8 +111,9 @@ class ReplayRequest:
             raise UsageError("--forget-missing withdraws recordings from a data folder: give --data-dir DIR")
         if self.from_scores and self.channel:
             raise UsageError("--channel cannot change saved scores; leave it out, or replay the audio")
-        if self.clips and any(_real(path).is_relative_to(_real(self.clips)) for path in self.paths):
-            raise UsageError(f"{self.clips}: holds recordings to replay, so clips need another folder")
+        clips = self.outputs.clips
+        if clips and any(_real(path).is_relative_to(_real(clips)) for path in self.paths):
+            raise UsageError(f"{clips}: holds recordings to replay, so clips need another folder")
         self._check_output_names(bundles)
 
     def _check_output_names(self, bundles: Sequence[Path]) -> None:
@@ -110,7 +121,7 @@ class ReplayRequest:
         taken = {_real(path) for path in self.paths}
         if self.from_scores:
             taken.add(_real(self.from_scores))
-        for path in self.output_files:
+        for path in self.outputs.files:
             if _is_device(path):
                 continue
             real_path = _real(path)

@@ -1,4 +1,4 @@
-"""Where tasks run: in this process, on this machine's cores, or on a Dask cluster.
+"""What a worker does with its pieces, and where: in this process, on this machine's cores, or on a cluster.
 
 Each way imports its libraries itself, so that a small run does not wait for them.
 """
@@ -11,16 +11,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from eso_edge.audio.joined import DecodingOutcome, JoinedAudio
+from eso_edge.core.settings import BoutRules
+from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError, needs_extra
-from eso_edge.replay.piece_scoring import ScoredPiece, ScoringSetup, score_pieces
 from eso_edge.replay.plan import Piece
+from eso_edge.scorer import Scorer, Scores
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
-
-WaitForScores = Callable[[], list[ScoredPiece]]
 
 WORKERS_ARE_FORKED = sys.platform == "linux"
 """A forked worker has the libraries and models loaded already, and shares their memory."""
@@ -33,12 +37,78 @@ _CONNECT_TIMEOUT_S = 15
 _MAX_WORKERS_ON_WINDOWS = 61
 _HOW_TO_RESUME = "run the command again to go on"
 
+_this_thread = threading.local()
+
+
+@dataclass(frozen=True)
+class ScoringSetup:
+    """All that decides a window's probability, apart from the audio."""
+
+    bundles: tuple[Path, ...]
+    network_ids: tuple[str, ...]
+    backend: str
+    channel: int | None
+    bout_rules: tuple[BoutRules, ...] | None
+    """Each model's rules, if only the windows that can belong to a bout are scored. None scores all."""
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredPiece:
+    """A piece's scores, and how the decoding of each of its files went."""
+
+    scores: Scores
+    outcomes: list[DecodingOutcome]
+
+
+def score_pieces(setup: ScoringSetup, pieces: Sequence[Piece]) -> list[ScoredPiece]:
+    scorer = scorer_for(setup)
+    scored = []
+    for piece in pieces:
+        with JoinedAudio(piece.files, piece.audio_format, setup.channel) as audio:
+            scores = scorer.score(audio, piece.first_s, piece.stop_s)
+        scored.append(ScoredPiece(with_skipped_as_zero(scores), audio.outcomes))
+    return scored
+
+
+def with_skipped_as_zero(scores: Scores) -> Scores:
+    """A skipped window was listened to and is in no bout. NaN is left to mean that there was no audio."""
+    for probabilities in scores.probabilities:
+        probabilities[np.isnan(probabilities)] = 0
+    return scores
+
+
+def scorer_for(setup: ScoringSetup) -> Scorer:
+    """Each thread loads the models once."""
+    if getattr(_this_thread, "setup", None) != setup:
+        load_models(setup)
+    scorer: Scorer = _this_thread.scorer
+    return scorer
+
+
+def load_models(setup: ScoringSetup) -> None:
+    """Load them for this thread. Raises `EsoEdgeError` for a bundle that is damaged or has changed."""
+    detectors = []
+    for index, bundle in enumerate(setup.bundles):
+        if setup.bout_rules is None:
+            detector = Detector(bundle, backend=setup.backend)
+        else:
+            rules = setup.bout_rules[index]
+            detector = Detector(
+                bundle, backend=setup.backend, threshold=rules.threshold, min_windows=rules.min_windows
+            )
+        if detector.manifest.network_id != setup.network_ids[index]:
+            raise EsoEdgeError(f"{bundle}: a worker sees another model there than this run started with")
+        detectors.append(detector)
+    _this_thread.scorer = Scorer(detectors, bouts_only=setup.bout_rules is not None)
+    _this_thread.setup = setup
+
 
 @dataclass(frozen=True)
 class ScoringWorkers:
     """Whatever scores the pieces."""
 
-    submit: Callable[[Sequence[Piece]], WaitForScores]
+    submit: Callable[[Sequence[Piece]], Callable[[], list[ScoredPiece]]]
+    """Hands out pieces, and gives a function that waits for their scores."""
     tasks_ahead: Callable[[], int]
     """How many tasks to hand out before waiting for the first. It bounds the memory."""
 

@@ -1,26 +1,73 @@
-"""Run an archive's tasks on the workers, and hand each file its scores, in order."""
+"""Step 3 of a replay: run the tasks on the workers, and hand each file its scores, in order."""
 
 import math
 from array import array
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from eso_edge.audio.joined import DecodingOutcome
-from eso_edge.replay.headers import RecordingHeader
-from eso_edge.replay.piece_scoring import ScoredPiece
+from eso_edge.board.cores import usable_cores
+from eso_edge.console import progress, say
 from eso_edge.replay.plan import Piece, PlannedPiece, Task
-from eso_edge.replay.scored import ScoredRecording, StreamWindows
-from eso_edge.replay.workers import ScoringWorkers
+from eso_edge.replay.recording import RecordingHeader, ScoredRecording
+from eso_edge.replay.workers import (
+    ScoredPiece,
+    ScoringSetup,
+    ScoringWorkers,
+    dask_cluster,
+    pool_size,
+    process_pool,
+    this_process,
+)
 from eso_edge.scorer import Scores
 
 if TYPE_CHECKING:
     from eso_edge.replay.checkpoint import Checkpoint
 
-ScoreStream = Callable[[RecordingHeader], Iterator[ScoredRecording | StreamWindows]]
+ScoreStream = Callable[[RecordingHeader], Iterator[ScoredRecording]]
+
+
+@contextmanager
+def scoring(
+    tasks: Iterator[Task],
+    setup: ScoringSetup,
+    score_stream: ScoreStream,
+    *,
+    file_count: int,
+    jobs: int | None,
+    scheduler: str | None,
+    checkpoint_path: Path | None,
+    on_resume: Callable[[], None],
+) -> Iterator[Iterator[ScoredRecording]]:
+    """Give the scored files, with only such workers and checkpoint as the job is large enough to need."""
+    jobs = jobs or usable_cores()
+    first_tasks = list(islice(tasks, max(2, jobs)))
+    processes = pool_size(jobs, len(first_tasks))
+    with ExitStack() as stack:
+        checkpoint = None
+        if checkpoint_path and len(first_tasks) > 1:
+            from eso_edge.replay.checkpoint import open_checkpoint  # A short run needs no SQLite.
+
+            is_resuming = checkpoint_path.exists()
+            checkpoint = stack.enter_context(open_checkpoint(checkpoint_path, setup))
+            if is_resuming:
+                say(f"{checkpoint_path}: resuming; what was scored with the same models and settings is kept")
+                on_resume()
+        if scheduler:
+            workers = stack.enter_context(dask_cluster(setup, scheduler))
+        elif processes > 1:
+            workers = stack.enter_context(process_pool(setup, processes))
+        else:
+            workers = stack.enter_context(this_process(setup))
+        advance = stack.enter_context(progress(file_count, " files"))
+        yield score_archive(chain(first_tasks, tasks), workers, checkpoint, score_stream, advance)
 
 
 def score_archive(
@@ -29,7 +76,7 @@ def score_archive(
     checkpoint: "Checkpoint | None",
     score_stream: ScoreStream,
     advance: Callable[[float], object],
-) -> Iterator[ScoredRecording | StreamWindows]:
+) -> Iterator[ScoredRecording]:
     """Pipes go to `score_stream`, in this process. `advance` is told each share of a file that is done."""
     series = None
     for planned, scored in _finish_in_order(tasks, workers, checkpoint):
