@@ -75,6 +75,60 @@ def test_a_clock_that_stays_on_winter_time(data, sites):
     assert hours(results) == [("2025-07-02", 0, 600, 1)]
 
 
+BERLIN = ("site,timezone", "ridge,Europe/Berlin", "pond,Europe/Berlin")
+
+
+def notices_on_clocks(results):
+    return [notice for notice in results.notices if "summer time" in notice]
+
+
+def test_a_clock_that_records_through_the_skipped_hour_did_not_change(data, sites):
+    # The ridge's clock shows 02:00, which Berlin skips. The pond's goes forward.
+    write_archive(
+        data,
+        *(
+            file_at(f"ridge/2025-03-30/{h}.wav", f"2025-03-30 0{h}:00", HOUR_S, [5], recorder="A")
+            for h in (1, 2, 3)
+        ),
+        file_at("ridge/2025-07-01/a.wav", "2025-07-01 23:30", 600, [5], recorder="A"),
+        *(file_at(f"pond/{h}.wav", f"2025-03-30 0{h}:00", HOUR_S + 2, recorder="B") for h in (1, 3)),
+    )
+    results = survey(data, sites(*BERLIN))
+    assert hours(results) == [
+        ("2025-03-30", 1, 3600, 1),
+        ("2025-03-30", 3, 3600, 1),
+        ("2025-03-30", 4, 3600, 1),
+        ("2025-07-02", 0, 600, 1),
+        ("2025-03-30", 1, 3600, 0),
+        ("2025-03-30", 3, 3600, 0),
+        ("2025-03-30", 4, 2, 0),
+    ]
+    stayed, followed = notices_on_clocks(results)
+    assert stayed.startswith("recordings at ridge (UTC+01:00) state no zone and run through the hour")
+    assert followed.startswith("recordings at pond state no zone and span a change")
+
+
+@pytest.mark.parametrize(("second_start", "stayed"), [("03:00", True), ("04:00", False)])
+def test_long_files_show_whether_the_clock_changed(data, sites, second_start, stayed):
+    write_archive(
+        data,
+        file_at("ridge/2025-03-30/a.wav", "2025-03-30 01:00", 2 * HOUR_S),
+        file_at("ridge/2025-03-30/b.wav", f"2025-03-30 {second_start}", HOUR_S),
+        file_at("ridge/2025-07-01/a.wav", "2025-07-01 06:00", HOUR_S),
+    )
+    results = survey(data, sites(*BERLIN))
+    assert [hour for _, hour, *_ in hours(results)] == [1, 3, 4, 7 if stayed else 6]
+    (notice,) = notices_on_clocks(results)
+    assert ("did not change" in notice) == stayed
+
+
+def test_a_slow_clock_that_went_forward_is_not_taken_for_one_that_stayed(data, sites):
+    starts = ["2025-03-30 01:58", "2025-07-01 06:00"]
+    write_archive(data, *(file_at(f"ridge/{n}.wav", start, 60) for n, start in enumerate(starts)))
+    results = survey(data, sites("site,timezone,clock_offset_s", "ridge,Europe/Berlin,300"))
+    assert hours(results) == [("2025-03-30", 3, 60, 0), ("2025-07-01", 6, 60, 0)]
+
+
 def test_without_any_zone_the_clock_stands_and_it_is_said(data):
     write_archive(
         data, file_at("ridge/a.wav", "2025-07-01 23:30", 600), file_at("pond/a.wav", "2025-07-01 23:30+10")
@@ -255,6 +309,23 @@ def test_two_models_of_one_label_count_a_call_once(data):
     results = survey(data)
     assert cells(results.by_site_day, "listened_s", "bouts", "confirmed") == [(3600, 3, 1)]
     assert "whistler: its bouts are from several models: new, old" in results.notices
+
+
+def test_a_confirmed_bout_is_never_lost_to_another_call(data):
+    # A long bout of the new model links two confirmed calls, on either side of midnight.
+    midnight_utc = parse_time("2025-05-11 00:00Z")
+    write_folder(
+        data,
+        span("two hours", midnight_utc - HOUR_S, 2 * HOUR_S),
+        bout("before", midnight_utc - 30, model="old", max_probability=0.7),
+        bout("long", midnight_utc - 29, model="new", duration_s=60),
+        bout("after", midnight_utc + 30, model="new"),
+        bout("after-again", midnight_utc + 30, model="old", max_probability=0.7),
+    )
+    write(data / "verdicts.csv", "id,verdict", "before,yes", "after,yes", "after-again,yes")
+    results = survey(data)
+    assert cells(results.by_site_day, "bouts", "confirmed") == [(1, 1), (1, 1)]
+    assert history(results) == {"ridge": [1, 1]}
 
 
 def test_a_second_replay_replaces_the_first(data, tmp_path):
