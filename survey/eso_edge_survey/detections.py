@@ -12,7 +12,7 @@ from eso_edge.errors import EsoEdgeError
 from eso_edge.review.precision import PrecisionCurve, PrecisionPoint
 from eso_edge.review.strata import Strata
 from eso_edge.spans import Integers, touch_any
-from eso_edge.store.records import Place
+from eso_edge.store.records import REPLACED, Place
 from eso_edge_survey.placement import NO_MICROPHONE
 from eso_edge_survey.reading import StudyRecords
 
@@ -123,7 +123,8 @@ def verify(label: str, study: StudyRecords, target: float | None) -> Verificatio
         return Verification(has_verdicts=False, precision_curve=[])
 
     # A bout of an earlier replay is there only because it was confirmed, so it would flatter the sample.
-    bouts = study.bouts.loc[has_label & ~study.bouts["is_replaced"], ["id", "score", "source", "file"]]
+    is_current = study.bouts["state"] != REPLACED
+    bouts = study.bouts.loc[has_label & is_current, ["id", "score", "source", "file"]]
     sources = bouts["source"].to_numpy()
     files = bouts["file"].to_numpy()
     sites = np.array([source.place.site for source in study.sources], object)[sources]

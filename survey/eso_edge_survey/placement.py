@@ -116,7 +116,7 @@ def place_at_sites(study: StudyRecords, sites_file: SitesFile | None, options: S
     kept = _Kept(zones)
     left_out = _LeftOut(study.sources)
     for recorder in recorders:
-        bouts = _in_milliseconds(study.bouts.take(recorder.bout_rows).drop(columns="file"))
+        bouts = _in_milliseconds(study.bouts.take(recorder.bout_rows).drop(columns=["file", "state"]))
         effort = _in_milliseconds(study.effort.take(recorder.effort_rows))
         parts = _divide_time(
             recorder, clocks[recorder], zones, options, sites_file.path if sites_file else None
@@ -131,7 +131,7 @@ def place_at_sites(study: StudyRecords, sites_file: SitesFile | None, options: S
                     true_effort = _in_utc(effort_within, clock)
                     kept.add(destination.site.name, recorder.microphone, true_bouts, true_effort)
 
-    effort_by_label = kept.effort()
+    effort_by_label = kept.take_effort()
     return Placement(
         sites=sites,
         zones=zones,
@@ -194,7 +194,7 @@ def _find_recorders(
 
 def _in_milliseconds(rows: pd.DataFrame) -> pd.DataFrame:
     """Whole numbers keep the sums exact. They are still readings of the recorder's clock."""
-    timestamps = rows["timestamp"].to_numpy()
+    timestamps = rows["timestamp"].fillna(0).to_numpy()
     return rows.drop(columns=["timestamp", "duration_s", "start_s"]).assign(
         start_ms=to_ms(timestamps),
         end_ms=to_ms(timestamps + rows["duration_s"].to_numpy()),
@@ -399,17 +399,18 @@ class _Kept:
         for label in {*bouts["label"].unique(), *effort["label"].unique()}:
             self._bouts[label].append(bouts[bouts["label"] == label])
             parts_by_microphone = self._effort.setdefault((label, site), defaultdict(list))
-            parts_by_microphone[microphone].append(effort[effort["label"] == label])
+            spans = effort.loc[effort["label"] == label, ["start_ms", "end_ms", "is_listening"]]
+            parts_by_microphone[microphone].append(spans.reset_index(drop=True))
 
     def bouts(self) -> dict[str, pd.DataFrame]:
         return {label: pd.concat(parts, ignore_index=True) for label, parts in self._bouts.items()}
 
-    def effort(self) -> dict[str, dict[str, Effort]]:
-        """The labels are sorted, and the sites are in their own order."""
+    def take_effort(self) -> dict[str, dict[str, Effort]]:
+        """The labels are sorted, and the sites are in their own order. The rows' memory is given back."""
         labels = sorted({label for label, _ in self._effort})
         return {
             label: {
-                site: _effort_of(self._effort[label, site])
+                site: _effort_of(self._effort.pop((label, site)))
                 for site in self._zones
                 if (label, site) in self._effort
             }

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 from enum import Enum
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ import pandas as pd
 from eso_edge.console import counted, some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge.store.merge_report import MergeReport
-from eso_edge.store.records import REPLACED, Cause, ModelRecord, Place, Selection, StudyBout, StudyEffort
+from eso_edge.store.records import Cause, ModelRecord, Place, Selection, StudyBout, StudyEffort
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import Verdict, Verdicts, read_verdicts, verdict_files
 from eso_edge.times import parse_zone
@@ -23,25 +23,24 @@ from eso_edge_survey.options import SurveyOptions
 _HARMLESS_GAPS = [
     cause.value for cause in (Cause.STARTING, Cause.SCHEDULE, Cause.STOPPED, Cause.FINISHED, Cause.CLOCK)
 ]
-# `source` is an index into the study's sources. The times are the store's, so they are the source's own.
-_SHARED_COLUMNS = [
-    ("source", np.int32),
-    ("label", np.int16),
-    ("timestamp", np.float64),
-    ("duration_s", np.float64),
-    ("start_s", np.float64),
-]
-_EFFORT_COLUMNS = np.dtype([*_SHARED_COLUMNS, ("is_listening", np.bool_)])
-_BOUT_COLUMNS = np.dtype(
-    [
-        *_SHARED_COLUMNS,
-        ("id", object),
-        ("file", object),
-        ("score", np.float64),
-        ("model", np.int32),
-        ("is_replaced", np.bool_),
-    ]
-)
+# The fields of `StudyEffort` and `StudyBout` that become columns. A "category" holds each text only once.
+_SHARED_FIELDS = {
+    "label": "category",
+    "timestamp": "float64",
+    "duration_s": "float64",
+    "start_s": "float64",
+}
+_EFFORT_FIELDS = {**_SHARED_FIELDS, "cause": "category"}
+_BOUT_FIELDS = {
+    **_SHARED_FIELDS,
+    "id": "object",
+    "file": "object",
+    "score": "float64",
+    "model": "category",
+    "state": "category",
+}
+# So few that they are gone again before the garbage collector looks at them.
+_ROWS_AT_A_TIME = 256
 
 Row = TypeVar("Row", StudyBout, StudyEffort)
 
@@ -54,6 +53,9 @@ class Timing(Enum):
     """What the recorder's clock showed, in a zone that its files do not state."""
     UNKNOWN = "unknown"
     """Only the durations mean anything."""
+
+
+_SourceNumbers = dict[tuple[Place, Timing], int]
 
 
 @dataclass(frozen=True)
@@ -99,9 +101,13 @@ class StudyRecords:
 
     sources: list[Source]
     bouts: pd.DataFrame
-    """A row for each `StudyBout`: the `_BOUT_COLUMNS`, and `confirmed`, `rejected` and `reviewed`."""
+    """A row for each `StudyBout`, with the flags `reviewed`, `confirmed` and `rejected`.
+
+    `source` is an index into `sources`. The times are as they are stored, so they are the source's own.
+    A missing `timestamp` is NaN.
+    """
     effort: pd.DataFrame
-    """A row for each `StudyEffort` that is listening or a fault: the `_EFFORT_COLUMNS`."""
+    """Likewise a row for each `StudyEffort` that `is_listening`, or else is a fault."""
     verdicts: Verdicts
     models: dict[str, ModelRecord]
     has_one_label: bool
@@ -118,14 +124,11 @@ def read_study(folders: list[Path], options: SurveyOptions) -> StudyRecords:
         known = some_of(study.labels(), 20)
         raise EsoEdgeError(f"no model has the label {options.label!r}; the labels are {known}")
 
-    source_numbers: dict[tuple[Place, Timing], int] = {}
-    labels = _Numbering()
-    bouts = _bout_frame(study.bouts(selection), source_numbers, labels)
-    effort = _effort_frame(study.effort(selection, without_causes=_HARMLESS_GAPS), source_numbers, labels)
-    spellings = study.label_spellings()
-    label_of_number = pd.Categorical([spellings.get(label, label) for label in labels])
-    bouts["label"] = label_of_number[bouts["label"].to_numpy()]
-    effort["label"] = label_of_number[effort["label"].to_numpy()]
+    sources: _SourceNumbers = {}
+    bouts = _frame(study.bouts(selection), _BOUT_FIELDS, sources)
+    effort = _frame(study.effort(selection, without_causes=_HARMLESS_GAPS), _EFFORT_FIELDS, sources)
+    effort["is_listening"] = effort.pop("cause") == Cause.LISTENING.value
+    _respell_labels([bouts, effort], study.label_spellings())
 
     every_id = (bout.id for bout in study.bouts()) if options.label else bouts["id"]
     verdicts = read_verdicts(verdict_files(study.folders, options.verdicts), every_id)
@@ -144,7 +147,7 @@ def read_study(folders: list[Path], options: SurveyOptions) -> StudyRecords:
     return StudyRecords(
         sources=[
             Source(place, timing, _local_zone(place, study.timezone_name(place.data_folder)))
-            for place, timing in source_numbers
+            for place, timing in sources
         ],
         bouts=bouts,
         effort=effort,
@@ -172,66 +175,50 @@ class _Numbering(dict[str, int]):
         return self[name]
 
 
-def _bout_frame(
-    bouts: Iterable[StudyBout], source_numbers: dict[tuple[Place, Timing], int], labels: _Numbering
-) -> pd.DataFrame:
-    models = _Numbering()
-    rows = (
-        (
-            source,
-            labels[bout.label],
-            bout.timestamp or 0.0,
-            bout.duration_s,
-            bout.start_s,
-            bout.id,
-            bout.file,
-            bout.score,
-            models[bout.model],
-            bout.state == REPLACED,
-        )
-        for source, run in _runs_by_source(bouts, source_numbers)
-        for bout in run
-    )
-    frame = _frame(rows, _BOUT_COLUMNS)
-    frame["model"] = pd.Categorical(list(models))[frame["model"].to_numpy()]
+def _frame(rows: Iterator[Row], fields: dict[str, str], sources: _SourceNumbers) -> pd.DataFrame:
+    """These fields of the rows, and `source`: its number in `sources`, to which new ones are added.
+
+    pandas would first gather all the rows in a list, which takes several times the memory.
+    """
+    categories = {name: _Numbering() for name, kind in fields.items() if kind == "category"}
+    types = {"source": "int32", **fields, **dict.fromkeys(categories, "int32")}
+    parts = {name: [np.empty(0, kind)] for name, kind in types.items()}
+    while batch := list(islice(rows, _ROWS_AT_A_TIME)):
+        cells: dict[str, Iterable[Any]] = dict(zip(batch[0]._fields, zip(*batch, strict=True), strict=True))
+        cells["source"] = _source_numbers(cells, sources)
+        for name, numbers in categories.items():
+            cells[name] = map(numbers.__getitem__, cells[name])
+        for name, kind in types.items():
+            parts[name].append(np.fromiter(cells[name], kind, len(batch)))
+
+    frame = pd.DataFrame()
+    for name, kind in types.items():
+        column = np.concatenate(parts.pop(name))
+        if name in categories:
+            frame[name] = pd.Categorical(list(categories[name]))[column]
+        else:
+            frame[name] = pd.Series(column, dtype=kind)
     return frame
 
 
-def _effort_frame(
-    spans: Iterable[StudyEffort], source_numbers: dict[tuple[Place, Timing], int], labels: _Numbering
-) -> pd.DataFrame:
-    listening = Cause.LISTENING.value
-    rows = (
-        (
-            source,
-            labels[span.label],
-            span.timestamp or 0.0,
-            span.duration_s,
-            span.start_s,
-            span.cause == listening,
-        )
-        for source, run in _runs_by_source(spans, source_numbers)
-        for span in run
-    )
-    return _frame(rows, _EFFORT_COLUMNS)
-
-
-def _runs_by_source(
-    rows: Iterable[Row], source_numbers: dict[tuple[Place, Timing], int]
-) -> Iterator[tuple[int, Iterator[Row]]]:
-    """Each run of rows from one source, with that source's number. A new source gets the next one."""
-    runs = groupby(rows, lambda row: (row.place, row.has_zone, row.timestamp is None))
+def _source_numbers(cells: dict[str, Iterable[Any]], sources: _SourceNumbers) -> list[int]:
+    """A place is slow to look up, so that is done once for each run of rows."""
+    lacks_time = [timestamp is None for timestamp in cells["timestamp"]]
+    runs = groupby(zip(cells["place"], cells["has_zone"], lacks_time, strict=True))
+    numbers = []
     for (place, has_zone, has_no_time), run in runs:
         timing = Timing.UTC if has_zone else Timing.WALL_CLOCK
         if has_no_time:
             timing = Timing.UNKNOWN
-        yield source_numbers.setdefault((place, timing), len(source_numbers)), run
+        numbers += [sources.setdefault((place, timing), len(sources))] * sum(1 for _ in run)
+    return numbers
 
 
-def _frame(rows: Iterable[tuple[Any, ...]], columns: np.dtype[np.void]) -> pd.DataFrame:
-    """pandas would first gather the rows in a list, which takes several times the memory."""
-    records = np.fromiter(rows, columns)
-    return pd.DataFrame({name: pd.Series(records[name], dtype=columns[name]) for name in columns.names or ()})
+def _respell_labels(frames: Iterable[pd.DataFrame], spellings: dict[str, str]) -> None:
+    for frame in frames:
+        stored = frame["label"].cat
+        respelt = pd.Categorical([spellings.get(label, label) for label in stored.categories])
+        frame["label"] = respelt[stored.codes.to_numpy()]
 
 
 def _add_verdicts(bouts: pd.DataFrame, verdicts: Verdicts) -> None:

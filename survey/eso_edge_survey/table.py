@@ -1,6 +1,6 @@
 """A table of results, as Python gives it and as its CSV file holds it."""
 
-import csv
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TextIO
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from eso_edge.files.tables import as_text
 
 MISSING = "NA"
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +35,10 @@ class Table:
             yield dict(zip(columns, cells, strict=True))
 
     def write_csv(self, file: TextIO) -> None:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(self.frame.columns)
-        writer.writerows(zip(*(_as_texts(column) for _, column in self.frame.items()), strict=True))
+        """A large study has a million rows but few distinct cells, so each of those is formatted once."""
+        file.write(",".join(map(_as_text, self.frame.columns)) + "\n")
+        columns = [_as_texts(column) for _, column in self.frame.items()]
+        file.writelines(",".join(cells) + "\n" for cells in zip(*columns, strict=True))
 
 
 def _as_array(column: "pd.Series[Any]") -> NDArray[Any]:
@@ -55,4 +57,7 @@ def _as_texts(column: "pd.Series[Any]") -> NDArray[np.object_]:
 def _as_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return str(as_text(cell))
+    text = str(as_text(cell))
+    if _NEEDS_QUOTES.search(text):
+        return '"' + text.replace('"', '""') + '"'
+    return text

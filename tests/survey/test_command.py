@@ -1,5 +1,9 @@
 """The command's files, its guard, and its report in a real browser."""
 
+import subprocess
+import sys
+
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -41,6 +45,36 @@ def test_the_files_are_the_python_tables_and_say_that_they_are_unverified(cli, d
     assert "These results are unverified" in (out / "report.html").read_text(encoding="utf-8")
     assert "whistler: unverified" in outcome.err
     assert "has no occurrence" in outcome.err
+
+
+def test_a_table_is_also_a_data_frame(data):
+    history = survey(data).history["whistler"]
+    for frame in (history.frame, pd.DataFrame(history.columns)):
+        assert list(frame.columns) == ["site", "2025-05-10", "2025-05-11"]
+        assert frame["2025-05-10"].isna().tolist() == [False, True]
+    assert repr(next(iter(history))) == "{'site': '=ridge', '2025-05-10': 1, '2025-05-11': None}"
+
+
+def test_names_with_commas_and_quotes_read_back(cli, data, tmp_path):
+    sites = write(tmp_path / "sites.csv", "site,folder", '"Ridge, ""top""",=ridge', "NA,Área")
+    assert cli("survey", data, "--sites", sites, "-o", tmp_path / "out").status == 0
+    for name in ("by_site.csv", "history.csv"):
+        assert [row["site"] for row in read_csv(tmp_path / "out" / name)] == ['Ridge, "top"', "NA"]
+
+
+def test_without_pandas_there_is_help_and_one_line_on_the_extra(data, tmp_path):
+    def run(*options):
+        code = "import runpy, sys; sys.modules['pandas'] = None; "
+        code += "runpy.run_module('eso_edge', None, '__main__')"
+        return subprocess.run(
+            [sys.executable, "-c", code, "survey", *options], capture_output=True, text=True
+        )
+
+    assert "--occasion-days" in run("--help").stdout
+    refused = run(data, "-o", tmp_path / "out")
+    assert refused.returncode == 1
+    assert refused.stderr.count("\n") == 1
+    assert 'pip install ".[survey]"' in refused.stderr
 
 
 def test_a_second_run_leaves_nothing_stale_and_keeps_edits(cli, data, tmp_path):

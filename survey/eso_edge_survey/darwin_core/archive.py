@@ -3,10 +3,11 @@
 import io
 import math
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -22,7 +23,7 @@ from eso_edge_survey.methods import methods_paragraph
 from eso_edge_survey.results import LabelResults, Survey
 from eso_edge_survey.sites import Position, Site
 
-Terms = dict[str, object]
+Terms = dict[str, Hashable]
 
 EVENT_TERMS = (
     "eventID",
@@ -55,6 +56,9 @@ OCCURRENCE_TERMS = (
     "identificationRemarks",
 )
 _OCCURRENCE_NAMESPACE = uuid.UUID("6f1d0c1e-52b7-4c0e-9a55-3d1b7e0a8c42")
+
+# Most cells are the same as in the row before.
+_REMEMBERED_CELLS = 256
 
 _STEP_DEGREES = 0.1
 # The longest degree on the ellipsoid, so that the uncertainty is never understated.
@@ -116,9 +120,13 @@ def _table(archive: ZipFile, name: str, terms: Sequence[str]) -> Iterator[TextIO
 
 def _write_rows(file: TextIO, terms: Sequence[str], rows: Iterable[Terms]) -> None:
     for row in rows:
-        # The archive's tables have no quotes, so a cell can hold no tab or line break.
-        cells = (" ".join(str(as_text(row.get(term, ""))).split()) for term in terms)
-        file.write("\t".join(cells) + "\n")
+        file.write("\t".join([_cell(row.get(term, "")) for term in terms]) + "\n")
+
+
+@lru_cache(_REMEMBERED_CELLS, typed=True)
+def _cell(value: Hashable) -> str:
+    """The archive's tables have no quotes, so a cell can hold no tab or line break."""
+    return " ".join(str(as_text(value)).split())
 
 
 def _events(survey: Survey, results: LabelResults, publication: Publication) -> Iterator[Terms]:

@@ -5,9 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import QuadMesh
 from matplotlib.colors import Colormap, ListedColormap, Normalize, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
 from eso_edge.report.figures import NARROW_INCHES, WIDE_INCHES, ResponsivePicture, data_uri
@@ -18,7 +22,15 @@ from eso_edge_survey.report.site_map import NO_EFFORT, plain_name
 
 # More rows than this would be taller than a picture can be, so only some are named.
 _MAX_NAMED_ROWS = 150
+_MAX_ROOMY_ROWS = 25
 _MAX_DAYS_WITH_LINES = 45
+# From the top: the title, the key of colours, its numbers, and the dates above and below the grid.
+_TITLE_INCHES = 0.25
+_KEY_INCHES = 0.1
+_KEY_NUMBERS_INCHES = 0.3
+_DATES_INCHES = 0.45
+# Half a date may stick out at each side.
+_SIDE_INCHES = 0.27
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -58,47 +70,68 @@ class Calendar:
     def _picture(
         self, values: NDArray[np.float64], colours: Colormap, scale: Normalize, title: str
     ) -> ResponsivePicture:
-        colours = colours.with_extremes(bad=NO_EFFORT)
-        return ResponsivePicture(
-            wide=data_uri(self._figure(values, colours, scale, title, WIDE_INCHES)),
-            narrow=data_uri(self._figure(values, colours, scale, title, NARROW_INCHES)),
-        )
-
-    def _figure(
-        self,
-        values: NDArray[np.float64],
-        colours: Colormap,
-        scale: Normalize,
-        title: str,
-        width_inches: float,
-    ) -> Figure:
         rows = len(self.site_names)
-        row_inches = 0.24 if rows <= 25 else 0.125
-        grid_inches = row_inches * min(rows, _MAX_NAMED_ROWS)
-        figure = Figure(figsize=(width_inches, grid_inches + 1.1), layout="constrained")
-        key, axes = figure.subplots(2, height_ratios=[0.1, grid_inches])
+        is_tall = rows > _MAX_ROOMY_ROWS
+        grid_inches = (0.125 if is_tall else 0.24) * min(rows, _MAX_NAMED_ROWS)
+        # The sizes are fixed, since matplotlib's own layout takes a second for a hundred names.
+        key_inches = _DATES_INCHES + grid_inches + (_DATES_INCHES if is_tall else 0) + _KEY_NUMBERS_INCHES
+        figure = Figure(figsize=(WIDE_INCHES, key_inches + _KEY_INCHES + _TITLE_INCHES))
+        FigureCanvasAgg(figure)  # Without a canvas, one is made for each name that is measured.
+        key = figure.add_axes((0, 0, 1, 1))
+        axes = figure.add_axes((0, 0, 1, 1))
+
+        mesh = self._draw_grid(axes, values, colours.with_extremes(bad=NO_EFFORT), scale)
+        axes.tick_params(axis="x", labelsize=9, labeltop=is_tall, top=is_tall)
+        names_inches = self._name_rows(axes, font_points=7.5 if is_tall else 9)
+        figure.colorbar(mesh, cax=key, orientation="horizontal", ticks=MaxNLocator(4), format="{x:,g}")
+        key.set_title(title, fontsize=9, loc="left")
+        key.tick_params(labelsize=8)
+
+        def at_width(inches: float, most_dates: int) -> str:
+            figure.set_figwidth(inches)
+            left = max(names_inches, _SIDE_INCHES)
+            width = inches - left - _SIDE_INCHES
+            to_shares = figure.dpi_scale_trans + figure.transFigure.inverted()
+            key.set_position(Bbox.from_bounds(left, key_inches, width, _KEY_INCHES).transformed(to_shares))
+            axes.set_position(
+                Bbox.from_bounds(left, _DATES_INCHES, width, grid_inches).transformed(to_shares)
+            )
+            axes.set_xticks(*_date_ticks(self.days, most_dates))
+            return data_uri(figure)
+
+        return ResponsivePicture(wide=at_width(WIDE_INCHES, 12), narrow=at_width(NARROW_INCHES, 4))
+
+    def _draw_grid(
+        self, axes: Axes, values: NDArray[np.float64], colours: Colormap, scale: Normalize
+    ) -> QuadMesh:
+        rows = len(self.site_names)
         # A day's cell is centred on its date's tick.
         day_edges = np.arange(self.days.start, self.days.stop + 1) - 0.5
         mesh = axes.pcolormesh(day_edges, np.arange(rows + 1), values, cmap=colours, norm=scale)
         axes.hlines(np.arange(1, rows), day_edges[0], day_edges[-1], color="#eef0f3", linewidth=0.8)
         if len(self.days) <= _MAX_DAYS_WITH_LINES:
             axes.vlines(day_edges[1:-1], 0, rows, color="#eef0f3", linewidth=0.8)
-        step = math.ceil(rows / _MAX_NAMED_ROWS)
-        axes.set_yticks(
-            np.arange(0, rows, step) + 0.5, [plain_name(name) for name in self.site_names[::step]]
-        )
-        axes.set(xlim=(day_edges[0], day_edges[-1]), ylim=(rows, 0))
-        axes.tick_params(axis="y", length=0, labelsize=9 if rows <= 25 else 7.5)
-        axes.tick_params(axis="x", labelsize=9, labeltop=rows > 25, top=rows > 25)
+        axes.set(xlim=(day_edges[0], day_edges[-1]), ylim=(rows, 0), yticks=[])
         for spine in axes.spines.values():
             spine.set_color(NO_EFFORT)
+        return mesh
 
-        axes.set_xticks(*_date_ticks(self.days, 12 if width_inches == WIDE_INCHES else 4))
-
-        bar = figure.colorbar(mesh, cax=key, orientation="horizontal", ticks=MaxNLocator(4), format="{x:,g}")
-        bar.ax.set_title(title, fontsize=9, loc="left")
-        bar.ax.tick_params(labelsize=8)
-        return figure
+    def _name_rows(self, axes: Axes, font_points: float) -> float:
+        """Write the sites' names left of the grid, and give the inches that they need."""
+        rows = len(self.site_names)
+        widest_pixels = 0.0
+        for row in range(0, rows, math.ceil(rows / _MAX_NAMED_ROWS)):
+            name = axes.text(
+                self.days.start - 0.5,
+                row + 0.5,
+                f"{plain_name(self.site_names[row])} ",
+                fontsize=font_points,
+                horizontalalignment="right",
+                verticalalignment="center_baseline",
+            )
+            widest_pixels = max(widest_pixels, name.get_window_extent().width)
+        # Text comes out a little wider or narrower at the resolution of the saved picture.
+        return 1.15 * widest_pixels / axes.figure.dpi
 
 
 def _date_ticks(days: range, maximum: int) -> tuple[list[int], list[str]]:

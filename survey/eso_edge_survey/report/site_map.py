@@ -7,8 +7,8 @@ from enum import Enum
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
 from eso_edge.report.figures import BLUE, GREY, ORANGE, data_uri
@@ -23,11 +23,14 @@ _MAX_NAME_LENGTH = 18
 _KM_PER_DEGREE = 111.2
 _MIN_WIDTH_KM = 1.0
 _NAME_POINTS = 8
+_DOT_RADIUS_PIXELS = 4
+# Above, below, right and left of its dot. The name's lower left corner lies so many points from the dot,
+# and then such shares of the name's own width and height.
 _PLACES_FOR_A_NAME = [
-    ((0, 6), "center", "bottom"),
-    ((0, -7), "center", "top"),
-    ((7, 0), "left", "center"),
-    ((-7, 0), "right", "center"),
+    ((0, 6), (-0.5, 0)),
+    ((0, -7), (-0.5, -1)),
+    ((7, 0), (0, -0.5)),
+    ((-7, 0), (-1, -0.5)),
 ]
 
 
@@ -122,6 +125,7 @@ def draw_site_map(rows: Sequence[SiteRow], shows_coordinates: bool) -> str | Non
     )
 
     figure = Figure(figsize=(4.4, 4.4))
+    FigureCanvasAgg(figure)  # Without a canvas, one is made for each name that is measured.
     axes = figure.add_axes((0.16, 0.1, 0.82, 0.82) if shows_coordinates else (0.005, 0.005, 0.99, 0.99))
     axes.set(
         xlim=_limits(longitudes, width_km / km_per_longitude),
@@ -159,23 +163,23 @@ def _limits(degrees: NDArray[np.float64], width_degrees: float) -> tuple[float, 
 
 def _name_sites(axes: Axes, names: Sequence[str], points: NDArray[np.float64]) -> None:
     """Put each name beside its dot. One that would cover another name or a dot is left out."""
-    taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in axes.transData.transform(points)]
-    for name, point in zip(names, points, strict=True):
-        for offset_points, horizontal, vertical in _PLACES_FOR_A_NAME:
-            text = axes.annotate(
-                plain_name(name),
-                (point[0], point[1]),
-                xytext=offset_points,
-                textcoords="offset points",
-                horizontalalignment=horizontal,
-                verticalalignment=vertical,
-                fontsize=_NAME_POINTS,
-            )
-            box = text.get_window_extent()
-            is_on_the_map = axes.bbox.x0 < box.x0 and box.x1 < axes.bbox.x1
-            if is_on_the_map and box.count_overlaps(taken) == 0:
-                taken.append(box)
+    pixels_per_point = axes.figure.dpi / 72
+    dots = axes.transData.transform(points)
+    # Rows of left, bottom, right and top, in pixels.
+    taken = np.hstack([dots - _DOT_RADIUS_PIXELS, dots + _DOT_RADIUS_PIXELS])
+    for name, dot in zip(names, dots, strict=True):
+        text = axes.text(0, 0, plain_name(name), fontsize=_NAME_POINTS, verticalalignment="bottom")
+        size = np.array(text.get_window_extent().size)
+        for offset_points, shares_of_size in _PLACES_FOR_A_NAME:
+            low = dot + np.multiply(offset_points, pixels_per_point) + size * shares_of_size
+            high = low + size
+            is_on_the_map = axes.bbox.x0 < low[0] and high[0] < axes.bbox.x1
+            is_covered = np.all((taken[:, :2] < high) & (taken[:, 2:] > low), axis=1)
+            if is_on_the_map and not is_covered.any():
+                text.set_position(tuple(axes.transData.inverted().transform(low)))
+                taken = np.vstack([taken, [*low, *high]])
                 break
+        else:
             text.remove()
 
 
