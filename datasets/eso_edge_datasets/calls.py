@@ -35,7 +35,7 @@ class _Finding:
 
     verdict: Verdict
     reason: str = ""
-    """Why it is none, in words that follow "3 boxes". Empty for a call, and for another species' box."""
+    """Why it is none, in words that follow "boxes". Empty for a call, and for another species' box."""
 
     @property
     def is_other_species(self) -> bool:
@@ -88,8 +88,8 @@ def find_calls(
     if other_labels:
         calls.notices.append(f"labels left out: {listed}")
     for finding, count in reasons.items():
-        fate = "neither calls nor background" if finding.verdict == "unsure" else "no calls"
-        calls.notices.append(f"boxes {finding.reason} are {fate}: {count:,} in {dataset.folder}")
+        fate = "neither calls nor background" if finding.verdict == "unsure" else "not calls"
+        calls.notices.append(f"{dataset.folder}: boxes {finding.reason} ({count:,}) are {fate}")
     calls.notices.extend(_unread_denial_notices(calls))
     return calls
 

@@ -32,7 +32,7 @@ def table(headings, *rows):
     ("heading", "cells"),
     [
         ("verdict", ("yes", "unsure", "no")),
-        ("Validation", ("Y", "?", "N")),
+        ("Validation", ("Y", "Y?", "N")),
         ("isCorrect", ("TRUE", "maybe", "FALSE")),
         ("manual_verification", ("1", "U", "0")),
         ("true positive", ("1.0", "unk", "0.0")),
@@ -52,9 +52,17 @@ def test_verdicts_hold_in_a_table_without_species(sort, options):
     assert sort(table("Q", "POS", "UNK", "NEG"), **options) == ([1], [2], [3])
 
 
-def test_a_verdict_that_cannot_be_read_stops_the_command(sort):
-    with pytest.raises(EsoEdgeError, match=r"a\.csv, line 3: validated is 'wren'"):
-        sort(table("label,validated", "owl,y", "owl,wren"))
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (table("label,validated", "owl,y", "owl,wren"), "validated is 'wren'"),
+        (table("label,opinion", "owl,FP", "owl,wren"), "opinion is 'wren'"),
+        (table("label,confidence", "owl,0.11", "owl,#DIV/0!"), "the confidence is '#DIV/0!'"),
+    ],
+)
+def test_a_cell_that_cannot_be_read_stops_the_command_and_does_not_hide_its_column(sort, text, message):
+    with pytest.raises(EsoEdgeError, match=f"a.csv, line 3: {message}"):
+        sort(text)
 
 
 def test_a_column_of_yes_and_no_that_may_ask_anything_is_named_and_not_used(sort):
@@ -144,6 +152,14 @@ def test_a_detectors_table_is_known_by_its_confidences_whatever_its_name(sort, n
     assert "a detector wrote" in sort.notices
     assert "--min-confidence" in sort.notices
     assert sort(text, name, min_confidence=0.1) == ([1, 2], [], [])
+
+
+def test_a_confidence_may_be_a_percentage(sort):
+    assert sort(table("label,Score", "owl,80%", "owl,11 %")) == ([1], [2], [])
+
+
+def test_a_row_number_is_no_verdict(sort):
+    assert sort(table("label,No.", "owl,1")) == ([1], [], [])
 
 
 def test_a_persons_rating_is_no_detectors_confidence(sort):

@@ -49,7 +49,7 @@ def conclusion(results: RunResults) -> list[str]:
     if listened_s:
         about_test += f" The false alarms were counted in {describe_length(listened_s)} of audio."
     if listened_s < _ENOUGH_LISTENING_S:
-        about_test += " To know them better, also name a folder of audio without calls."
+        about_test += " To know them better, add a folder with some hours of audio without calls."
     return [*paragraphs, about_test]
 
 

@@ -34,7 +34,9 @@ def read_annotations(
         boxes = read_box_table(path, label_column, labels, needs_labels=needs_labels)
     if any(box.verdict and box.confidence is not None for box in boxes):
         # Somebody has reviewed a detector's table, and did not get to the rows without a verdict.
-        boxes = [replace(box, verdict=box.verdict or "unsure") for box in boxes]
+        boxes = [
+            box if box.verdict or box.confidence is None else replace(box, verdict="unsure") for box in boxes
+        ]
     return boxes
 
 

@@ -27,6 +27,10 @@ _ANSWERS: Mapping[str, Verdict] = {
     **dict.fromkeys(("n", "f", "0", "0.0", "-1", "reject"), "no"),
     **dict.fromkeys(("u", "skip", "skipped"), "unsure"),
 }
+# As headings, these few stand for a number, a probability and a position.
+_VERDICTS_AS_HEADINGS = {
+    word: verdict for word, verdict in VERDICT_WORDS.items() if word not in ("no", "prob", "pos")
+}
 _NO_ANSWER = ("", "na", "n/a", "nan", "none", "-", "unreviewed")
 _VERDICT_HEADING = re.compile(
     r"(?!.*\b(by|date|time)\b)(.* )?(verdict|valid|verif|correct\b|confirm|accept).*"
@@ -52,7 +56,7 @@ class VerdictColumns:
         if not (self.verdicts or self.species or self.confidence or self.unread):
             return box
         labels = box.labels + self._species_in(row)
-        confidence = _number(row.cells[self.confidence]) if self.confidence else None
+        confidence = self._confidence_in(row)
         verdict = self._verdict_on(row)
         if self.species and not labels:
             verdict = "no"
@@ -60,6 +64,14 @@ class VerdictColumns:
         return replace(
             box, labels=labels, verdict=verdict, confidence=confidence, unread_denials=tuple(denials)
         )
+
+    def _confidence_in(self, row: Row) -> float | None:
+        """None for a row that a person has added to the detector's."""
+        cell = row.cells[self.confidence] if self.confidence else ""
+        confidence = _fraction(cell)
+        if confidence is None and folded(cell) not in _NO_ANSWER:
+            raise row.error(f"the confidence is {cell!r}, but must be from 0 to 1, as in the other rows")
+        return confidence
 
     def _species_in(self, row: Row) -> tuple[str, ...]:
         labels = []
@@ -79,7 +91,7 @@ class VerdictColumns:
             if answer is None and folded(cell) not in _NO_ANSWER:
                 raise row.error(f"{heading} is {cell!r}, but a verdict must be yes, no, unsure or empty")
             # Under a heading such as `false positive` or `uncertain`, a yes gives the heading's own verdict.
-            asked = VERDICT_WORDS.get(_words(heading), "yes")
+            asked = _VERDICTS_AS_HEADINGS.get(_words(heading), "yes")
             if asked != "yes" and answer in ("yes", "no"):
                 answer = asked if answer == "yes" else "yes"
             if answer is not None:
@@ -116,32 +128,45 @@ def find_verdict_columns(
 
 
 def _holds_verdicts(heading: str, cells: Collection[str]) -> bool:
-    if _VERDICT_HEADING.fullmatch(_words(heading)):
-        return any(map(answer_in, cells))
-    if not cells or not all(map(answer_in, cells)):
+    """A stray word does not hide such a column. It stops the reading at its row."""
+    answers = [cell for cell in cells if answer_in(cell)]
+    if not answers:
         return False
-    return _words(heading) in VERDICT_WORDS or any(cell in JUDGEMENTS for cell in cells)
+    if _VERDICT_HEADING.fullmatch(_words(heading)):
+        return True
+    judgements = {JUDGEMENTS[cell] for cell in answers if cell in JUDGEMENTS}
+    if len(answers) == len(cells):
+        return bool(judgements) or _words(heading) in _VERDICTS_AS_HEADINGS
+    return bool(judgements - {"unsure"}) and len(answers) >= len(cells) / 2
 
 
 def _holds_confidences(heading: str, cells: Collection[str]) -> bool:
     """People rate their boxes in whole numbers or in words, and detectors in fractions."""
     if not _CONFIDENCE_HEADING.fullmatch(_words(heading)):
         return False
-    are_fractions = all((number := _number(cell)) is not None and 0 <= number <= 1 for cell in cells)
-    return are_fractions and (_words(heading) == "max probability" or not all(map(str.isdigit, cells)))
+    fractions = [cell for cell in cells if _fraction(cell) is not None]
+    is_ours = _words(heading) == "max probability"
+    return is_ours or (len(fractions) >= len(cells) / 2 and not all(map(str.isdigit, fractions)))
 
 
 def _words(heading: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))).casefold()
 
 
-def _number(cell: str) -> float | None:
-    return parse_number(cell, decimal_comma=True)
+def _fraction(cell: str) -> float | None:
+    """None unless it is from 0 to 1. A spreadsheet may have turned it into a percentage."""
+    number = parse_number(cell.removesuffix("%"), decimal_comma=True)
+    if number is not None and cell.endswith("%"):
+        number /= 100
+    return number if number is not None and 0 <= number <= 1 else None
 
 
 def answer_in(cell: str) -> Verdict | None:
     """None if the cell is empty, or holds something else."""
-    return _ANSWERS.get(folded(cell))
+    word = folded(cell)
+    if word.endswith("?") and word.rstrip("? ") in ("", *_ANSWERS):
+        return "unsure"
+    return _ANSWERS.get(word)
 
 
 def _presence(cell: str) -> Verdict | None:
