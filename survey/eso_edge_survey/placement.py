@@ -1,29 +1,27 @@
 """Give each bout and each second of effort its site and its true time, and count what belongs to no site."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta, tzinfo
-from enum import Enum
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from eso_edge.console import counted, some_of
+from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge.names import folded
-from eso_edge.spans import HOUR_MS, SECOND_MS, SpanSet, to_ms
+from eso_edge.spans import HOUR_MS, SpanSet, to_ms
 from eso_edge.times import DAY_S
 from eso_edge_survey.clocks import Clock, SiteZone, choose_zones, zone_that_stayed
+from eso_edge_survey.left_out import LeftOut, Reason
 from eso_edge_survey.local_time import ZoneOffsets
 from eso_edge_survey.options import SurveyOptions
 from eso_edge_survey.reading import Source, StudyRecords, Timing
 from eso_edge_survey.sites import Deployment, Site, SitesFile, deployments_of
-from eso_edge_survey.wording import duration
 
 NO_MICROPHONE = -1
 """The microphone of recordings that name no recorder."""
@@ -32,28 +30,6 @@ NO_MICROPHONE = -1
 _MAX_SHARED_MS = 25 * HOUR_MS
 _MAX_NAMES = 20
 _NO_ROWS = np.empty(0, np.intp)
-
-
-class Reason(str, Enum):
-    """Why something was left out."""
-
-    NO_SITE = "no site"
-    NO_TIME = "no time"
-    OUTSIDE_DEPLOYMENT = "outside the deployment"
-    TWO_DEPLOYMENTS = "in two deployments"
-    OUTSIDE_DAYS = "outside the chosen days"
-
-
-_EXPLANATIONS = {
-    Reason.NO_SITE: "that match no row of the sites table",
-    Reason.NO_TIME: (
-        "with no start time (name such files like 20250501_060000.wav, and replay them again), "
-        "or from a clock that was never set"
-    ),
-    Reason.OUTSIDE_DEPLOYMENT: "outside the dates of their deployment",
-    Reason.TWO_DEPLOYMENTS: "that two deployments claim (give `start` and `end` a time of day)",
-    Reason.OUTSIDE_DAYS: "outside the chosen days",
-}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -102,8 +78,6 @@ class _Recorder:
 
 
 _Clocks = dict[Deployment, Clock]
-# The reason, the source's name and the label.
-_LeftOutKey = tuple[Reason, str, str]
 
 
 def place_at_sites(study: StudyRecords, sites_file: SitesFile | None, options: SurveyOptions) -> Placement:
@@ -113,18 +87,17 @@ def place_at_sites(study: StudyRecords, sites_file: SitesFile | None, options: S
     recorders = _find_recorders(study, deployments_by_source)
     clocks, clock_notices = _find_clocks(recorders, study.effort, zones)
 
+    sites_path = sites_file.path if sites_file else None
     kept = _Kept(zones)
-    left_out = _LeftOut(study.sources)
+    left_out = LeftOut(study.sources)
     for recorder in recorders:
         bouts = _in_milliseconds(study.bouts.take(recorder.bout_rows).drop(columns=["file", "state"]))
         effort = _in_milliseconds(study.effort.take(recorder.effort_rows))
-        parts = _divide_time(
-            recorder, clocks[recorder], zones, options, sites_file.path if sites_file else None
-        )
-        for readings, destination in parts:
+        for readings, destination in _divide_time(recorder, clocks[recorder], zones, options, sites_path):
             for bouts_within, effort_within in _rows_within(readings, bouts, effort):
                 if isinstance(destination, Reason):
-                    left_out.add(destination, recorder.microphone, bouts_within, effort_within)
+                    is_one_microphone = recorder.microphone != NO_MICROPHONE
+                    left_out.add(destination, bouts_within, effort_within, is_one_microphone)
                 else:
                     clock = clocks[recorder][destination]
                     true_bouts = _in_utc(bouts_within, clock)
@@ -416,56 +389,3 @@ class _Kept:
             }
             for label in labels
         }
-
-
-class _LeftOut:
-    """Adds up what is left out, by reason, source and label."""
-
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self._source_names = [source.name for source in sources]
-        self._listened_ms: Counter[_LeftOutKey] = Counter()
-        self._bouts: Counter[_LeftOutKey] = Counter()
-
-    def add(self, reason: Reason, microphone: int, bouts: pd.DataFrame, effort: pd.DataFrame) -> None:
-        # A recorder without a site is named even if its microphone was dead throughout.
-        if reason is not Reason.NO_SITE:
-            effort = effort[effort["is_listening"]]
-        starts_ms = effort["start_ms"].to_numpy()
-        ends_ms = np.where(effort["is_listening"], effort["end_ms"], starts_ms)
-        for key, rows in self._rows_by_key(reason, effort):
-            if microphone == NO_MICROPHONE:
-                self._listened_ms[key] += int((ends_ms[rows] - starts_ms[rows]).sum())
-            else:
-                self._listened_ms[key] += SpanSet.covering(starts_ms[rows], ends_ms[rows]).length
-        for key, rows in self._rows_by_key(reason, bouts):
-            self._bouts[key] += len(rows)
-
-    def _rows_by_key(self, reason: Reason, frame: pd.DataFrame) -> Iterator[tuple[_LeftOutKey, Any]]:
-        groups: dict[Any, Any] = frame.groupby(["source", "label"], observed=True).indices
-        for (source, label), rows in groups.items():
-            yield (reason, self._source_names[source], label), rows
-
-    def _keys(self) -> list[_LeftOutKey]:
-        return sorted({*self._listened_ms, *self._bouts})
-
-    def frame(self) -> pd.DataFrame:
-        keys = self._keys()
-        texts = [(reason.value, source, label) for reason, source, label in keys]
-        return pd.DataFrame(texts, columns=["reason", "source", "label"], dtype=object).assign(
-            listened_s=np.array([self._listened_ms[key] for key in keys], np.int64) / SECOND_MS,
-            bouts=np.array([self._bouts[key] for key in keys], np.int64),
-        )
-
-    def notices(self) -> Iterator[str]:
-        for reason, explanation in _EXPLANATIONS.items():
-            keys = [key for key in self._keys() if key[0] is reason]
-            if not keys:
-                continue
-            # Every label heard the same audio, so a source counts once.
-            ms_by_source: Counter[str] = Counter()
-            for key in keys:
-                _, name, _ = key
-                ms_by_source[name] = max(ms_by_source[name], self._listened_ms[key])
-            audio = duration(ms_by_source.total() / SECOND_MS)
-            bouts = counted(sum(self._bouts[key] for key in keys), "bout")
-            yield f"left out {audio} of audio and {bouts} {explanation}: {some_of(ms_by_source, _MAX_NAMES)}"

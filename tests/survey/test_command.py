@@ -62,6 +62,14 @@ def test_names_with_commas_and_quotes_read_back(cli, data, tmp_path):
         assert [row["site"] for row in read_csv(tmp_path / "out" / name)] == ['Ridge, "top"', "NA"]
 
 
+def test_a_label_whose_audio_is_all_dead_has_every_output(cli, data, tmp_path):
+    write_archive(data, file_at("pond/a.wav", "2025-05-11 06:00Z", 60, dead=[(0, 60)], label="owl"))
+    out = tmp_path / "out"
+    assert cli("survey", data, "-o", out, "--scientific-name", "owl=Ninox boobook").status == 0
+    assert {row["2025-05-11"] for row in read_csv(out / "history_owl.csv")} == {"NA"}
+    assert "No live audio was analysed." in (out / "report.html").read_text(encoding="utf-8")
+
+
 def test_without_pandas_there_is_help_and_one_line_on_the_extra(data, tmp_path):
     def run(*options):
         code = "import runpy, sys; sys.modules['pandas'] = None; "
