@@ -31,8 +31,7 @@ from scipy.signal import resample_poly
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 from benchmarks.speed.soak import start_webhook
-from eso_edge.store.reader import read_folder
-from eso_edge.store.records import Selection
+from eso_edge.store.study import Study
 from examples import soundscapes
 
 RATE_HZ = 48_000
@@ -121,9 +120,9 @@ class Contender:
         self.process.terminate()
         self.process.wait()
         stop_s = time.monotonic() - asked_s
-        with read_folder(self.folder / "data") as reader:
-            bouts = list(reader.bouts(Selection()))
-            heard = [span for span in reader.effort(Selection()) if span.cause == "listening"]
+        with Study([self.folder / "data"]) as study:
+            bouts = list(study.bouts())
+            heard = [span for span in study.spans() if span.cause == "listening"]
         slowest_row_s = 0.0
         for bout in bouts:
             # The window that closes a bout ends a second after it.

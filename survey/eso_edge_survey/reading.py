@@ -11,12 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from eso_edge.console import counted, some_of
+from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
-from eso_edge.store.merge_report import MergeReport
 from eso_edge.store.records import Cause, ModelRecord, Place, Selection, StudyBout, StudyEffort
 from eso_edge.store.study import Study
-from eso_edge.store.verdicts import Verdict, Verdicts, read_verdicts, verdict_files
+from eso_edge.store.verdicts import Verdict, Verdicts
 from eso_edge.times import parse_zone
 from eso_edge_survey.options import SurveyOptions
 
@@ -80,7 +79,7 @@ class Source:
     def folders(self) -> list[str]:
         """The whole path of the recordings' folder, or of each copy of the card."""
         if self.place.archive is None:
-            return [self.place.data_folder.absolute().as_posix()]
+            return [folder.absolute().as_posix() for folder in self.place.data_folders]
         return [self.place.audio_folder.as_posix()]
 
     @property
@@ -117,8 +116,8 @@ class StudyRecords:
 
 def read_study(folders: list[Path], options: SurveyOptions) -> StudyRecords:
     """Labels that differ only in letter case become one. Raises `EsoEdgeError` if a folder is unreadable."""
-    report = MergeReport(raises_faults=True)
-    study = Study(folders, options.archives, report=report)
+    study = Study(folders, options.archives, options.verdicts)
+    verdicts = study.verdicts()
     selection = Selection(label=options.label)
     if options.label and not any(map(selection.has_label, study.labels())):
         known = some_of(study.labels(), 20)
@@ -130,19 +129,7 @@ def read_study(folders: list[Path], options: SurveyOptions) -> StudyRecords:
     effort["is_listening"] = effort.pop("cause") == Cause.LISTENING.value
     _respell_labels([bouts, effort], study.label_spellings())
 
-    every_id = (bout.id for bout in study.bouts()) if options.label else bouts["id"]
-    verdicts = read_verdicts(verdict_files(study.folders, options.verdicts), every_id)
     _add_verdicts(bouts, verdicts)
-    notices = list(verdicts.notices)
-    if not options.label and (unmatched := set(verdicts.by_id).difference(bouts["id"][bouts["reviewed"]])):
-        notices.append(
-            f"left out {counted(len(unmatched), 'verdict')} whose ID no bout has, as after a later replay: "
-            f"{some_of(sorted(unmatched), 3)}"
-        )
-    for path, fault in report.salvage_faults.items():
-        notices.append(f"{path.name} was set aside as damaged ({fault}); its readable rows are included")
-    for name in report.shared_recorder_names():
-        notices.append(f"several cards have the recorder name {name!r}; `folder` can tell them apart")
 
     return StudyRecords(
         sources=[
@@ -154,7 +141,7 @@ def read_study(folders: list[Path], options: SurveyOptions) -> StudyRecords:
         verdicts=verdicts,
         models=study.models(),
         has_one_label=len(study.labels()) == 1,
-        notices=notices,
+        notices=[*study.verdict_notices(), *study.notices()],
     )
 
 

@@ -17,10 +17,11 @@ import yaml
 from eso_edge import Detector
 from eso_edge.recorder.config.file import load_config
 from eso_edge.recorder.status.health import health_of
-from eso_edge.store.reader import read_folder
 from eso_edge.store.records import Selection
+from eso_edge.store.study import Study
 from examples.soundscapes import RATE_HZ, soundscape
 from tests.recorder.imitation import imitate_recording
+from tests.store.folders import bouts_in, effort_in
 
 HAS_DAEMON = sys.platform != "win32"
 NO_DAEMON = "the recorder's daemon and its service need POSIX"
@@ -146,19 +147,17 @@ class Rig:
         return re.findall(r"^bout (\w+) ", self.log, re.MULTILINE)
 
     def bouts(self):
-        with read_folder(self.data) as reader:
-            return list(reader.bouts(Selection()))
+        return bouts_in(self.data)
 
     def footprints(self):
-        with read_folder(self.data) as reader:
-            return list(reader.footprints(Selection()))
+        with Study([self.data]) as study:
+            return list(study.footprints(Selection()))
 
     def clip_files(self):
         return sorted(path for path in (self.data / "clips").rglob("*") if path.is_file())
 
     def effort(self, with_starting=False):
-        with read_folder(self.data) as reader:
-            return [span for span in reader.effort(Selection()) if with_starting or span.cause != "starting"]
+        return [span for span in effort_in(self.data) if with_starting or span.cause != "starting"]
 
     def causes(self):
         return [span.cause for span in self.effort()]

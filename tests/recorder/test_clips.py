@@ -13,7 +13,7 @@ import soundfile
 from eso_edge.recorder.clips.folder import ClipFolder
 from eso_edge.recorder.clips.retention import ClipContent
 from eso_edge.recorder.clips.writing import append_samples, salvage_clips
-from eso_edge.store.card.clips import clip_length, is_being_written, partial_path
+from eso_edge.store.clips import clip_length, is_being_written, partial_path
 from tests.recorder.fakes import START_UTC, Simulation
 from tests.recorder.rig import RATE_HZ, calling, minute, quiet
 

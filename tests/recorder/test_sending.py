@@ -20,7 +20,7 @@ from eso_edge.recorder.sending.probe import probe_receivers
 from eso_edge.recorder.sending.transport import tls_context
 from eso_edge.store.card.rows import OutboxCounts
 from eso_edge.store.card.writer import Store
-from eso_edge.store.reader import read_folder
+from eso_edge.store.study import Study
 from tests.recorder.rig import calling, minute, program, quiet, wait_for
 from tests.store.folders import bout, commit, daemon_state
 
@@ -282,8 +282,8 @@ class SendingLoop:
             self.step()
 
     def outbox(self):
-        with read_folder(self.config.data_dir) as reader:
-            return reader.outbox(self.config.send.destinations[0])
+        with Study([self.config.data_dir]) as study:
+            return study.outbox(self.config.send.destinations[0])
 
     def close(self):
         self.store.close()

@@ -146,14 +146,6 @@ def test_a_recording_that_grew_or_was_converted_counts_once(keep, kept, save, tm
     assert kept() == grown
 
 
-def test_two_cards_mounted_at_one_place_both_count(keep, kept, save):
-    save(EAST)
-    keep("archive")
-    save(EAST, calls(seed=301))
-    assert "both count" in keep("archive").err
-    assert len(kept()[0]) == 6
-
-
 def test_other_rules_replace_the_bouts_and_keep_the_verdicts(archive, keep, kept, cli, tmp_path):
     keep("archive")
     first = kept()
@@ -161,11 +153,11 @@ def test_other_rules_replace_the_bouts_and_keep_the_verdicts(archive, keep, kept
     (tmp_path / "data" / "verdicts.csv").write_text(f"id,verdict\n{rows}")
 
     assert "replace" in keep("archive", "--threshold", "0.5").err
-    assert kept()[0].keys() == first[0].keys()
+    assert [row["verdict"] for row in table(cli("detections", "data").out)] == ["yes"] * 6
     keep("archive", "--merge-gap", "60")
     assert [row["verdict"] for row in table(cli("detections", "data").out)] == ["yes", "yes"]
-    assert "no longer found: 6 reviewed bouts" in keep("archive", "--min-windows", "30").err
-    assert kept() == ({}, first[1])
+    assert "does not find 6 confirmed bouts" in keep("archive", "--min-windows", "30").err
+    assert kept() == first
     assert "still counts in 1 recording" in keep("archive/east").err
     keep("archive")
     assert kept() == first
@@ -217,15 +209,13 @@ def test_a_bout_across_joined_files_counts_once_however_they_are_replayed(keep, 
     later = f"archive/east/20250510_0600{cut_s:02}.wav"
     save(later, samples[cut_s * RATE_HZ :])
     keep(later, "--archive", "archive")
-    first_ids = set(kept()[0])
     keep("archive")
     whole = kept()
     assert len(whole[0]) == 3
-    assert first_ids < set(whole[0])
     assert whole[1] == {("east", "listening"): 60}
     for words in ([EAST], [later], [later, "--threshold", "0.79"]):
         keep(*words)
-        assert kept()[0].keys() == whole[0].keys(), words
+        assert kept() == whole, words
 
 
 def test_workers_and_saved_scores_give_the_same_folder(archive, keep, kept, replay, example_models, tmp_path):

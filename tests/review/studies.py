@@ -9,7 +9,7 @@ from datetime import timedelta
 import numpy as np
 import soundfile
 
-from eso_edge.store.verdicts import read_verdicts
+from eso_edge.store.verdicts.file import VerdictFiles
 from tests.store.archives import NOON, recording, write_archive
 
 RATE_HZ = 8000
@@ -21,7 +21,7 @@ SCORES = (0.85, 0.99, 0.9)
 def write_study(folder, sites=SITES):
     """Two days at each site, with three whistles a day: 12 bouts. Gives the data folder."""
     seconds = np.arange(20 * RATE_HZ) / RATE_HZ
-    samples = np.random.default_rng(0).normal(0, 0.001, len(seconds))
+    samples = np.zeros(len(seconds))
     for start_s in CALL_STARTS_S:
         samples += (
             0.02 * np.sin(2 * np.pi * 1000 * seconds) * ((seconds >= start_s) & (seconds < start_s + 2))
@@ -33,13 +33,15 @@ def write_study(folder, sites=SITES):
         (folder / "archive" / site).mkdir(parents=True)
         for day in range(2):
             name = f"{site}/{day}.wav"
-            soundfile.write(folder / "archive" / name, samples, RATE_HZ)
+            # Noise of its own makes each a recording of its own.
+            noise = np.random.default_rng(list(name.encode())).normal(0, 0.001, len(seconds))
+            soundfile.write(folder / "archive" / name, samples + noise, RATE_HZ)
             recordings.append(recording(name, NOON + timedelta(days=day), 20, bouts, dead=[(19, 1)]))
     return write_archive(folder / "data", *recordings, archive=folder / "archive")
 
 
 def verdicts_in(data):
-    return read_verdicts([data / "verdicts.csv"], []).by_id
+    return VerdictFiles([data]).read().by_id
 
 
 @contextmanager

@@ -27,7 +27,10 @@ class Page:
     """The review page of these data folders, without a server."""
 
     def __init__(self, *folders, elsewhere=None, password=None, archives=()):
-        self.session = ReviewSession(Study(folders, archives), elsewhere, timezone.utc)
+        study = Study(folders, archives, elsewhere)
+        if elsewhere:
+            study.verdict_files.prepare_for_writing(folders)
+        self.session = ReviewSession(study, timezone.utc)
         self.client = create_review_app(self.session, ReviewDefaults(reviewer="kim"), password).test_client()
 
     def next(self, **choices):
@@ -174,7 +177,7 @@ def test_a_verdict_that_cannot_be_written_is_not_confirmed(data):
 
 def test_a_verdict_on_no_bout_is_named(data):
     (data / "verdicts.csv").write_text("id,verdict\ntypo,yes\n")
-    assert "No bout here has the ID typo" in Page(data).session.notices()[0]
+    assert "ID no bout has: typo" in Page(data).session.study.verdict_notices()[0]
 
 
 def test_the_command_stops_early_with_the_cause(cli, data, tmp_path):

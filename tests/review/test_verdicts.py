@@ -6,8 +6,8 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.store.verdict_writer import append_verdict
-from eso_edge.store.verdicts import Chosen, Verdict, VerdictRow, read_verdicts, verdict_files
+from eso_edge.store.verdicts import Chosen, Verdict, VerdictRow
+from eso_edge.store.verdicts.file import VerdictFiles
 
 NEW_ROW = VerdictRow(
     id="cc",
@@ -16,6 +16,15 @@ NEW_ROW = VerdictRow(
     reviewed_at="2026-03-01T05:30:00Z",
     chosen=Chosen.BEST,
 )
+
+
+def read_verdicts(paths, bout_ids):
+    return VerdictFiles([path.parent for path in paths]).read(lambda: bout_ids)
+
+
+def append_verdict(path, row):
+    files = VerdictFiles([path.parent])
+    files.append(path.parent, row)
 
 
 def read(path, bout_ids=()):
@@ -65,18 +74,43 @@ def test_another_table_is_left_alone(path):
     assert path.read_text() == "site,latitude\n"
 
 
-@pytest.mark.parametrize(("program", "marker_name"), [("LibreOffice", ".~lock.{}#"), ("Excel", "~${}")])
-def test_no_verdict_is_taken_while_a_spreadsheet_could_overwrite_it(path, program, marker_name):
-    path.write_text("id,verdict\naa,yes\n")
-    marker = path.with_name(marker_name.format(path.name))
-    marker.touch()
-    with pytest.raises(EsoEdgeError, match=f"is open in {program}"):
-        append_verdict(path, NEW_ROW)
-    assert read(path) == {"aa": "yes"}
+def give_on_the_page(path, bout_id, verdict, hour):
+    files = VerdictFiles([path.parent])
+    row = VerdictRow(id=bout_id, verdict=Verdict(verdict), reviewed_at=f"2026-03-01T{hour:02}:00:00Z")
+    files.append(path.parent, row, files.read().given.get(bout_id))
 
-    marker.unlink()
-    append_verdict(path, NEW_ROW)
-    assert NEW_ROW.id in read(path)
+
+@pytest.mark.parametrize("old_copy", ["id,verdict\naa,no\n", "id;verdict;when\naa;no;01.02.2026 10:00\n"])
+def test_saving_an_old_copy_loses_no_verdict_from_the_page(path, old_copy):
+    path.write_text(old_copy)
+    give_on_the_page(path, "aa", "yes", hour=5)
+    give_on_the_page(path, "bb", "no", hour=6)
+    assert read_verdicts([path], []).notices == []
+
+    path.write_text(old_copy + old_copy.splitlines()[1].replace("aa", "cc"))
+
+    assert read(path) == {"aa": "yes", "bb": "no", "cc": "no"}
+    assert "lacks 2 verdicts from the review page" in read_verdicts([path], []).notices[0]
+
+
+def test_a_verdict_from_the_page_can_be_changed_or_withdrawn_in_a_spreadsheet(path):
+    give_on_the_page(path, "aa", "yes", hour=5)
+    give_on_the_page(path, "bb", "no", hour=6)
+
+    path.write_text(path.read_text().replace("aa,yes", "aa,unsure").replace("bb,no", "bb,"))
+    assert read(path) == {"aa": "unsure"}
+
+    path.write_text("id,verdict\naa,no\nbb,no\n")
+    assert read(path) == {"aa": "no", "bb": "no"}
+
+
+def test_deleting_the_file_starts_afresh(path):
+    give_on_the_page(path, "aa", "yes", hour=5)
+    path.unlink()
+    assert read(path) == {}
+
+    give_on_the_page(path, "bb", "no", hour=6)
+    assert read(path) == {"bb": "no"}
 
 
 def test_a_word_that_is_no_verdict_is_named(path):
@@ -122,9 +156,9 @@ def test_a_number_that_fits_two_bouts_is_named_and_not_guessed(path):
 
 
 def test_a_named_file_must_exist(tmp_path):
-    assert verdict_files([tmp_path]) == []
+    assert VerdictFiles([tmp_path]).read().by_id == {}
     with pytest.raises(EsoEdgeError, match="no such file"):
-        verdict_files([tmp_path], tmp_path / "typo.csv")
+        VerdictFiles([tmp_path], tmp_path / "typo.csv").read()
 
 
 def test_threads_and_processes_lose_nothing(path):
@@ -132,7 +166,7 @@ def test_threads_and_processes_lose_nothing(path):
     rows = [VerdictRow(id=f"b{number}", verdict=Verdict.NO) for number in range(120)]
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
         processes.submit(int).result()
-        writes = [processes.submit(append_verdict, path, row) for row in rows[:60]]
+        writes = [processes.submit(VerdictFiles([]).append, path.parent, row) for row in rows[:60]]
         with ThreadPoolExecutor(3) as threads:
             writes += [threads.submit(append_verdict, path, row) for row in rows[60:]]
         for write in writes:

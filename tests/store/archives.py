@@ -1,18 +1,19 @@
 """Data folders with made-up recordings. Their audio need not exist."""
 
+import hashlib
 from contextlib import closing
 from datetime import datetime, timezone
 from pathlib import PurePosixPath
 
 import soundfile
 
+from eso_edge.audio.identity import file_checksum
 from eso_edge.core.bouts import Bout
-from eso_edge.store.archive_rows import ArchivedRecording, LabelReplay, RecordingSpan
-from eso_edge.store.archive_writer import ArchiveWriter
-from eso_edge.store.bout_ids import short_hash
+from eso_edge.store.archive.catalogue import Catalogue, SeenRecording
+from eso_edge.store.archive.recordings import Clock
+from eso_edge.store.archive.writer import ArchiveWriter, Findings, RecordingSpan, ReplayedRecording
 from eso_edge.store.database import open_for_writing
 from eso_edge.store.folders import DATABASE_NAME
-from eso_edge.store.recording_checksums import RecordingChecksums, read_checksums
 from eso_edge.store.records import Cause, StoredModel
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=timezone.utc)
@@ -36,9 +37,8 @@ def recording(
 
     `start_time` may lack a zone, or be None. Give one path twice for two labels.
     """
-    replay = LabelReplay(
+    replay = Findings(
         model=StoredModel(id=model, label=label, features_json=FEATURES_JSON),
-        channel=1,
         bouts=[Bout(start_s, start_s + length_s, 3, score, score) for start_s, length_s, score in bouts],
         spans=_spans(duration_s, dead),
     )
@@ -60,33 +60,33 @@ def write_archive(folder, *recordings, **options):
     return write_many(folder, recordings, **options)
 
 
-def write_many(folder, recordings, archive=None, verdicts=None):
+def write_many(folder, recordings, archive=None):
     """A recording that is really in `archive` can be played. Its length is then the file's own."""
-    has_audio = archive is not None
     archive = (archive or folder.parent / "archive").absolute()
+    findings_by_file = {}
+    for *file, findings in recordings:
+        findings_by_file.setdefault(tuple(file), []).append(findings)
+    continued = {continues for *_file, continues in findings_by_file}
     with closing(open_for_writing(folder / DATABASE_NAME, lambda: False)) as connection, connection:
-        writer = ArchiveWriter(connection, folder, verdicts or {})
-        for path, start_time, duration_s, recorder, continues, replay in recordings:
+        catalogue = Catalogue(connection, folder, [str(archive / "any.wav")], archive)
+        writer = ArchiveWriter(connection, catalogue, separate_files=False)
+        for (path, start_time, duration_s, recorder, continues), findings in findings_by_file.items():
             rate_hz = 8000
             frames = round(duration_s * rate_hz)
-            checksums = RecordingChecksums(content=str(path), opening="")
-            if has_audio and (archive / path).exists():
+            checksum = file_checksum(archive / path)
+            if checksum:
                 header = soundfile.info(archive / path)
                 rate_hz = header.samplerate
                 frames = header.frames
-                checksums = read_checksums(archive / path)
-            entry = ArchivedRecording(
-                id=short_hash(path, recorder),
-                archive=archive,
-                subfolder="/".join(path.parts[:-1]),
-                name=path.name,
-                recorder=recorder,
-                start_time=start_time,
+            seen = SeenRecording(
+                path=archive / path,
+                checksum=checksum or hashlib.sha256(ascii((path, recorder)).encode()).hexdigest(),
                 rate_hz=rate_hz,
                 frames=frames,
-                content=checksums.content,
-                opening=checksums.opening,
-                previous_id=short_hash(continues, recorder) if continues else None,
+                recorder=recorder,
+                clock=Clock(start_time.replace(tzinfo=None), start_time.tzinfo) if start_time else Clock(),
+                stated_time=start_time,
             )
-            writer.put(entry, [replay])
+            writer.put(ReplayedRecording(seen, 1, findings, continues is not None, str(path) in continued))
+        connection.execute("UPDATE places SET timezone = NULL")  # The times say nothing of the local zone.
     return folder

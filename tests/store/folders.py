@@ -9,8 +9,7 @@ from datetime import datetime, timezone
 from eso_edge.recorder.status.state import DaemonState
 from eso_edge.store.card.rows import BoutRow, Footprint, Span
 from eso_edge.store.card.writer import Store
-from eso_edge.store.reader import read_folder
-from eso_edge.store.records import Selection
+from eso_edge.store.views import open_folder
 
 NOON_UTC = datetime(2026, 3, 1, 12, tzinfo=timezone.utc).timestamp()
 
@@ -103,14 +102,19 @@ def write_folder(folder, *rows, **options):
     return folder
 
 
+def stored_rows(folder, row_class, view):
+    """What a recorder wrote, oldest first."""
+    with closing(open_folder(folder)[0]) as connection:
+        query = f"SELECT {', '.join(row_class.columns())} FROM {view} ORDER BY {', '.join(row_class.KEY)}"
+        return [row_class(*cells) for cells in connection.execute(query)]
+
+
 def bouts_in(folder):
-    with read_folder(folder) as reader:
-        return list(reader.bouts(Selection()))
+    return stored_rows(folder, BoutRow, "card_bouts")
 
 
 def effort_in(folder):
-    with read_folder(folder) as reader:
-        return list(reader.effort(Selection()))
+    return stored_rows(folder, Span, "card_effort")
 
 
 def table(outcome, separator=","):

@@ -1,15 +1,7 @@
-import io
-import json
 from datetime import timedelta
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from eso_edge.files.tables import table_writer
-from eso_edge.store.bout_table import write_csv, write_jsonl
-from eso_edge.store.records import StudyBout, card_place, timestamp_text
-from eso_edge.store.sorted_merge import MAX_OPEN_STREAMS
 from tests.store.archives import NOON, recording, write_archive
 from tests.store.folders import NOON_UTC, bout, span, table, write_folder
 
@@ -79,8 +71,8 @@ def test_a_minimum_score_keeps_the_bouts_that_reach_it(folders, cli):
     assert [row["max_probability"] for row in rows] == ["0.9"] * 4
 
 
-def test_more_folders_than_can_be_open_are_merged_in_order(tmp_path, cli):
-    count = MAX_OPEN_STREAMS + 3
+def test_more_folders_than_sqlite_can_attach_are_merged_in_order(tmp_path, cli):
+    count = 14
     for number in range(count):
         start_time = NOON - timedelta(minutes=number)
         write_archive(
@@ -88,43 +80,3 @@ def test_more_folders_than_can_be_open_are_merged_in_order(tmp_path, cli):
         )
     sites = [int(row["site"]) for row in table(cli("detections", tmp_path))]
     assert sites == list(reversed(range(count)))
-
-
-_TEXT = st.text(alphabet="a1 ,\"'=-@\né", min_size=1, max_size=4)
-
-
-@given(st.lists(st.tuples(_TEXT, st.none() | st.floats(-1e9, 4e9), st.booleans()), max_size=4))
-def test_the_quick_writer_agrees_with_the_plain_ones(tmp_path_factory, cases):
-    folder = tmp_path_factory.getbasetemp()
-    bouts = [
-        StudyBout(
-            card_place(folder, text),
-            text,
-            text,
-            text,
-            timestamp,
-            has_zone,
-            5,
-            0.9,
-            0.8,
-            3,
-            None,
-            None,
-            0,
-            None,
-            "closed",
-        )
-        for text, timestamp, has_zone in cases
-    ]
-    as_csv = io.StringIO()
-    as_jsonl = io.StringIO()
-    write_csv(as_csv, iter(bouts), {})
-    write_jsonl(as_jsonl, iter(bouts), {})
-
-    rows = [json.loads(line) for line in as_jsonl.getvalue().splitlines()]
-    assert [row["start_time"] for row in rows] == [timestamp_text(*case[1:]) for case in cases]
-    expected = io.StringIO()
-    write_row = table_writer(expected, as_csv.getvalue().partition("\n")[0].split(","))
-    for row in rows:
-        write_row(row.values())
-    assert as_csv.getvalue() == expected.getvalue()

@@ -14,8 +14,8 @@ import pytest
 from eso_edge.store.card.salvage import salvage_of
 from eso_edge.store.card.writer import Store
 from eso_edge.store.folders import find_data_folders
-from eso_edge.store.reader import read_folder
 from eso_edge.store.records import Selection
+from eso_edge.store.study import Study
 from tests.conftest import TEST_DATA
 from tests.store.folders import NOON_UTC, bout, bouts_in, commit, span, table, write_folder
 
@@ -58,9 +58,9 @@ def test_a_read_only_card_is_read_with_its_log(tmp_path, lost, count):
 @pytest.mark.parametrize("lost", [(), ("-shm",), ("-shm", "-wal")])
 def test_a_read_only_schema_1_card_is_read(lost):
     with read_only_copy(TEST_DATA / "released" / "data-schema-1", without=lost) as card:
-        with read_folder(card) as reader:
-            assert reader.labels() == ["whistler"]
-            assert reader.last_span().cause == "stopped"
+        with Study([card]) as study:
+            assert study.labels() == ["whistler"]
+            assert study.last_span().cause == "stopped"
         assert len(bouts_in(card)) == 3
 
 
@@ -94,10 +94,10 @@ def test_rows_on_both_sides_of_the_damage_are_read_and_counted_once(tmp_path):
     found = bouts_in(tmp_path)
     assert 1800 < len(found) < 2000
     assert [found[0].id, found[-2].id, found[-1].id, found[-1].state] == ["0000", "1999", "last", "closed"]
-    with read_folder(tmp_path) as reader:
-        assert reader.totals() == {"whistler": len(found)}
-        assert [each.duration_s for each in reader.effort(Selection())] == [99]
-        assert len(reader.salvage_faults) == 1
+    with Study([tmp_path]) as study:
+        assert study.totals() == {"whistler": len(found)}
+        assert [each.duration_s for each in study.effort(Selection())] == [99]
+        assert len(study.notices()) == 1
 
 
 def test_a_salvage_is_shared_while_it_is_held_and_deleted_afterwards(tmp_path):

@@ -9,7 +9,6 @@ import soundfile
 from eso_edge.core.settings import BoutRules
 from eso_edge.store.bout_audio import MissingAudioError, read_bout_audio
 from eso_edge.store.folders import find_data_folders
-from eso_edge.store.reader import read_folder
 from eso_edge.store.records import Cause, Selection, StoredModel
 from eso_edge.store.study import Study
 from tests.conftest import TEST_DATA
@@ -62,7 +61,7 @@ def test_copies_count_once_and_the_latest_replay_wins(tmp_path):
     for folders in ([data, backup], [backup, data, data]):
         study = Study(folders)
         assert sorted(each.start_s for each in study.bouts()) == [0, 11]
-        assert sorted(each.start_s for each in study.bouts(with_replaced=True)) == [0, 11, 30]
+        assert sorted(each.start_s for each in study.bouts(with_replaced=True)) == [0, 10, 11, 30]
         assert listened_s(study) == {("a", "whistler"): 60, ("ridge", "whistler"): 60}
 
 
@@ -112,15 +111,14 @@ def test_the_status_pages_queries_can_include_an_archive(tmp_path):
         recording("east/x.wav", label="owl", dead=[(40, 20)]),
         recording("undated.wav", None, bouts=[(2, 5, 0.9)]),
     )
-    with read_folder(tmp_path, with_archives=True) as reader:
-        (row,) = reader.latest_bouts(Selection(), limit=5)
-        assert (row.start_utc, row.recorder) == (NOON_UTC + 10, "east")
-        assert reader.totals() == {"whistler": 1}
-        assert [each.duration_s for each in reader.effort(Selection())] == [40, 20]
-        assert reader.last_span().end_utc == NOON_UTC + 60
-    with read_folder(tmp_path, with_archives=True, site="west") as reader:
-        assert reader.totals() == {}
-    assert Study([tmp_path]).find_bout(row.id).file == "x.wav"
+    study = Study([tmp_path])
+
+    (latest,) = study.latest_bouts(Selection(), limit=5)
+    assert (latest.timestamp, latest.place.site) == (NOON_UTC + 10, "east")
+    assert study.totals(Selection(site="east")) == {"whistler": 1}
+    assert study.totals(Selection(site="west")) == {}
+    assert [each.duration_s for each in study.spans(Selection(label="owl"))] == [40, 20]
+    assert study.find_bouts([latest.id]) == [latest]
 
 
 def test_effort_can_leave_out_causes(tmp_path):

@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 
 from eso_edge.store.card.writer import Store
-from eso_edge.store.reader import read_folder
 from eso_edge.store.records import Selection
 from eso_edge.store.schema import SCHEMA_VERSION
+from eso_edge.store.study import Study
 from tests.conftest import TEST_DATA
 from tests.store.folders import (
     NOON_UTC,
@@ -102,11 +102,11 @@ def test_setting_the_clock_moves_this_runs_rows_counts_and_messages(tmp_path, cl
     assert spans.keys() == {"old", "old+", "new"}
     assert spans["new"].start_utc == NOON_UTC + step_s
     assert spans["old+"].duration_s == pytest.approx(max(0, 50 + step_s))
-    with read_folder(tmp_path) as reader:
-        assert [each.start_utc for each in reader.footprints(Selection())] == [NOON_UTC + step_s]
+    with Study([tmp_path]) as study:
+        assert [each.start_utc for each in study.footprints(Selection())] == [NOON_UTC + step_s]
         around_new = Selection(NOON_UTC + step_s - 900, NOON_UTC + step_s + 900)
-        assert sum(count for _, count in reader.quarter_hour_counts(around_new)) == 2
-        assert reader.totals() == {"whistler": 3}
+        assert sum(count for _, count in study.quarter_hour_counts(around_new)) == 2
+        assert study.totals() == {"whistler": 3}
 
 
 def test_rows_from_a_right_clock_never_move(tmp_path):

@@ -2,7 +2,9 @@
 
 from datetime import date, timedelta, timezone
 
+import numpy as np
 import pytest
+import soundfile
 
 from eso_edge.review.label_bouts import BoutFilter
 from eso_edge.review.session import ReviewSession
@@ -28,13 +30,13 @@ def confirm_sample(data, wanted, count):
 
 @pytest.fixture
 def archive(tmp_path):
-    """A recording a day, with its data folder beside it. Only the files' presence matters."""
+    """A recording a day, with its data folder beside it. What the files hold does not matter."""
     names = [f"north/{day}.wav" for day in range(DAYS)]
     recordings = [recording(name, NOON + timedelta(days=day), 200, BOUTS) for day, name in enumerate(names)]
-    write_archive(tmp_path / "data", *recordings)
     (tmp_path / "archive" / "north").mkdir(parents=True)
-    for name in names:
-        (tmp_path / "archive" / name).touch()
+    for day, name in enumerate(names):
+        soundfile.write(tmp_path / "archive" / name, np.random.default_rng(day).normal(0, 0.1, 8000), 8000)
+    write_archive(tmp_path / "data", *recordings)
     return tmp_path / "archive"
 
 

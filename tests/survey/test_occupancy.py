@@ -53,7 +53,7 @@ def test_a_one_needs_a_confirmed_bout(reviewed):
         (1, 1, 0, 1, 0),
     ]
     assert results.notices == [
-        "left out 1 verdict whose ID no bout has, as after a later replay: x",
+        "left out 1 verdict whose ID no bout has: x; it is mistyped, or belongs to another data folder",
         "whistler: the history has NA for 2 occasions whose bouts wait for a verdict",
     ]
 

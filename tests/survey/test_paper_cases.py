@@ -291,7 +291,7 @@ def test_a_card_beside_its_backup_counts_once_and_its_namesake_too(data, sites):
     card(data / "south", "raspberrypi", [("2025-05-10 06:00Z", 2)], {"b": "2025-05-10 06:10Z"})
     shutil.copytree(data / "north", data / "backup" / "north")
     results = survey(data, sites("site,folder", "N,north", "S,south"))
-    assert any("several cards have the recorder name" in notice for notice in results.notices)
+    assert any("raspberrypi (north), raspberrypi (south)" in notice for notice in results.notices)
     assert days(results) == [("N", "2025-05-10", 3600, 1), ("S", "2025-05-10", 7200, 1)]
 
 

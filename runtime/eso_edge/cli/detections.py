@@ -1,9 +1,7 @@
 """`eso-edge detections`: export the bouts, effort or footprint of data folders."""
 
 import argparse
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
 from eso_edge.cli.study_options import add_archive_option
@@ -11,12 +9,8 @@ from eso_edge.console import say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError, describe
 from eso_edge.files.results import OutputGuard
 from eso_edge.formats import SUFFIXES
-from eso_edge.store.folders import DATABASE_NAME, belongs_to_recorder, find_data_folders, is_data_folder
-from eso_edge.store.records import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
+from eso_edge.store.folders import DATABASE_NAME, belongs_to_data_folder, find_data_folders, is_data_folder
 from eso_edge.times import parse_time
-
-if TYPE_CHECKING:
-    from eso_edge.store.merge_report import MergeReport
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,11 +59,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # These load numpy, which --help has no use for.
-    from eso_edge.store.merge import MergedFolders
-    from eso_edge.store.tables import FORMATS_FOR_ANY_TABLE, ExportOptions, write_table
-    from eso_edge.store.verdicts import verdict_files
+    from eso_edge.store.records import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
+    from eso_edge.store.study import Study
+    from eso_edge.store.tables import FORMATS_FOR_ANY_TABLE, TableChoice, write_table
 
-    selection = _selection(arguments)
+    since_utc = _parse_time_option("--since", arguments.since, default=FAR_PAST_UTC)
+    until_utc = _parse_time_option("--until", arguments.until, default=FAR_FUTURE_UTC)
+    if since_utc >= until_utc:
+        raise UsageError("--since must lie before --until")
+    selection = Selection(since_utc=since_utc, until_utc=until_utc, label=arguments.label)
     if arguments.table != "bouts" and arguments.format not in FORMATS_FOR_ANY_TABLE:
         raise UsageError(f"--table {arguments.table} can be written only as csv or jsonl")
     if arguments.table != "bouts" and (arguments.verdict or arguments.min_score):
@@ -82,57 +80,34 @@ def run(arguments: argparse.Namespace) -> int:
         return 1
 
     output = None if str(arguments.output) == "-" else arguments.output
-    files_of_verdicts = verdict_files(folders, arguments.verdicts)
+    study = Study(folders, arguments.archive, arguments.verdicts, keeps_going=True)
     guard = OutputGuard(
         "detections",
         arguments.overwrite,
         labels=[arguments.label],
         inputs=folders,
-        also_read=[*arguments.inputs, *files_of_verdicts],
+        also_read=[*arguments.inputs, *study.verdict_files.paths],
     )
-    if output and any(belongs_to_recorder(output, folder) for folder in folders):
-        raise UsageError(f"{output}: is a recorder's own file; name another output")
+    if output and any(belongs_to_data_folder(output, folder) for folder in folders):
+        raise UsageError(f"{output}: is one of a data folder's own files; name another output")
 
-    verdicts = _read_verdicts(files_of_verdicts, folders) if arguments.table == "bouts" else {}
-    options = ExportOptions(
-        archives=arguments.archive,
-        verdicts=verdicts,
-        wanted_verdicts=arguments.verdict,
-        min_score=arguments.min_score,
-    )
-    merged = MergedFolders(folders, selection)
+    choice = TableChoice(arguments.table, arguments.format, selection, arguments.verdict, arguments.min_score)
+    notices = study.verdict_notices() if choice.table == "bouts" else []
     open_output = guard.csv if arguments.format == "csv" else guard.text
-    with open_output(output) as file:
-        write_table(file, merged, arguments.table, arguments.format, options)
-        _say_faults(merged.report)
-        if not merged.report.has_read_something:
+    with study, open_output(output) as file:
+        write_table(file, study, choice)
+        notices += study.notices()
+        for fault in study.faults.values():
+            say(f"eso-edge: {fault}; some or all of its rows are missing")
+        if not study.has_databases and study.nearest_start(FAR_PAST_UTC, is_later=True) is None:
             outcome = f"so {output} is left as it was" if output else "so there are no rows"
             raise EsoEdgeError(f"{some_of(folders)}: nothing could be read, {outcome}")
-    _say_notices(merged.report, selection)
-    return 1 if has_bad_input or merged.report.faults else 0
-
-
-def _read_verdicts(files: list[Path], folders: list[Path]) -> dict[str, str]:
-    from eso_edge.store.merge_report import MergeReport
-    from eso_edge.store.study import Study
-    from eso_edge.store.verdicts import read_verdicts
-
-    def bout_ids() -> Iterator[str]:
-        for bout in Study(folders, report=MergeReport()).bouts():
-            yield bout.id
-
-    verdicts = read_verdicts(files, bout_ids())
-    for notice in verdicts.notices:
+    labels = study.labels()
+    if selection.label and labels and not any(map(selection.has_label, labels)):
+        notices.append(f"no model has the label {selection.label!r}; the labels are {some_of(labels, 20)}")
+    for notice in notices:
         say(notice)
-    return {bout_id: row.verdict.value for bout_id, row in verdicts.by_id.items()}
-
-
-def _selection(arguments: argparse.Namespace) -> Selection:
-    since_utc = _parse_time_option("--since", arguments.since, default=FAR_PAST_UTC)
-    until_utc = _parse_time_option("--until", arguments.until, default=FAR_FUTURE_UTC)
-    if since_utc >= until_utc:
-        raise UsageError("--since must lie before --until")
-    return Selection(since_utc=since_utc, until_utc=until_utc, label=arguments.label)
+    return 1 if has_bad_input or study.faults else 0
 
 
 def _parse_time_option(option: str, text: str | None, default: float) -> float:
@@ -167,19 +142,3 @@ def _data_folders_of(path: Path) -> list[Path]:
     if not is_data_folder(data_dir):
         raise EsoEdgeError(f"{data_dir}: holds no {DATABASE_NAME}; `eso-edge listen` makes it")
     return [data_dir]
-
-
-def _say_faults(report: "MergeReport") -> None:
-    for fault in report.faults.values():
-        say(f"eso-edge: {fault}; any rows before the fault are included")
-    for path, fault in report.salvage_faults.items():
-        say(f"{path}: was set aside as damaged ({fault}); the rows that can still be read are included")
-
-
-def _say_notices(report: "MergeReport", selection: Selection) -> None:
-    if selection.label and report.labels and not any(map(selection.has_label, report.labels)):
-        say(
-            f"no model has the label {selection.label!r}; the labels are {some_of(sorted(report.labels), 20)}"
-        )
-    for name in report.shared_recorder_names():
-        say(f"several data folders have the recorder name {name!r}; set `recorder` in each config")

@@ -40,23 +40,20 @@ def run(arguments: argparse.Namespace) -> int:
     from eso_edge.store.folders import find_data_folders
     from eso_edge.store.records import Selection
     from eso_edge.store.study import Study
-    from eso_edge.store.verdict_writer import check_writable
 
     with needs_extra("serve"):
         from eso_edge.web.review_app import ReviewDefaults, create_review_app
 
     listening = choose_listening(arguments, Serve(port=_DEFAULT_PORT), "--password-file")
     folders = [folder for path in arguments.data for folder in find_data_folders(path)]
-    study = Study(folders, arguments.archive)
-    session = ReviewSession(study, arguments.verdicts, arguments.timezone)
+    study = Study(folders, arguments.archive, arguments.verdicts)
+    paths = study.verdict_files.prepare_for_writing(study.folders)
+    session = ReviewSession(study, arguments.timezone)
     if not session.by_label:
         raise EsoEdgeError(f"{some_of(arguments.data)}: holds no bouts to review")
     if not any(map(Selection(label=arguments.label).has_label, session.by_label)):
         raise UsageError(f"no bout has the label {arguments.label!r}; there are {some_of(session.by_label)}")
-    notices = session.notices()
-    paths = list(dict.fromkeys(map(session.book.path_for, study.folders)))
-    for path in paths:
-        check_writable(path)
+    notices = [*study.notices(), *study.verdict_notices()]
 
     def on_ready(url: str) -> None:
         say(f"verdicts go to {some_of(paths)}; Ctrl-C stops")

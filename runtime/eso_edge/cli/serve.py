@@ -27,13 +27,13 @@ def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that --help is instant and needs no extra.
     from eso_edge.recorder.config.file import load_config
     from eso_edge.recorder.config.network import Serve
-    from eso_edge.store.verdicts import verdict_files
+    from eso_edge.store.verdicts.file import VerdictFiles
 
     with needs_extra("serve"):
         from eso_edge.web.app import create_app, create_app_for_many
         from eso_edge.web.shown_recorder import PageOptions, ShownRecorder
 
-    verdict_files([], arguments.verdicts)  # A mistyped name must not pass for "no verdicts".
+    VerdictFiles([], arguments.verdicts).versions()  # A mistyped name must not pass for "no verdicts".
     options = PageOptions(
         zone=arguments.timezone, verdicts_elsewhere=arguments.verdicts, archives=tuple(arguments.archive)
     )

@@ -52,8 +52,8 @@ def _print_in_words(health: "Health", zone: tzinfo | None) -> None:
     if next_listening := next_listening_text(health, zone):
         _print_line("schedule", f"listens next on {next_listening}")
     bouts = f"{sum(health.bouts.values()):,}"
-    if health.last_bout:
-        bouts += f", the last at {local_time_text(health.last_bout.start_utc, zone)}"
+    if health.last_bout and health.last_bout.timestamp is not None:
+        bouts += f", the last at {local_time_text(health.last_bout.timestamp, zone)}"
     _print_line("bouts", bouts)
     for line in readings(health):
         _print_line(line.name, f"{line.figure}, {line.remark}" if line.remark else line.figure)

@@ -111,17 +111,27 @@ def _data_folder(
         yield
         return
 
-    from eso_edge.replay.data_dir import check_data_folder_run, open_data_folder  # Only this needs the store.
+    # Only this needs the store.
+    from eso_edge.replay.data_folder import DataFolderOptions, check_data_folder_run, open_data_folder
 
+    options = DataFolderOptions(
+        folder=request.data_dir,
+        paths=inputs.paths,
+        archive=request.archive,
+        clock=request.clock,
+        shown_zone=request.shown_zone,
+        separate_files=request.separate_files,
+        forget_missing=request.forget_missing,
+        from_scores=request.from_scores is not None,
+    )
+    bundles = [bundle for path in request.models for bundle in find_bundles(path)]
     writer.guard.check_folder(request.data_dir)
-    check_data_folder_run(request.data_dir, request, models)
-    with open_data_folder(request.data_dir, request, models, inputs.names) as folder:
-        writer.receivers.append(folder.add)
+    check_data_folder_run(options, request.outputs.files, bundles, models)
+    with open_data_folder(options, models, inputs.checksums, writer.fail) as add:
+        writer.receivers.append(add)
         yield
     if writer.totals.without_time:
         say(
             "`survey` leaves out recordings without a start time; "
             "name them like 20250501_060000.wav, and replay them again"
         )
-    for error in folder.errors:
-        writer.fail(error)

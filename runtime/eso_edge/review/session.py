@@ -6,20 +6,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
-from eso_edge.console import some_of
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.review.label_bouts import BoutFilter, LabelBouts, ReviewProgress
 from eso_edge.review.precision import PrecisionCurve
 from eso_edge.review.tally import Marks
 from eso_edge.store.bout_audio import has_audio
-from eso_edge.store.records import Place, StudyBout
+from eso_edge.store.records import REPLACED, Place, StudyBout
 from eso_edge.store.study import Study
-from eso_edge.store.verdict_book import VerdictBook
-from eso_edge.store.verdict_ids import looks_like_a_number
 from eso_edge.store.verdicts import Chosen, Verdict, VerdictRow
 from eso_edge.times import parse_zone, utc_text
 
@@ -43,8 +39,8 @@ class ReviewSession:
     `zone` overrides the zones that the data folders name. Threads may share a session.
     """
 
-    def __init__(self, study: Study, verdicts_elsewhere: Path | None = None, zone: tzinfo | None = None):
-        self._study = study
+    def __init__(self, study: Study, zone: tzinfo | None = None):
+        self.study = study
         self._zone = zone
         self._zone_of = cache(self._find_zone)
         self._models = study.models()
@@ -52,27 +48,15 @@ class ReviewSession:
         spellings = study.label_spellings()
         bouts_by_label = defaultdict(list)
         for bout in self.bouts_by_id.values():
-            bouts_by_label[spellings.get(bout.label, bout.label)].append(bout)
+            # A confirmed bout that the latest replay did not find says nothing of that replay's precision.
+            if bout.state != REPLACED:
+                bouts_by_label[spellings.get(bout.label, bout.label)].append(bout)
         self.by_label = {
             label: LabelBouts(bouts_by_label[label], self.local_time)
             for label in sorted(bouts_by_label, key=str.casefold)
         }
-        number_like_ids = list(filter(looks_like_a_number, self.bouts_by_id))
-        self.book = VerdictBook(study.folders, verdicts_elsewhere, lambda: number_like_ids)
         self._lacks_audio = {label: np.zeros(len(each.bouts), bool) for label, each in self.by_label.items()}
         self._reservations: dict[str, tuple[float, list[str]]] = {}
-
-    def notices(self) -> list[str]:
-        """A sentence on each kind of verdict that counts for nothing."""
-        verdicts = self.book.current()
-        unknown_ids = [bout_id for bout_id in list(verdicts.by_id) if bout_id not in self.bouts_by_id]
-        if not unknown_ids:
-            return verdicts.notices
-        notice = (
-            f"No bout here has the ID {some_of(unknown_ids, most=3)}. Such a verdict is mistyped, "
-            "belongs to another data folder, or is on a bout that a later replay did not find."
-        )
-        return [*verdicts.notices, notice]
 
     def local_time(self, bout: StudyBout) -> datetime | None:
         """When it started, on the clocks of its place. It has no zone if its recording has none."""
@@ -82,7 +66,7 @@ class ReviewSession:
         return moment.astimezone(self._zone_of(bout.place))
 
     def _find_zone(self, place: Place) -> tzinfo | None:
-        name = place.timezone_name or self._study.timezone_name(place.data_folder)
+        name = place.timezone_name or self.study.timezone_name(place.data_folder)
         if self._zone or not name:
             return self._zone
         try:
@@ -99,7 +83,7 @@ class ReviewSession:
         row = VerdictRow(
             id=bout.id, verdict=verdict, reviewer=reviewer, reviewed_at=utc_text(time.time()), chosen=way
         )
-        self.book.add(bout.place.data_folder, row)
+        self.study.add_verdict(bout, row)
 
     def upcoming(self, label: str, way: Chosen, wanted: BoutFilter, count: int, tab: str) -> Upcoming:
         """The next bouts for one browser tab. Those that another tab has ready come last."""
@@ -143,7 +127,9 @@ class ReviewSession:
     def precision(self, label: str) -> PrecisionCurve:
         """Of all the label's bouts, whatever the filter."""
         bouts = self.by_label[label]
-        return PrecisionCurve(bouts.strata, self.book.current(), lambda index: has_audio(bouts.bouts[index]))
+        return PrecisionCurve(
+            bouts.strata, self.study.verdicts(), lambda index: has_audio(bouts.bouts[index])
+        )
 
     def _marks(self, label: str) -> Marks:
-        return Marks(self.by_label[label].strata, self.book.current())
+        return Marks(self.by_label[label].strata, self.study.verdicts())

@@ -1,6 +1,9 @@
-"""The data folder: a database of bouts, effort, footprint and unsent messages, and a folder of clips.
+"""The data folder: a database of bouts and effort, with clips and verdicts beside it.
 
-`schema` and `rows` say what is stored. `writer` writes it, and `reader` reads one folder.
-`folders` finds data folders, `merge` joins several, and `export` writes them out as tables.
-The `archive_` modules keep what `replay` found. `study` reads cards and archives alike, as `records`.
+    card/       what a recorder writes
+    archive/    what `replay` writes, and how it knows a recording again
+    verdicts/   what reviewers write, and how that passes to the bouts of later replays
+    study.py    the one reader of all three, which gives the rows of `records.py`
+
+`schema.py` has the tables, and `tables.py` writes a study out for `detections`.
 """

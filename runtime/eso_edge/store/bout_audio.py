@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from eso_edge.audio.identity import holds_recording
 from eso_edge.audio.reader import AudioFile, DamagedAudioError
 from eso_edge.core.intake import mix_to_mono
 from eso_edge.core.settings import Floats
 from eso_edge.errors import EsoEdgeError
-from eso_edge.store.archive_reader import ArchiveReader, RecordingFile
-from eso_edge.store.card.clips import clip_length
-from eso_edge.store.reader import read_folder
-from eso_edge.store.recording_checksums import read_checksums
-from eso_edge.store.records import StudyBout
+from eso_edge.store.clips import clip_length
+from eso_edge.store.merge import NUMBERS_PER_FOLDER
+from eso_edge.store.records import RecordingFile, StudyBout
+from eso_edge.store.study import Study
 
 _BLOCK_FRAMES = 1 << 16
 
@@ -36,7 +36,14 @@ class BoutAudio:
 
 def has_audio(bout: StudyBout) -> bool:
     """Whether its clip or recording is there. This does not open the file."""
-    return bout.path is not None and os.path.isfile(bout.path)  # noqa: PTH113 (it never raises)
+    path = bout.path
+    return path is not None and os.path.isfile(path)  # noqa: PTH113 (it never raises)
+
+
+def length_of_clip(bout: StudyBout) -> tuple[float, int] | None:
+    """The seconds and sample rate of a card's bout's clip. None if it is gone."""
+    path = bout.path
+    return clip_length(path.parent.parent, bout.file) if path else None
 
 
 def read_bout_audio(bout: StudyBout, context_s: float = 2.0, max_s: float | None = None) -> BoutAudio:
@@ -62,7 +69,7 @@ def read_bout_audio(bout: StudyBout, context_s: float = 2.0, max_s: float | None
 
 
 def _read_clip(bout: StudyBout, start_s: float, stop_s: float) -> BoutAudio:
-    length = clip_length(bout.place.audio_folder, bout.file)
+    length = length_of_clip(bout)
     if length is None or bout.path is None:
         raise MissingAudioError(f"{bout.place.data_folder}: holds no clip of the bout {bout.id}")
     duration_s, rate_hz = length
@@ -77,19 +84,20 @@ def _recordings_around(
 ) -> tuple[Sequence[RecordingFile], float]:
     """The joined files that the stretch lies in, and where the first starts, counted from the bout's own."""
     assert bout.recording is not None and bout.place.archive is not None
-    with read_folder(bout.place.data_folder) as reader:
-        archive = ArchiveReader(reader, moved_to=[bout.place.archive])
-        own = archive.recording(bout.recording)
+    with Study([bout.place.data_folder], archives=[bout.place.archive]) as study:
+        own = study.recording(bout.recording % NUMBERS_PER_FOLDER)
         if own is None or not _is_unchanged(own):
             cause = "is another recording now" if own and own.path.exists() else "is not there"
             raise MissingAudioError(f"{bout.path}: {cause}; if the archive has moved, name it with --archive")
         files = [own]
         first_file_s = 0.0
-        while first_file_s > start_s and (file := archive.before(files[0])) and _is_unchanged(file):
+        while (
+            first_file_s > start_s and (file := study.recording(files[0].number, -1)) and _is_unchanged(file)
+        ):
             files.insert(0, file)
             first_file_s -= file.duration_s
         end_s = own.duration_s
-        while end_s < stop_s and (file := archive.after(files[-1])) and _is_unchanged(file):
+        while end_s < stop_s and (file := study.recording(files[-1].number, 1)) and _is_unchanged(file):
             files.append(file)
             end_s += file.duration_s
     return files, first_file_s
@@ -97,14 +105,7 @@ def _recordings_around(
 
 def _is_unchanged(file: RecordingFile) -> bool:
     """Another card may be mounted at the same place, with the same names. A file may also have grown."""
-    try:
-        checksums = read_checksums(file.path)
-        if checksums.content == file.content:
-            return True
-        with AudioFile(str(file.path)) as audio:
-            return checksums.opening == file.opening and (audio.frames or 0) > file.frames
-    except (OSError, ValueError, EsoEdgeError):
-        return False
+    return holds_recording(file.path, file.checksum, file.frames)
 
 
 def _read_mono(path: Path, channel: int | None, start: int, stop: int) -> Floats:

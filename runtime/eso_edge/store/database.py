@@ -68,7 +68,33 @@ def set_aside(path: Path, connection: sqlite3.Connection) -> None:
             Path(f"{path}{suffix}").rename(f"{new_path}{suffix}")
 
 
-def read_only_uri(path: Path) -> str:
+def new_connection() -> sqlite3.Connection:
+    """An empty database to attach others to. What does not fit in its cache goes to a file without a name."""
+    return sqlite3.connect("", uri=True, isolation_level=None, check_same_thread=False)
+
+
+def attach_for_reading(connection: sqlite3.Connection, path: Path, name: str) -> None:
+    """Attach a database without changing it, while a daemon writes it or on a read-only card."""
+    uri = _read_only_uri(path)
+    try:
+        connection.execute(f"ATTACH ? AS {name}", [uri])
+        return
+    except sqlite3.OperationalError as error:
+        if not str(error).startswith(("unable to open", "attempt to write a readonly")):
+            raise
+    # SQLite could not make the -shm file, which a running daemon would have made. So nobody is writing.
+    if not Path(f"{path}-wal").exists():
+        connection.execute(f"ATTACH ? AS {name}", [f"{uri}&immutable=1"])
+        return
+    # The newest rows are in the log. In exclusive mode SQLite indexes it in memory, and not in a -shm file.
+    connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    try:
+        connection.execute(f"ATTACH ? AS {name}", [f"{uri}&vfs={_FILE_SYSTEM_WITHOUT_LOCKS}"])
+    finally:
+        connection.execute("PRAGMA locking_mode = NORMAL")
+
+
+def _read_only_uri(path: Path) -> str:
     # SQLite takes the server of a Windows share as part of the path, behind an empty host.
     location = path.absolute().as_uri().removeprefix("file:")
     if not location.startswith("///"):
@@ -76,27 +102,10 @@ def read_only_uri(path: Path) -> str:
     return f"file:{location}?mode=ro"
 
 
-def open_for_reading(path: Path) -> sqlite3.Connection:
-    """Open a database without changing it, while a daemon writes it or on a read-only card."""
-    uri = read_only_uri(path)
+def storable(name: str) -> str | bytes:
+    """A file name for SQLite, which takes one that is not UTF-8 only as bytes. `os.fsdecode` reverses it."""
     try:
-        return _connect(uri)
-    except sqlite3.OperationalError as error:
-        if not str(error).startswith(("unable to open", "attempt to write a readonly")):
-            raise
-    # SQLite could not make the -shm file, which a running daemon would have made. So nobody is writing.
-    if not Path(f"{path}-wal").exists():
-        return _connect(f"{uri}&immutable=1")
-    # The newest rows are in the log. In exclusive mode SQLite indexes it in memory, and not in a -shm file.
-    return _connect(f"{uri}&vfs={_FILE_SYSTEM_WITHOUT_LOCKS}", locking_mode="EXCLUSIVE")
-
-
-def _connect(uri: str, locking_mode: str = "NORMAL") -> sqlite3.Connection:
-    connection = sqlite3.connect(uri, uri=True)
-    try:
-        connection.execute(f"PRAGMA locking_mode = {locking_mode}")
-        connection.execute("PRAGMA user_version")  # SQLite opens the log only at the first read.
-    except BaseException:
-        connection.close()
-        raise
-    return connection
+        name.encode("utf-8")
+    except UnicodeEncodeError:
+        return os.fsencode(name)
+    return name

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.store.card.clips import BACKGROUND_FOLDER
+from eso_edge.store.clips import BACKGROUND_FOLDER
 
 DATABASE_NAME = "recorder.sqlite3"
 SET_ASIDE_PATTERN = "recorder.damaged-*.sqlite3"
 CLIPS_FOLDER = "clips"
+VERDICTS_NAME = "verdicts.csv"
 MAX_SEARCH_DEPTH = 3
 # Deleted data folders lie in $RECYCLE.BIN and .Trashes.
 _HIDDEN_PREFIXES = (".", "$", "__MACOSX")
@@ -57,10 +58,10 @@ def _search(folder: Path, levels_left: int) -> list[Path]:
     return found
 
 
-def belongs_to_recorder(path: Path, folder: Path) -> bool:
-    """Whether this is, or would be, one of the data folder's databases or recordings."""
+def belongs_to_data_folder(path: Path, folder: Path) -> bool:
+    """Whether this is, or would be, one of the data folder's databases, verdicts or recordings."""
     path = path.resolve()
     folder = folder.resolve()
     is_database = path.parent == folder and ".sqlite3" in path.name
     is_recording = any(path.is_relative_to(folder / name) for name in (CLIPS_FOLDER, BACKGROUND_FOLDER))
-    return is_database or is_recording
+    return is_database or is_recording or path == folder / VERDICTS_NAME

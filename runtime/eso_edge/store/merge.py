@@ -1,126 +1,244 @@
-"""Join the rows of many data folders in the order of time, with each row once."""
+"""Copy data folders that may share rows into one temporary database, and leave each row in it once.
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+Of a card's row, the latest copy stays. A recording counts under its latest replay for each label, and the
+bouts of its other replays become replaced ones, just as if all had been replayed into one folder.
+"""
+
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import cache, reduce
 from itertools import groupby
-from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
 
-from eso_edge.store.card.clips import clip_length
-from eso_edge.store.card.rows import BoutRow, Footprint, RowType, Span, TimedRow
-from eso_edge.store.card_rows import read_card_bouts
-from eso_edge.store.clip_listings import ClipListings
-from eso_edge.store.merge_report import MergeReport
-from eso_edge.store.reader import FolderReader, read_folder
-from eso_edge.store.records import Selection, StudyBout
-from eso_edge.store.sorted_merge import merge_sorted
+from eso_edge.audio.byte_checksums import byte_checksums, is_byte_checksum
+from eso_edge.names import folded
+from eso_edge.store.archive.recordings import (
+    RECORDING_COLUMNS,
+    Clock,
+    KnownRecording,
+    SameSamples,
+    stored_zone,
+)
+from eso_edge.store.database import new_connection
+from eso_edge.store.records import REPLACED, Place
+from eso_edge.store.schema import QUARTER_HOUR_S
+from eso_edge.store.views import (
+    DataFolder,
+    attach_folder,
+    card_queries,
+    create_study_views,
+    explaining_faults,
+)
 
-Item = TypeVar("Item")
-_Key = tuple[Any, ...]
-"""A row's start, its ID if it has one, and its recorder. Copies of a row agree in these."""
+NUMBERS_PER_FOLDER = 1 << 32
+"""Each folder's places and recordings get their numbers from a block of this size."""
+
+_NUMBERED_COLUMNS = {
+    "recordings": ("number", "place", "previous"),
+    "replays": ("recording",),
+    "recording_effort": ("recording",),
+    "recording_bouts": ("recording",),
+}
+# A row keeps its first start when the clock is set, so that is the same in all its copies.
+_CARD_ROW = "recorder, coalesce(uncorrected_utc, start_utc)"
+_LATEST_FIRST = "spans_written DESC, duration_s DESC, uncorrected_utc IS NULL"
+_CARD_TABLES = {
+    "card_bouts": (f"{_CARD_ROW}, id", f"state = 'open', state = 'interrupted', {_LATEST_FIRST}"),
+    "card_effort": (f"{_CARD_ROW}, id", _LATEST_FIRST),
+    "footprint": (_CARD_ROW, _LATEST_FIRST),
+}
+"""For each, what the copies of a row have in common, and the order that puts the latest first."""
 
 
-class MergedFolders:
-    """The selected rows of one or many data folders, oldest first.
+def merge_folders(
+    folders: Sequence[DataFolder],
+    places: Mapping[int, Place],
+    noting_faults: Callable[[Path], AbstractContextManager[None]],
+) -> sqlite3.Connection:
+    """Give a connection with the views of `views.py`. `places` are those of the archives.
 
-    Where copies of one folder hold the same row, the most complete version is given. A folder that
-    cannot be read gives the rows before its fault, and `report` names it.
+    Its table `shared_cards` says which two folders hold one card's rows, and `shared_places` which two
+    places hold one recording.
     """
-
-    def __init__(
-        self, folders: Sequence[Path], selection: Selection, report: MergeReport | None = None
-    ) -> None:
-        self.folders = folders
-        self.selection = selection
-        self.report = report or MergeReport()
-
-    def bouts(self) -> Iterator[StudyBout]:
-        """Each with the place of a copy that still has its clip, if one does."""
-        read = partial(read_card_bouts, selection=self.selection)
-        streams = [self.report.rows_of(folder, read) for folder in self.folders]
-        listings = ClipListings()
-        for copies in self._copies_of_each(BoutRow, streams, attrgetter("timestamp", "id", "place.recorder")):
-            if len(copies) == 1:
-                yield copies[0]
-            else:
-                yield _best_bout(copies, listings)
-
-    def effort(self) -> Iterator[Span]:
-        """The spans, cut to the selected range."""
-        for span, _folder in self.whole_spans():
-            yield _cut(span, self.selection)
-
-    def whole_spans(self) -> Iterator[tuple[Span, Path]]:
-        """The spans that reach into the selected range, each with its data folder."""
-        return self._longest_of_each(Span, FolderReader.effort)
-
-    def footprints(self) -> Iterator[Footprint]:
-        for footprint, _folder in self._longest_of_each(Footprint, FolderReader.footprints):
-            yield footprint
-
-    def _longest_of_each(
-        self, row_class: type[RowType], read: Callable[[FolderReader, Selection], Iterator[RowType]]
-    ) -> Iterator[tuple[RowType, Path]]:
-        def rows_with_folder(folder: Path) -> Iterator[tuple[RowType, Path]]:
-            for row in self.report.rows_of(folder, lambda reader: read(reader, self.selection)):
-                yield row, folder
-
-        key = _key_getter(row_class)
-        streams = [rows_with_folder(folder) for folder in self.folders]
-        for copies in self._copies_of_each(row_class, streams, key=lambda pair: key(pair[0])):
-            yield max(copies, key=lambda pair: pair[0].duration_s)
-
-    def _copies_of_each(
-        self, row_class: type[TimedRow], streams: Sequence[Iterator[Item]], key: Callable[[Item], _Key]
-    ) -> Iterator[list[Item]]:
-        outdated_keys = self._outdated_keys(row_class) if len(streams) > 1 else set()
-        for shared_key, copies in groupby(merge_sorted(streams, key), key):
-            if shared_key not in outdated_keys:
-                yield list(copies)
-
-    def _outdated_keys(self, row_class: type[TimedRow]) -> set[_Key]:
-        """The keys under which an older copy may hold a row that was moved when the clock was set."""
-        key = _key_getter(row_class)
-        all_keys = set()
-        latest_by_first_key: dict[_Key, tuple[int, _Key]] = {}
-        for folder in self.folders:
-            with self.report.noting_faults(folder), read_folder(folder) as reader:
-                spans_written = reader.spans_written()
-                for row in reader.moved(row_class):
-                    first_key = (row.original_utc, *key(row)[1:])
-                    all_keys.update([first_key, key(row)])
-                    # The clock may have been set more than once.
-                    version = (spans_written, key(row))
-                    latest_by_first_key[first_key] = max(version, latest_by_first_key.get(first_key, version))
-        return all_keys - {latest_key for _spans_written, latest_key in latest_by_first_key.values()}
+    connection = new_connection()
+    connection.executescript("""
+        PRAGMA synchronous = OFF;
+        CREATE TABLE cards (place INTEGER PRIMARY KEY, spans_written);
+        CREATE TABLE shared_cards (recorder, place, other_place, PRIMARY KEY (recorder, place, other_place));
+        CREATE TABLE shared_places (place, other_place, PRIMARY KEY (place, other_place));
+    """)
+    for table, query in card_queries({}, 0).items():
+        connection.execute(f"CREATE TABLE {table} AS {query}")
+    for folder in folders:
+        with noting_faults(folder.path), explaining_faults(folder.path):
+            _copy_folder(connection, folder)
+    has_recordings = bool(
+        connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'recordings'").fetchone()
+    )
+    connection.execute("BEGIN")
+    _remove_card_copies(connection)
+    if has_recordings:
+        _remove_recording_copies(connection, places)
+    connection.execute("COMMIT")
+    connection.execute("DROP TABLE card_tally")
+    connection.execute(f"""
+        CREATE TEMP VIEW card_tally AS
+        SELECT place, label, CAST(start_utc / {QUARTER_HOUR_S} AS INTEGER) AS quarter, 1 AS bouts
+        FROM card_bouts""")
+    create_study_views(connection, has_recordings)
+    return connection
 
 
-def _key_getter(row_class: type[TimedRow]) -> Callable[[TimedRow], _Key]:
-    return attrgetter(*row_class.KEY, "recorder")
+def _copy_folder(connection: sqlite3.Connection, folder: DataFolder) -> None:
+    """All of its rows, or none."""
+    try:
+        _version, queries = attach_folder(connection, folder.path, folder.salvage, folder.number)
+        del queries["card_tally"]
+        with connection:
+            connection.execute("BEGIN")
+            connection.execute("INSERT INTO cards VALUES (?, ?)", [folder.number, folder.spans_written])
+            for table, query in queries.items():
+                no_rows = f"SELECT * FROM ({query}) WHERE 0"
+                connection.execute(f"CREATE TABLE IF NOT EXISTS main.{table} AS {no_rows}")
+                columns = [cells[1] for cells in connection.execute(f"PRAGMA main.table_info({table})")]
+                numbered = _NUMBERED_COLUMNS.get(table, ())
+                offset = folder.number * NUMBERS_PER_FOLDER
+                cells = [f"{name} + {offset}" if name in numbered else name for name in columns]
+                connection.execute(f"INSERT INTO main.{table} SELECT {', '.join(cells)} FROM ({query})")
+    finally:
+        for database in ("live", "salvaged"):
+            with suppress(sqlite3.OperationalError):  # It was not attached.
+                connection.execute(f"DETACH {database}")
 
 
-def _best_bout(copies: list[StudyBout], listings: ClipListings) -> StudyBout:
-    """The latest version. An older copy may still have the clip that the recorder has since deleted."""
-    copies.sort(key=_completeness, reverse=True)
-    best = copies[0]
-    for copy in copies:
-        folder = listings.folder_of(copy.place)
-        if best.file and listings.has(folder, best.file) and clip_length(folder, best.file):
-            return best._replace(place=copy.place)
-    return best
+def _remove_card_copies(connection: sqlite3.Connection) -> None:
+    for table, (same_row, latest_first) in _CARD_TABLES.items():
+        connection.execute(f"""
+            CREATE TABLE copies AS SELECT * FROM (
+                SELECT
+                    {table}.rowid AS row, recorder, place, row_number() OVER copies AS age,
+                    first_value(place) OVER copies AS latest_place
+                FROM {table} JOIN cards USING (place)
+                WINDOW copies AS (PARTITION BY {same_row} ORDER BY {latest_first}, place))
+            WHERE age > 1""")
+        connection.execute(f"DELETE FROM {table} WHERE rowid IN (SELECT row FROM copies)")
+        if table != "footprint":  # It has no ID, so it proves nothing.
+            connection.execute(
+                "INSERT OR IGNORE INTO shared_cards SELECT recorder, place, latest_place FROM copies"
+            )
+        connection.execute("DROP TABLE copies")
 
 
-def _completeness(bout: StudyBout) -> tuple[bool, float, bool]:
-    """A later version of a bout has ended, or is longer."""
-    return bout.state == "closed", bout.duration_s, bout.state == "interrupted"
+def _remove_recording_copies(connection: sqlite3.Connection, places: Mapping[int, Place]) -> None:
+    connection.create_function("folded", 1, folded)
+    connection.execute("CREATE UNIQUE INDEX recordings_by_number ON recordings (number)")
+    connection.execute("CREATE INDEX recordings_by_id ON recordings (id)")
+    connection.execute("CREATE TABLE same (copy INTEGER PRIMARY KEY, original)")
+    _share_checksums(connection, places)
+    for copies in _copies_of_each_recording(connection, places):
+        _join_copies(connection, copies, places)
+    original = "coalesce((SELECT original FROM same WHERE copy = recording), recording)"
+    connection.execute(f"""
+        CREATE TABLE outdated AS SELECT recording, label FROM (
+            SELECT recording, label, row_number() OVER (
+                PARTITION BY {original}, folded(label) ORDER BY replayed_utc DESC, recording) AS age
+            FROM replays WHERE recording IN (SELECT copy FROM same))
+        WHERE age > 1""")
+    is_outdated = "(recording, label) IN (SELECT * FROM outdated)"
+    for statement in (
+        f"DELETE FROM recording_effort WHERE {is_outdated}",
+        f"UPDATE recording_bouts SET state = '{REPLACED}' WHERE {is_outdated}",
+        f"UPDATE recording_effort SET recording = {original} WHERE recording IN (SELECT copy FROM same)",
+        f"UPDATE recording_bouts SET recording = {original} WHERE recording IN (SELECT copy FROM same)",
+        """DELETE FROM recording_bouts WHERE rowid IN (SELECT row FROM (
+            SELECT rowid AS row, row_number() OVER (PARTITION BY recording, id ORDER BY state) AS age
+            FROM recording_bouts) WHERE age > 1)""",
+        """UPDATE recordings SET previous = (SELECT original FROM same WHERE copy = previous)
+            WHERE previous IN (SELECT copy FROM same)""",
+        "DELETE FROM recordings WHERE number IN (SELECT copy FROM same WHERE copy != original)",
+        "CREATE INDEX bouts_by_recording ON recording_bouts (recording)",
+        "CREATE INDEX recordings_by_previous ON recordings (previous)",
+    ):
+        connection.execute(statement)
 
 
-def _cut(span: Span, selection: Selection) -> Span:
-    start_utc = max(span.start_utc, selection.since_utc)
-    end_utc = min(span.end_utc, selection.until_utc)
-    uncorrected_utc = span.uncorrected_utc
-    if uncorrected_utc is not None:
-        uncorrected_utc += start_utc - span.start_utc
-    return replace(span, start_utc=start_utc, duration_s=end_utc - start_utc, uncorrected_utc=uncorrected_utc)
+def _share_checksums(connection: sqlite3.Connection, places: Mapping[int, Place]) -> None:
+    """Give one checksum to the rows of one recording, although release 0.2.0 stored another kind."""
+    connection.create_function("is_byte_checksum", 1, is_byte_checksum)
+    connection.execute("""
+        UPDATE recordings SET checksum = (
+            SELECT checksum FROM recordings AS copy WHERE copy.id = recordings.id
+            ORDER BY is_byte_checksum(checksum), frames DESC, checksum)""")
+    query = f"SELECT {RECORDING_COLUMNS} FROM recordings WHERE is_byte_checksum(checksum) = ?"
+    if not connection.execute(query, [False]).fetchone():
+        return
+    earlier = {known.path: known for known in _known(connection.execute(query, [True]), places)}
+    lengths = {known.frames for known in earlier.values()}
+    changes = []
+    for known in _known(connection.execute(query, [False]), places) if earlier else ():
+        if known.frames in lengths:
+            checksums = byte_checksums(known.path)
+            if not checksums and known.path in earlier:
+                checksums = {earlier[known.path].checksum}  # Its disk is not plugged in.
+            changes += [(known.checksum, checksum) for checksum in checksums]
+    connection.execute("CREATE INDEX recordings_by_checksum ON recordings (checksum)")
+    connection.executemany("UPDATE recordings SET checksum = ? WHERE checksum = ?", changes)
+
+
+def _copies_of_each_recording(
+    connection: sqlite3.Connection, places: Mapping[int, Place]
+) -> Iterator[list[KnownRecording]]:
+    """For each recording that several folders have, its rows in the order in which they were added."""
+    connection.execute(f"""
+        CREATE TABLE alike AS SELECT {RECORDING_COLUMNS} FROM recordings WHERE checksum IN (
+            SELECT checksum FROM recordings GROUP BY checksum
+            HAVING min(number) / {NUMBERS_PER_FOLDER} < max(number) / {NUMBERS_PER_FOLDER})
+        ORDER BY checksum, number""")
+    rows = _known(connection.execute("SELECT * FROM alike ORDER BY rowid"), places)
+    for _checksum, alike in groupby(rows, key=lambda known: known.checksum):
+        copies_by_id: dict[str, list[KnownRecording]] = defaultdict(list)
+        for _folder, in_one_folder in groupby(alike, key=lambda known: known.number // NUMBERS_PER_FOLDER):
+            recordings = list(in_one_folder)
+            ids = {known.id for known in recordings}
+            others = SameSamples(copies[0] for each, copies in copies_by_id.items() if each not in ids)
+            for known in recordings:
+                copies_by_id[_id_among(known, others, copies_by_id)].append(known)
+        for copies in copies_by_id.values():
+            if len(copies) > 1:
+                yield sorted(copies, key=lambda known: known.added_utc)
+
+
+def _id_among(known: KnownRecording, others: SameSamples, copies_by_id: Mapping[str, object]) -> str:
+    if known.id in copies_by_id:
+        return known.id
+    same = others.take(known.path, known.start_time, is_gone=known.is_gone)
+    return same.id if same else known.id
+
+
+def _join_copies(
+    connection: sqlite3.Connection, copies: list[KnownRecording], places: Mapping[int, Place]
+) -> None:
+    """It lies where its first file that still exists does, and has the time that was given last."""
+    original = next((known for known in copies if os.path.isfile(known.path)), copies[0])  # noqa: PTH113
+    connection.executemany(
+        "INSERT INTO same VALUES (?, ?)", [(known.number, original.number) for known in copies]
+    )
+    pairs = [(original.place, known.place) for known in copies]
+    connection.executemany("INSERT OR IGNORE INTO shared_places VALUES (?, ?)", pairs)
+    if len({known.start_time for known in copies}) > 1:
+        query = "SELECT max(replayed_utc) FROM replays WHERE recording = ?"
+        by_replay = sorted(copies, key=lambda known: connection.execute(query, [known.number]).fetchone())
+        clocks = [known.known_clock(stored_zone(places[known.place].timezone_name)) for known in by_replay]
+        clock = reduce(Clock.updated, clocks)
+        statement = (
+            "UPDATE recordings SET timestamp = :timestamp, has_zone = :has_zone WHERE number = :number"
+        )
+        connection.execute(statement, {**clock.cells(), "number": original.number})
+
+
+def _known(rows: sqlite3.Cursor, places: Mapping[int, Place]) -> Iterator[KnownRecording]:
+    folder_of = cache(lambda place: places[place].audio_folder)
+    return (KnownRecording.from_row(cells, folder_of) for cells in rows)

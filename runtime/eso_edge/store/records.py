@@ -7,13 +7,12 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from enum import Enum
-from functools import cache
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 from eso_edge.core.settings import BoutRules, FeatureSettings
-from eso_edge.files.tables import replace_bad_bytes
 from eso_edge.names import folded
+from eso_edge.store.clips import clip_length
 from eso_edge.store.folders import CLIPS_FOLDER
 from eso_edge.times import iso_time
 
@@ -21,7 +20,6 @@ REPLACED = "replaced"
 """The state of a bout that a later replay of its recording did not find."""
 
 _START_OF_1970 = datetime(1970, 1, 1)
-_DAY_FOLDER = re.compile(r"(?:19|20)\d\d([-_.]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])")
 _RULES_IN_MODEL_ID = re.compile(
     r"-[0-9a-f]{8}-(?P<threshold>\d[\d.e-]*)x(?P<min_windows>\d+)(?:-gap(?P<merge_gap_s>[\d.e+-]+))?$"
 )
@@ -38,6 +36,8 @@ class Selection:
     since_utc: float = FAR_PAST_UTC
     until_utc: float = FAR_FUTURE_UTC
     label: str | None = None
+    site: str | None = None
+    """Narrows the rows of archives. A card is one site, and is always given whole."""
 
     @property
     def has_dates(self) -> bool:
@@ -85,28 +85,15 @@ class Place(NamedTuple):
     subfolder: str = ""
     """The recordings' folder below the archive, with forward slashes."""
     timezone_name: str | None = None
-    """The zone that an archive's recordings state, or that `replay` was given for them."""
+    """The zone of a card's config, or the one that an archive's recordings state or `replay` was given."""
+    data_folders: tuple[Path, ...] = ()
+    """Every copy of a card. `data_folder` is the latest of them."""
 
     @property
     def audio_folder(self) -> Path:
         if self.archive is None:
             return self.data_folder / CLIPS_FOLDER
         return self.archive / self.subfolder
-
-
-@cache
-def card_place(data_folder: Path, recorder: str) -> Place:
-    return Place(data_folder=data_folder, recorder=recorder, site=recorder)
-
-
-def default_site(subfolder: str, recorder: str, archive: PurePath) -> str:
-    """The archive's top folder, or else the recorder's name, or else the archive's own name.
-
-    A folder that is named for a day is passed over, since some recorders start one every day.
-    """
-    folders = (folder for folder in subfolder.split("/") if not _DAY_FOLDER.fullmatch(folder))
-    site = next(folders, "") or recorder or archive.name or str(archive)
-    return replace_bad_bytes(site)
 
 
 class StudyBout(NamedTuple):
@@ -132,9 +119,9 @@ class StudyBout(NamedTuple):
     start_s: float
     """From the start of that file."""
     recording: int | None
-    """The recording's number in its data folder. None on a card."""
+    """The recording's number in its study. None on a card."""
     state: str
-    """closed, open, interrupted or replaced."""
+    """closed, open, interrupted or `REPLACED`."""
     clock_synced: bool | None = None
     """Known only on a card, like the next two."""
     stream_s: float | None = None
@@ -143,7 +130,18 @@ class StudyBout(NamedTuple):
     @property
     def path(self) -> Path | None:
         """The file in which it starts. That may have been deleted or moved."""
-        return None if self.file is None else self.place.audio_folder / self.file
+        if self.file is None:
+            return None
+        if len(self.place.data_folders) > 1:
+            # An older copy of a card may still have the clip that the recorder has since deleted.
+            for data_folder in self.place.data_folders:
+                if clip_length(data_folder / CLIPS_FOLDER, self.file):
+                    return data_folder / CLIPS_FOLDER / self.file
+        return self.place.audio_folder / self.file
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.duration_s
 
     @property
     def start_time(self) -> datetime | None:
@@ -167,6 +165,37 @@ class StudyEffort(NamedTuple):
     @property
     def is_listening(self) -> bool:
         return self.cause == Cause.LISTENING
+
+
+class StudySpan(NamedTuple):
+    """A row of the effort table. A card's span stands for all its labels, and an archive's for one."""
+
+    place: Place
+    label: str | None
+    timestamp: float | None
+    has_zone: bool
+    duration_s: float
+    cause: str
+    file: str | None
+    """The recording, in the place's `audio_folder`. The other fields are known only on a card."""
+    id: str | None
+    detail: str | None
+    clock_synced: bool | None
+    clock_corrected_s: float | None
+
+
+class RecordingFile(NamedTuple):
+    """A recording's file, as it was when it was replayed."""
+
+    number: int
+    path: Path
+    rate_hz: int
+    frames: int
+    checksum: str
+
+    @property
+    def duration_s(self) -> float:
+        return self.frames / self.rate_hz
 
 
 @dataclass(frozen=True, slots=True)

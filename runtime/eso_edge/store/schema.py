@@ -8,7 +8,6 @@ import sqlite3
 from pathlib import Path
 
 from eso_edge.errors import EsoEdgeError
-from eso_edge.store.archive_schema import ARCHIVE_TABLES
 
 QUARTER_HOUR_S = 900
 
@@ -118,17 +117,138 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
 
 -- The labels that a recorder listened for, as a JSON list, from this row of its effort on.
 CREATE TABLE label_changes (first_effort_row INTEGER PRIMARY KEY, labels TEXT NOT NULL);
-{ARCHIVE_TABLES}
+
+-- A folder of recordings. The relative path counts from the data folder, and serves when both have moved.
+CREATE TABLE archives (number INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, relative_path TEXT);
+
+-- One recorder's files in one folder of an archive.
+CREATE TABLE places (
+    number INTEGER PRIMARY KEY,
+    archive INTEGER NOT NULL,
+    subfolder TEXT NOT NULL,
+    recorder TEXT NOT NULL,
+    timezone TEXT,
+    UNIQUE (archive, subfolder, recorder)
+);
+
+-- Without a zone, the timestamp is the clock's reading taken as UTC. Without a time, it is empty.
+CREATE TABLE recordings (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    place INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    timestamp REAL,
+    has_zone INTEGER NOT NULL,
+    rate_hz INTEGER NOT NULL,
+    frames INTEGER NOT NULL,
+    content TEXT NOT NULL,  -- A checksum of samples from the whole file.
+    opening TEXT NOT NULL,  -- One of its first samples, which stays the same while it grows.
+    previous INTEGER  -- The recording that this one continues without a gap.
+);
+CREATE INDEX recordings_by_place ON recordings (place, name);
+CREATE INDEX recordings_by_content ON recordings (content);
+CREATE INDEX recordings_by_previous ON recordings (previous) WHERE previous IS NOT NULL;
+
+-- The latest replay of each recording for each label.
+CREATE TABLE replays (
+    recording INTEGER NOT NULL,
+    label TEXT NOT NULL,
+    model TEXT NOT NULL,
+    channel INTEGER,
+    frames INTEGER NOT NULL,
+    replayed_utc REAL NOT NULL,
+    PRIMARY KEY (recording, label)
+) WITHOUT ROWID;
+
+-- From here on, seconds count from the start of the recording.
+CREATE TABLE recording_effort (
+    recording INTEGER NOT NULL,
+    label TEXT NOT NULL,
+    start_s REAL NOT NULL,
+    duration_s REAL NOT NULL,
+    cause TEXT NOT NULL,
+    PRIMARY KEY (recording, label, start_s)
+) WITHOUT ROWID;
+
+CREATE TABLE recording_bouts (
+    recording INTEGER NOT NULL,
+    label TEXT NOT NULL,
+    id TEXT NOT NULL,
+    start_s REAL NOT NULL,
+    duration_s REAL NOT NULL,
+    windows INTEGER NOT NULL,
+    max_probability REAL NOT NULL,
+    mean_probability REAL NOT NULL,
+    model TEXT NOT NULL,
+    channel INTEGER,
+    state TEXT NOT NULL,  -- closed, or replaced if the latest replay did not find it.
+    first_start_s REAL NOT NULL,  -- The stretch for which the ID was made.
+    first_duration_s REAL NOT NULL,
+    PRIMARY KEY (recording, label, id)
+) WITHOUT ROWID;
 """
 
-MIGRATIONS = (_TO_VERSION_1, _TO_VERSION_2)
+_TO_VERSION_3 = """
+-- The folder that was this place's site when it was first replayed. It tells two sites of one name apart.
+ALTER TABLE places ADD COLUMN site_folder TEXT;
+
+CREATE TABLE new_recordings (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    place INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    timestamp REAL,
+    has_zone INTEGER NOT NULL,
+    rate_hz INTEGER NOT NULL,
+    frames INTEGER NOT NULL,
+    checksum TEXT NOT NULL,
+    previous INTEGER,
+    clock_s REAL,  -- What the recorder's clock read at the start, taken as UTC.
+    zone TEXT,  -- The zone of that clock.
+    zone_from TEXT,  -- file, user or forced. These three are empty until a migrated file is replayed again.
+    added_utc REAL NOT NULL DEFAULT 0
+);
+INSERT INTO new_recordings (
+    number, id, place, name, timestamp, has_zone, rate_hz, frames, checksum, previous)
+SELECT number, id, place, name, timestamp, has_zone, rate_hz, frames, content, previous FROM recordings;
+DROP TABLE recordings;
+ALTER TABLE new_recordings RENAME TO recordings;
+CREATE INDEX recordings_by_place ON recordings (place, name);
+CREATE INDEX recordings_by_checksum ON recordings (checksum);
+CREATE INDEX recordings_by_previous ON recordings (previous) WHERE previous IS NOT NULL;
+
+CREATE TABLE new_recording_bouts (
+    recording INTEGER NOT NULL,
+    label TEXT NOT NULL,
+    id TEXT NOT NULL,
+    start_s REAL NOT NULL,
+    duration_s REAL NOT NULL,
+    windows INTEGER NOT NULL,
+    max_probability REAL NOT NULL,
+    mean_probability REAL NOT NULL,
+    model TEXT NOT NULL,
+    channel INTEGER,
+    state TEXT NOT NULL,
+    PRIMARY KEY (recording, label, id)
+) WITHOUT ROWID;
+INSERT INTO new_recording_bouts
+SELECT
+    recording, label, id, start_s, duration_s, windows, max_probability, mean_probability, model, channel,
+    state
+FROM recording_bouts;
+DROP TABLE recording_bouts;
+ALTER TABLE new_recording_bouts RENAME TO recording_bouts;
+CREATE INDEX replaced_bouts ON recording_bouts (state) WHERE state = 'replaced';
+"""
+
+MIGRATIONS = (_TO_VERSION_1, _TO_VERSION_2, _TO_VERSION_3)
 SCHEMA_VERSION = len(MIGRATIONS)
 NO_TABLES_YET = 0
 
 
-def schema_version(connection: sqlite3.Connection, path: Path) -> int:
+def schema_version(connection: sqlite3.Connection, path: Path, database: str = "main") -> int:
     """The database's version, or `NO_TABLES_YET`. One from a later release is refused."""
-    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    version: int = connection.execute(f"PRAGMA {database}.user_version").fetchone()[0]
     if version > SCHEMA_VERSION:
         raise EsoEdgeError(
             f"{path}: has schema version {version}, newer than the {SCHEMA_VERSION} that this eso-edge "
@@ -136,7 +256,7 @@ def schema_version(connection: sqlite3.Connection, path: Path) -> int:
         )
     if version > NO_TABLES_YET:
         return version
-    if connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+    if connection.execute(f"SELECT 1 FROM {database}.sqlite_master").fetchone():
         raise sqlite3.DatabaseError("it has no schema version")
     return NO_TABLES_YET
 

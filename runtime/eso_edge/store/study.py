@@ -1,79 +1,91 @@
-"""Read the bouts and effort of one or many data folders, from cards and replayed archives alike."""
+"""The one reader of data folders: cards and archives, one folder or many. The fourth rule of docs/records.md.
 
-import math
-import sqlite3
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import chain
-from operator import attrgetter
+Each method is a query on the views of `views.py`, which `study_database.py` runs over all the folders.
+"""
+
+import json
+import os
+import threading
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Literal
 
+from eso_edge.console import counted, some_of
+from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
+from eso_edge.files.schema import build
 from eso_edge.names import folded
-from eso_edge.store.archive_reader import ArchiveReader, RecordingFile
-from eso_edge.store.card_rows import read_card_bouts, read_card_effort
-from eso_edge.store.merge import MergedFolders
-from eso_edge.store.merge_report import MergeReport
-from eso_edge.store.reader import FolderReader, read_folder
+from eso_edge.store.card.rows import Footprint, OutboxCounts, Span
+from eso_edge.store.folders import DATABASE_NAME
 from eso_edge.store.records import (
     REPLACED,
     ModelRecord,
+    Place,
+    RecordingFile,
     Selection,
     StudyBout,
     StudyEffort,
-    card_place,
+    StudySpan,
     model_record,
 )
-from eso_edge.store.sorted_merge import merge_sorted
+from eso_edge.store.schema import NO_TABLES_YET, QUARTER_HOUR_S
+from eso_edge.store.study_database import StudyDatabase
+from eso_edge.store.verdicts import Verdict, VerdictRow, Verdicts
+from eso_edge.store.verdicts.file import VerdictFiles
+from eso_edge.store.verdicts.stretches import resolve_verdicts
+from eso_edge.store.views import DataFolder
+from eso_edge.times import DAY_S
 
 _EVERYTHING = Selection()
-
-Item = TypeVar("Item")
-ArchiveRow = TypeVar("ArchiveRow", StudyBout, StudyEffort)
-
-
-@dataclass(frozen=True)
-class _FolderContents:
-    """What one data folder holds, in outline."""
-
-    card_recorders: set[str]
-    has_recordings: bool
-    labels: list[str]
-    card_labels: set[str]
-    knows_its_labels: bool
-    """Schema 1 knows only the labels that have bouts."""
-    models: dict[str, ModelRecord]
-    timezone_name: str | None
+_BOUT_COLUMNS = f"place, recorder, {', '.join(StudyBout._fields[1:])}"
+_SPAN_COLUMNS = f"place, recorder, {', '.join(StudySpan._fields[1:])}"
+_LISTED = "IN (SELECT value FROM json_each(:{}))"
 
 
 class Study:
     """The rows of these data folders, each once however many copies hold it.
 
-    `archives` are the folders to which replayed archives have moved. A data folder that cannot be read
-    raises `EsoEdgeError`, unless there is a `report` to note it in.
+    `archives` are the folders to which replayed archives have moved, and `verdicts` is a file of verdicts
+    that is kept outside the data folders. A folder that cannot be read raises `EsoEdgeError`, unless the
+    study `keeps_going`: then it is named in `faults`. Threads may share a study.
 
         study = Study(find_data_folders(Path("cards")))
         bouts_by_site = Counter(bout.place.site for bout in study.bouts(Selection(label="gibbon")))
     """
 
     def __init__(
-        self, folders: Iterable[Path], archives: Sequence[Path] = (), report: MergeReport | None = None
+        self,
+        folders: Iterable[Path],
+        archives: Sequence[Path] = (),
+        verdicts: Path | None = None,
+        keeps_going: bool = False,
     ) -> None:
-        self.folders = list({folder.resolve(): folder for folder in folders}.values())
-        self._archives = archives
-        self._report = report or MergeReport(raises_faults=True)
-        self._contents: dict[Path, _FolderContents] = {}
-        for folder in self.folders:
-            with self._report.noting_faults(folder), read_folder(folder) as reader:
-                self._contents[folder] = _read_contents(reader)
+        # Sorted, so that no result depends on the order in which they were named.
+        self.folders = [
+            path for _real_path, path in sorted({each.resolve(): each for each in folders}.items())
+        ]
+        self.verdict_files = VerdictFiles(self.folders, verdicts)
+        self._database = StudyDatabase(self.folders, archives, keeps_going)
+        self.faults = self._database.faults
+        self._data_folders = self._database.folders
+        self._rows = self._database.rows
+        self._lock = threading.RLock()
+        self._verdicts: Verdicts | None = None
+
+    def __enter__(self) -> "Study":
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._database.close()
+
+    # What the study is about.
 
     def labels(self) -> list[str]:
         """Every label that was listened for."""
-        return sorted({label for contents in self._contents.values() for label in contents.labels})
+        return sorted({label for folder in self._data_folders.values() for label in folder.labels})
 
     def label_spellings(self) -> dict[str, str]:
         """For each label, the spelling that stands for all those which differ from it only in letter case."""
@@ -83,209 +95,329 @@ class Study:
 
     def models(self) -> dict[str, ModelRecord]:
         """Every model that was used, also if a later replay has replaced its bouts."""
-        return {model.id: model for each in self._contents.values() for model in each.models.values()}
+        return {
+            model_id: model_record(model_id, _features(features_json, folder.path))
+            for folder in self._data_folders.values()
+            for model_id, features_json in folder.features_by_model.items()
+        }
+
+    def archive_places(self) -> list[Place]:
+        return [place for place in self._database.places.values() if place.archive]
 
     def timezone_name(self, folder: Path) -> str | None:
         """The zone of the recorder's config, or the one that all the places of its archives have."""
-        return self._contents[folder].timezone_name
+        for each in self._data_folders.values():
+            if each.path == folder and each.timezone_name:
+                return each.timezone_name
+        names = {place.timezone_name for place in self.archive_places() if place.data_folder == folder}
+        return names.pop() if len(names) == 1 else None
 
-    def bouts(self, selection: Selection = _EVERYTHING, with_replaced: bool = False) -> Iterator[StudyBout]:
-        """In no special order. `with_replaced` adds those that a later replay did not find."""
-        streams = self._card_bout_streams(selection)
-        streams += self._archive_streams(lambda archive: archive.bouts(selection, with_replaced))
-        if with_replaced and self._outdated_replays:
-            streams.append(self._bouts_of_outdated_replays(selection))
-        return chain.from_iterable(streams)
+    @property
+    def has_recordings(self) -> bool:
+        """Whether an archive has been replayed into one of the folders."""
+        return any(folder.has_recordings for folder in self._data_folders.values())
 
-    def bouts_by_time(self, selection: Selection, with_archives: bool = True) -> Iterator[StudyBout]:
-        """Oldest first, and last those that have no time."""
-        streams = self._card_bout_streams(selection)
-        if not with_archives or not self._archive_folders:
-            return merge_sorted(streams, key=attrgetter("timestamp"))
-        streams += self._archive_streams(lambda archive: archive.bouts(selection, by_time=True))
-        return merge_sorted(streams, key=time_order)
+    @property
+    def has_databases(self) -> bool:
+        """Whether some folder has a sound database, even an empty one."""
+        folders = self._data_folders.values()
+        return any(folder.version != NO_TABLES_YET and folder.path not in self.faults for folder in folders)
 
-    def bouts_by_recording(self, selection: Selection) -> Iterator[tuple[RecordingFile, list[StudyBout]]]:
-        """Each replayed recording that has bouts, with those in order."""
-        for folder in self._archive_folders:
-            outdated = self._outdated_replays.get(folder, ())
-            for file, bouts in self._read_archive(folder, lambda archive: archive.by_recording(selection)):
-                if current := [bout for bout in bouts if (bout.recording, bout.label) not in outdated]:
-                    yield file, current
+    def notices(self) -> list[str]:
+        """Sentences for the user, on databases that were set aside and on sites that share a name."""
+        notices = [
+            f"{path}: was set aside as damaged ({fault}); the rows that can still be read are included"
+            for folder in self._data_folders.values()
+            for path, fault in (folder.salvage.faults.items() if folder.salvage else ())
+        ]
+        return notices + self._database.site_notices
 
-    def find_bout(self, bout_id: str) -> StudyBout | None:
-        """The bout of a replayed archive that has this ID."""
-        streams = self._archive_streams(lambda archive: archive.bouts(_EVERYTHING, True, bout_id=bout_id))
-        found = list(chain.from_iterable(streams))
-        return found[0] if found else None
+    # Bouts.
+
+    def bouts(
+        self,
+        selection: Selection = _EVERYTHING,
+        with_replaced: bool = False,
+        order: Literal["time", "recording"] | None = None,
+    ) -> Iterator[StudyBout]:
+        """Those that count: the latest replay's, and the confirmed ones that none of those holds.
+
+        `with_replaced` adds all others that an earlier replay found. By time, those without one come last.
+        By recording, the bouts of cards come first.
+        """
+        condition, values = self._condition(selection)
+        if not with_replaced:
+            condition += f" AND {self._counts(values)}"
+        order_by = {None: "", "time": self._time_order, "recording": "recording, start_s"}[order]
+        return self._bouts_where(condition, values, order_by)
+
+    def latest_bouts(
+        self, selection: Selection, limit: int, before_id: str = "", verdict: str | None = None
+    ) -> list[StudyBout]:
+        """Newest first. To read on, end the selection at the last one's start and give its ID.
+
+        `verdict` is yes, no or unsure, or else stands for the bouts that have none.
+        """
+        condition, values = self._condition(replace(selection, until_utc=_EVERYTHING.until_utc))
+        condition += f" AND {self._counts(values)} AND timestamp <= :end AND (timestamp < :end OR id < :id)"
+        values |= {"end": selection.until_utc, "id": before_id}
+        if verdict:
+            is_unreviewed = verdict not in list(Verdict)
+            rows = list(self.verdicts().by_id.items())
+            values["ids"] = json.dumps(
+                [each for each, row in rows if is_unreviewed or row.verdict == verdict]
+            )
+            condition += f" AND id {'NOT' if is_unreviewed else ''} {_LISTED.format('ids')}"
+        return list(self._bouts_where(condition, values, f"timestamp DESC, id DESC LIMIT {limit}"))
+
+    def find_bouts(self, ids: Iterable[str]) -> list[StudyBout]:
+        """Those with these IDs, replaced or not."""
+        return list(self._bouts_where(f"id {_LISTED.format('ids')}", {"ids": json.dumps(list(ids))}))
+
+    def totals(self, selection: Selection = _EVERYTHING) -> dict[str, int]:
+        """The number of bouts of each label that has some, at the selection's site."""
+        condition, values = self._condition(Selection(site=selection.site))
+        query = f"SELECT label, sum(bouts) FROM tally WHERE {condition} AND {self._counts(values)} GROUP BY 1"
+        totals: Counter[str] = Counter()
+        for label, count in self._rows(query, values):
+            totals[label] += count
+        return dict(+totals)
+
+    def quarter_hour_counts(self, selection: Selection) -> Iterator[tuple[float, int]]:
+        """The start of a quarter hour and a number of bouts in it. A quarter hour can come several times."""
+        condition, values = self._condition(Selection(label=selection.label, site=selection.site))
+        values |= {
+            "first": selection.since_utc / QUARTER_HOUR_S,
+            "stop": selection.until_utc / QUARTER_HOUR_S,
+        }
+        query = f"""
+            SELECT quarter * {QUARTER_HOUR_S}, bouts FROM tally
+            WHERE quarter >= :first AND quarter < :stop AND {condition} AND {self._counts(values)}"""
+        return self._rows(query, values)
+
+    # Verdicts.
+
+    def verdicts(self) -> Verdicts:
+        """The verdict on each bout. The files are read again if somebody has changed them."""
+        with self._lock:
+            if self._verdicts is None or self.verdict_files.have_changed():
+                self._verdicts = self._verdicts or Verdicts()  # A fault in the files is told here, and once.
+                self._verdicts = self._resolved(self.verdict_files.read(self._card_bout_ids))
+            return self._verdicts
+
+    def add_verdict(self, bout: StudyBout, row: VerdictRow) -> None:
+        """Write a verdict on this bout. It is on disk when this returns."""
+        with self._lock:
+            verdicts = self.verdicts()
+            self.verdict_files.append(bout.place.data_folder, row, verdicts.given.get(bout.id))
+            verdicts.add(row)
+            if bout.state == REPLACED or bout.id in verdicts.confirmed_by:
+                verdicts = self._verdicts = self._resolved(verdicts)
+            # The reviewer has just heard these stretches again, and taken their confirmation back.
+            for bout_id in verdicts.confirmed_by.get(bout.id, ()) if row.verdict is not Verdict.YES else ():
+                (earlier,) = self.find_bouts([bout_id])
+                self.add_verdict(earlier, replace(row, id=bout_id))
+
+    def judged_bouts(self) -> list[StudyBout]:
+        """The stretches that people gave their verdicts on, whether the latest replay found them or not."""
+        return self.find_bouts(list(self.verdicts().given))
+
+    def verdict_notices(self) -> list[str]:
+        """Sentences for the user, on verdicts that count for nothing or that their file has lost."""
+        verdicts = self.verdicts()
+        unmatched = (
+            verdicts.given.keys() - {bout.id for bout in self.judged_bouts()} if verdicts.given else ()
+        )
+        if not unmatched:
+            return verdicts.notices
+        notice = (
+            f"left out {counted(len(unmatched), 'verdict')} whose ID no bout has: "
+            f"{some_of(sorted(unmatched), 3)}; it is mistyped, or belongs to another data folder"
+        )
+        return [*verdicts.notices, notice]
+
+    # Effort, and what else a recorder notes.
 
     def effort(
         self, selection: Selection = _EVERYTHING, without_causes: Collection[str] = ()
     ) -> Iterator[StudyEffort]:
         """The spans that reach into the selected range, once for each label, in no special order."""
-        streams = [self._card_effort(folders, selection, without_causes) for folders in self._card_groups]
-        streams += self._archive_streams(lambda archive: archive.effort(selection, without_causes))
-        return chain.from_iterable(streams)
+        condition, values = self._effort_condition(selection)
+        condition += f" AND cause NOT {_LISTED.format('causes')}"
+        values["causes"] = json.dumps(list(without_causes))
+        columns = (
+            "place, recorder, label, row_number, timestamp, has_zone, duration_s, cause, recording, start_s"
+        )
+        places = self._database.places
+        card_labels = {
+            number: list(filter(selection.has_label, self._card_labels(folder)))
+            for number, folder in self._data_folders.items()
+        }
+        changing = {number: folder for number, folder in self._data_folders.items() if folder.labels_changed}
+        rows = self._rows(f"SELECT {columns} FROM effort WHERE {condition}", values)
+        for number, recorder, label, row, timestamp, has_zone, duration_s, cause, recording, start_s in rows:
+            if label is not None:
+                labels = [label]
+            elif number in changing and (listened_for := changing[number].labels_at(row)):
+                labels = list(filter(selection.has_label, listened_for))
+            else:
+                labels = card_labels[number]
+            place = places[number, recorder]
+            for label in labels:
+                # Twice as quick as the class's own constructor, and a study has millions of spans.
+                cells = (place, label, timestamp, has_zone, duration_s, cause, recording, start_s)
+                yield tuple.__new__(StudyEffort, cells)
 
-    def archive_effort_by_time(self, selection: Selection) -> Iterator[tuple[StudyEffort, str]]:
-        """The effort of replayed recordings, each span with its recording's name."""
+    def spans(self, selection: Selection = _EVERYTHING) -> Iterator[StudySpan]:
+        """The rows of the effort table that reach into the selected range, oldest first."""
+        condition, values = self._effort_condition(selection)
+        places = self._database.places
+        query = f"SELECT {_SPAN_COLUMNS}, recording, start_s FROM effort WHERE {condition}"
+        for place, recorder, *cells, _recording, _start_s in self._rows(query, values, self._time_order):
+            span = StudySpan(places[place, recorder], *cells)
+            yield span._replace(file=os.fsdecode(span.file)) if isinstance(span.file, bytes) else span
 
-        def current_spans(folder: Path) -> Iterator[tuple[StudyEffort, str]]:
-            outdated = self._outdated_replays.get(folder, ())
-            for span, name in self._read_archive(folder, lambda archive: archive.effort_by_time(selection)):
-                if (span.recording, span.label) not in outdated:
-                    yield span, name
+    def nearest_start(self, utc: float, is_later: bool, site: str | None = None) -> float | None:
+        """When the first bout or span from this moment on starts, or else the last one before it."""
+        condition, values = self._condition(Selection(site=site))
+        condition += f" AND timestamp {'>=' if is_later else '<'} :utc"
+        order = f"timestamp {'ASC' if is_later else 'DESC'} LIMIT 1"
+        starts = [
+            start
+            for view in ("bouts", "effort")
+            for (start,) in self._rows(
+                f"SELECT timestamp FROM {view} WHERE {condition}", {**values, "utc": utc}, order
+            )
+        ]
+        return (min if is_later else max)(starts, default=None)
 
-        streams = [current_spans(folder) for folder in self._archive_folders]
-        return merge_sorted(streams, key=lambda pair: time_order(pair[0]))
+    def last_span(self) -> Span | None:
+        """The span that a recorder wrote last. After its clock was set back, others may lie later."""
+        query = f"SELECT {', '.join(Span.columns())} FROM card_effort WHERE row_number IS NOT NULL"
+        return next((Span(*cells) for cells in self._rows(f"{query} ORDER BY row_number DESC LIMIT 1")), None)
+
+    def footprints(self, selection: Selection = _EVERYTHING) -> Iterator[Footprint]:
+        query = f"""
+            SELECT {", ".join(Footprint.columns())} FROM footprint
+            WHERE start_utc >= :since AND start_utc < :until"""
+        values = {"since": selection.since_utc, "until": selection.until_utc}
+        return (Footprint(*cells) for cells in self._rows(query, values, "start_utc, recorder"))
+
+    def outbox(self, destination: str) -> OutboxCounts:
+        """The messages that the recorder of a study's one folder has yet to deliver."""
+        if not self.has_databases:
+            return OutboxCounts(waiting=0, rejected=0)
+        query = """
+            SELECT
+                (SELECT count(*) FROM outbox WHERE destination = :name AND rejection IS NULL),
+                (SELECT count(*) FROM outbox WHERE destination = :name AND rejection > '')"""
+        return OutboxCounts(*next(self._rows(query, {"name": destination})))
+
+    # Recordings.
+
+    def recording(self, number: int, step: Literal[-1, 0, 1] = 0) -> RecordingFile | None:
+        """That recording, or with a `step` the one before or after it in its series."""
+        condition = {
+            -1: "number = (SELECT previous FROM recordings WHERE number = :number)",
+            0: "number = :number",
+            1: "previous = :number",
+        }[step]
+        query = f"SELECT number, place, name, rate_hz, frames, checksum FROM recordings WHERE {condition}"
+        for found, place, name, *facts in self._rows(query, {"number": number}, only_archives=True):
+            return RecordingFile(
+                found, self._database.places[place, None].audio_folder / os.fsdecode(name), *facts
+            )
+        return None
+
+    def count_recordings(self, kind: Literal["all", "undated", "without a zone"] = "all") -> int:
+        condition = {
+            "all": "1",
+            "undated": "timestamp IS NULL",
+            "without a zone": "timestamp IS NOT NULL AND NOT has_zone",
+        }[kind]
+        query = f"SELECT count(*) FROM recordings WHERE {condition}"
+        return sum(count for (count,) in self._rows(query, only_archives=True))
+
+    # The conditions of queries.
+
+    def _bouts_where(self, condition: str, values: dict[str, Any], order: str = "") -> Iterator[StudyBout]:
+        places = self._database.places
+        for cells in self._rows(f"SELECT {_BOUT_COLUMNS} FROM bouts WHERE {condition}", values, order):
+            bout = tuple.__new__(StudyBout, (places[cells[:2]], *cells[2:]))
+            yield bout._replace(file=os.fsdecode(bout.file)) if isinstance(bout.file, bytes) else bout
 
     @property
-    def _archive_folders(self) -> list[Path]:
-        return [folder for folder, contents in self._contents.items() if contents.has_recordings]
-
-    def _read_archive(self, folder: Path, read: Callable[[ArchiveReader], Iterator[Item]]) -> Iterator[Item]:
-        return self._report.rows_of(folder, lambda reader: read(ArchiveReader(reader, self._archives)))
-
-    def _archive_streams(
-        self, read: Callable[[ArchiveReader], Iterator[ArchiveRow]]
-    ) -> list[Iterator[ArchiveRow]]:
-        """One for each folder. A folder is open only while its stream is read."""
-        streams = []
-        for folder in self._archive_folders:
-            rows = self._read_archive(folder, read)
-            if outdated := self._outdated_replays.get(folder):
-                rows = _without(rows, outdated)
-            streams.append(rows)
-        return streams
-
-    @cached_property
-    def _outdated_replays(self) -> dict[Path, set[tuple[int, str]]]:
-        """For each folder, the recordings and labels of which another folder has a later replay."""
-        folders = self._archive_folders
-        if len(folders) < 2:
-            return {}
-        outdated = defaultdict(set)
-        with closing(sqlite3.connect("")) as scratch:
-            scratch.execute("CREATE TABLE copies (folder_number, id, recording, label, replayed_utc)")
-            for number, folder in enumerate(folders):
-                statement = f"INSERT INTO copies VALUES ({number}, ?, ?, ?, ?)"
-                scratch.executemany(statement, self._read_archive(folder, ArchiveReader.replays))
-            query = """
-                SELECT folder_number, recording, label FROM (
-                    SELECT *, row_number() OVER (PARTITION BY id, label ORDER BY replayed_utc DESC) AS age
-                    FROM copies WHERE id IN (SELECT id FROM copies GROUP BY id HAVING count(*) > 1))
-                WHERE age > 1"""
-            for number, recording, label in scratch.execute(query):
-                outdated[folders[number]].add((recording, label))
-        return dict(outdated)
-
-    def _bouts_of_outdated_replays(self, selection: Selection) -> Iterator[StudyBout]:
-        """Those that no later replay in another folder has."""
-        bouts = {}
-        later_ids = set()
-        for folder in self._archive_folders:
-            for bout in self._read_archive(folder, lambda archive: archive.bouts(selection, True)):
-                if (bout.recording, bout.label) in self._outdated_replays.get(folder, ()):
-                    bouts[bout.id] = bout
-                else:
-                    later_ids.add(bout.id)
-        for bout in bouts.values():
-            if bout.id not in later_ids:
-                yield bout._replace(state=REPLACED)
-
-    @cached_property
-    def _card_groups(self) -> list[list[Path]]:
-        """Each card by itself, except that those which share a recorder's name may be copies."""
-        names_by_folder = {folder: contents.card_recorders for folder, contents in self._contents.items()}
-        folders_per_name = Counter(chain.from_iterable(names_by_folder.values()))
-        groups = []
-        possible_copies = []
-        for folder, names in names_by_folder.items():
-            if any(folders_per_name[name] > 1 for name in names):
-                possible_copies.append(folder)
-            elif names or not self._contents[folder].has_recordings:
-                groups.append([folder])
-        if possible_copies:
-            groups.append(possible_copies)
-        return groups
-
-    def _card_bout_streams(self, selection: Selection) -> list[Iterator[StudyBout]]:
-        streams = []
-        for folders in self._card_groups:
-            if len(folders) == 1:
-                streams.append(
-                    self._report.rows_of(folders[0], partial(read_card_bouts, selection=selection))
-                )
-            else:
-                streams.append(MergedFolders(folders, selection, self._report).bouts())
-        return streams
-
-    def _card_effort(
-        self, folders: list[Path], selection: Selection, without_causes: Collection[str]
-    ) -> Iterator[StudyEffort]:
-        if len(folders) > 1:
-            spans = self._effort_of_copies(folders, selection)
-            return (span for span in spans if span.cause not in without_causes)
-        labels = self._card_labels(folders[0])
-        return self._report.rows_of(
-            folders[0], lambda reader: read_card_effort(reader, selection, labels, without_causes)
+    def _time_order(self) -> str:
+        # A card's rows are stored in the second order, so they need no sorting.
+        return (
+            "timestamp IS NULL, timestamp, recording, start_s, id" if self.has_recordings else "timestamp, id"
         )
 
-    def _effort_of_copies(self, folders: list[Path], selection: Selection) -> Iterator[StudyEffort]:
-        labels = {folder: self._card_labels(folder) for folder in folders}
-        labels_by_span = {}
-        for folder in folders:
-            with read_folder(folder) as reader:
-                labels_by_span[folder] = reader.labels_by_span()
-        for span, folder in MergedFolders(folders, selection, self._report).whole_spans():
-            place = card_place(folder, span.recorder)
-            for label in filter(selection.has_label, labels_by_span[folder].get(span.id, labels[folder])):
-                yield StudyEffort(place, label, span.start_utc, True, span.duration_s, span.cause)
+    def _condition(self, selection: Selection, end: str = "timestamp") -> tuple[str, dict[str, Any]]:
+        """An SQL condition for the selection, and the values of its placeholders."""
+        conditions = ["1"]
+        values: dict[str, Any] = {}
+        if selection.has_dates:
+            conditions.append(f"{end} >= :since AND timestamp < :until")
+            values |= {"since": selection.since_utc, "until": selection.until_utc}
+        if selection.label is not None:
+            conditions.append(f"(label IS NULL OR label {_LISTED.format('labels')})")
+            values["labels"] = json.dumps(list(filter(selection.has_label, self.labels())))
+        if selection.site is not None:
+            conditions.append(f"(recorder IS NOT NULL OR place {_LISTED.format('places')})")
+            at_site = [
+                number for (number, _), place in self._database.places.items() if place.site == selection.site
+            ]
+            values["places"] = json.dumps(at_site)
+        return " AND ".join(conditions), values
 
-    def _card_labels(self, folder: Path) -> list[str]:
+    def _effort_condition(self, selection: Selection) -> tuple[str, dict[str, Any]]:
+        condition, values = self._condition(selection, end="timestamp + duration_s")
+        if selection.has_dates and len(self.folders) == 1 and not self.has_recordings:
+            # A gap can be months long, so the search starts from the last span before the range.
+            # It starts a day before that, since jumps of the clock make spans overlap.
+            query = "SELECT timestamp FROM effort WHERE timestamp < :since"
+            (last_start,) = next(self._rows(query, values, "timestamp DESC LIMIT 1"), [selection.since_utc])
+            condition += " AND timestamp >= :search_from"
+            values["search_from"] = last_start - DAY_S
+        return condition, values
+
+    def _counts(self, values: dict[str, Any]) -> str:
+        """The condition for a bout that counts. Its placeholder's value is added to `values`."""
+        if not self._may_have_replaced_bouts:
+            return "1"
+        values["kept"] = json.dumps((self._verdicts or self.verdicts()).kept_ids)
+        return f"(state != '{REPLACED}' OR id {_LISTED.format('kept')})"
+
+    @property
+    def _may_have_replaced_bouts(self) -> bool:
+        archives = [folder for folder in self._data_folders.values() if folder.has_recordings]
+        return len(archives) > 1 or any(folder.has_replaced_bouts for folder in archives)
+
+    def _card_labels(self, folder: DataFolder) -> list[str]:
         """A card of schema 1 that heard nothing listened for the labels that its models have elsewhere."""
-        contents = self._contents[folder]
-        if contents.knows_its_labels:
-            return sorted(contents.card_labels)
-        labels = {label for model, label in self._models_and_labels if model in contents.models}
-        return sorted(labels | contents.card_labels) or self.labels() or [""]
+        if folder.knows_card_labels or not folder.spans_written:
+            return sorted(folder.card_labels) or [""]
+        labels = {label for model, label in self._models_and_labels if model in folder.features_by_model}
+        return sorted(labels | folder.card_labels) or self.labels() or [""]
 
     @cached_property
     def _models_and_labels(self) -> set[tuple[str, str]]:
-        pairs: set[tuple[str, str]] = set()
-        for folder in self._contents:
-            with read_folder(folder) as reader:
-                pairs.update(reader.query("SELECT DISTINCT model, label FROM all_bouts"))
-        return pairs
+        return set(self._rows("SELECT DISTINCT model, label FROM card_bouts"))
+
+    def _resolved(self, verdicts: Verdicts) -> Verdicts:
+        if verdicts.given and self._may_have_replaced_bouts:
+            with self._database.archives_connection() as connection:
+                return resolve_verdicts(connection, verdicts)
+        return verdicts
+
+    def _card_bout_ids(self) -> Iterator[str]:
+        return (bout_id for (bout_id,) in self._rows("SELECT id FROM bouts"))
 
 
-def time_order(row: StudyBout | StudyEffort) -> float:
-    return math.inf if row.timestamp is None else row.timestamp
-
-
-def _read_contents(reader: FolderReader) -> _FolderContents:
-    stored_labels = set(reader.stored_labels())
-    if reader.has_recordings() and not reader.query("SELECT 1 FROM label_changes").fetchone():
-        # An archive was replayed into a card of schema 1, which did not listen for its labels.
-        stored_labels = set()
-    return _FolderContents(
-        card_recorders=reader.recorders(),
-        has_recordings=reader.has_recordings(),
-        labels=reader.labels(),
-        card_labels=stored_labels.union(reader.totals()),
-        knows_its_labels=bool(stored_labels),
-        models={each: _read_model(reader, each) for each in reader.model_ids()},
-        timezone_name=reader.timezone_name(),
-    )
-
-
-def _read_model(reader: FolderReader, model_id: str) -> ModelRecord:
+def _features(features_json: str, folder: Path) -> FeatureSettings | None:
     """Features that this release cannot read must not cost the bouts."""
     try:
-        return model_record(model_id, reader.features(model_id))
+        return build(FeatureSettings, json.loads(features_json), folder / DATABASE_NAME)
     except EsoEdgeError:
-        return model_record(model_id, features=None)
-
-
-def _without(rows: Iterator[ArchiveRow], outdated: set[tuple[int, str]]) -> Iterator[ArchiveRow]:
-    return (row for row in rows if (row.recording, row.label) not in outdated)
+        return None

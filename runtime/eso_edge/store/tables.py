@@ -1,75 +1,109 @@
-"""Write the bouts, effort or footprint of data folders in the formats that people open."""
+"""Write the bouts, effort or footprint of a study in the formats that people open."""
 
-import heapq
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, TextIO
+from datetime import timedelta
+from itertools import groupby
+from typing import Any, Literal, TextIO
 
+from eso_edge.core.bouts import Bout
+from eso_edge.core.mel import heard_range_hz
 from eso_edge.files.tables import table_writer
 from eso_edge.formats import write_detections
-from eso_edge.store.bout_table import EXTRA_BOUT_COLUMNS, write_csv, write_jsonl
-from eso_edge.store.card.rows import Footprint, Span
-from eso_edge.store.merge import MergedFolders
-from eso_edge.store.records import Selection, StudyBout, StudyEffort, timestamp_text
-from eso_edge.store.study import Study, time_order
-from eso_edge.store.time_axis import TimeAxis
+from eso_edge.formats.rows import Detection, Source
+from eso_edge.store.bout_audio import has_audio, length_of_clip
+from eso_edge.store.card.rows import BoutRow, Footprint, Span
+from eso_edge.store.records import Selection, StudyBout, StudySpan, timestamp_text
+from eso_edge.store.study import Study
 
-TABLES = ("bouts", "effort", "footprint")
 FORMATS_FOR_ANY_TABLE = ("csv", "jsonl")
 """The other formats are for bouts alone. They have a time axis, on which the audio lies end to end."""
 UNREVIEWED = "unreviewed"
 
+_EXTRA_BOUT_COLUMNS = ("id", "clock_synced", "state", "stream_s", "clock_corrected_s", "site", "verdict")
 _EFFORT_COLUMNS = (*Span.public_columns(), "site", "label", "file")
 _SECONDS_DECIMALS = 4
+_RATE_WITHOUT_CLIP_HZ = 48_000
+_UNKNOWN_BAND_HZ = (0.0, 0.0)
+
+_BoutsInSource = tuple[Source, list[Detection]]
 
 
 @dataclass(frozen=True)
-class ExportOptions:
-    """What an export needs beside its data folders."""
+class TableChoice:
+    """Which rows to write, and how."""
 
-    archives: Sequence[Path] = ()
-    """The folders to which replayed archives have moved."""
-    verdicts: Mapping[str, str] = field(default_factory=dict)
-    """Yes, no or unsure for the ID of each bout that was reviewed."""
-    wanted_verdicts: Collection[str] = ()
-    """Any of those and `UNREVIEWED`. Empty for all bouts."""
+    table: str = "bouts"
+    """bouts, effort or footprint."""
+    format_name: str = "csv"
+    selection: Selection = field(default_factory=Selection)
+    verdicts: Collection[str] = ()
+    """Any of yes, no, unsure and `UNREVIEWED`. Empty for all bouts."""
     min_score: float = 0.0
-    site: str | None = None
-    """Only the bouts and effort of this default site."""
-
-    def has_site(self, site: str) -> bool:
-        return self.site is None or site == self.site
-
-    def is_wanted(self, bout: StudyBout) -> bool:
-        if bout.score < self.min_score or not self.has_site(bout.place.site):
-            return False
-        return not self.wanted_verdicts or self.verdicts.get(bout.id, UNREVIEWED) in self.wanted_verdicts
 
 
-def write_table(
-    file: TextIO, merged: MergedFolders, table: str, format_name: str, options: ExportOptions | None = None
-) -> None:
-    """Write one of `TABLES`. The faults of the folders go to `merged.report`."""
-    if table == "footprint":
-        rows = (footprint.facts() for footprint in merged.footprints())
-        _write_rows(file, format_name, Footprint.public_columns(), rows)
-        return
-    options = options or ExportOptions()
-    study = Study(merged.folders, options.archives, merged.report)
-    if table == "effort":
-        rows = (row for row in _effort_rows(merged, study) if options.has_site(row["site"]))
-        _write_rows(file, format_name, _EFFORT_COLUMNS, rows)
-    elif format_name in FORMATS_FOR_ANY_TABLE:
-        bouts = study.bouts_by_time(merged.selection)
-        if options.wanted_verdicts or options.min_score or options.site is not None:
-            bouts = filter(options.is_wanted, bouts)
-        write = write_csv if format_name == "csv" else write_jsonl
-        write(file, bouts, options.verdicts)
+def write_table(file: TextIO, study: Study, choice: TableChoice) -> None:
+    if choice.table == "footprint":
+        rows = (footprint.facts() for footprint in study.footprints(choice.selection))
+        _write_rows(file, choice.format_name, Footprint.public_columns(), rows)
+    elif choice.table == "effort":
+        rows = (span_facts(span, choice.selection) for span in study.spans(choice.selection))
+        _write_rows(file, choice.format_name, _EFFORT_COLUMNS, rows)
     else:
-        sources = TimeAxis(study, options.verdicts).sources(merged.selection, options.is_wanted)
-        write_detections(file, format_name, sources, EXTRA_BOUT_COLUMNS)
+        bouts = _ChosenBouts(study, choice)
+        sources = bouts.by_time() if choice.format_name in FORMATS_FOR_ANY_TABLE else bouts.end_to_end()
+        write_detections(file, choice.format_name, sources, _EXTRA_BOUT_COLUMNS)
+
+
+def bout_facts(bout: StudyBout) -> dict[str, Any]:
+    """A bout for JSON, as a recorder sends it. In an archive, its site stands in for the recorder."""
+    assert bout.timestamp is not None
+    is_on_card = bout.recording is None
+    row = BoutRow(
+        start_utc=bout.timestamp,
+        id=bout.id,
+        duration_s=bout.duration_s,
+        windows=bout.windows,
+        max_probability=bout.score,
+        mean_probability=bout.mean_probability,
+        label=bout.label,
+        model=bout.model,
+        recorder=bout.place.recorder if is_on_card else bout.place.site,
+        channel=bout.channel,
+        clock_synced=bout.clock_synced is None or bout.clock_synced,
+        state=bout.state,
+        stream_s=bout.start_s if bout.stream_s is None else bout.stream_s,
+        clip=bout.file if is_on_card else None,
+        clip_start_s=bout.start_s if is_on_card and bout.file else None,
+    )
+    return {**row.facts(), "clock_corrected_s": bout.clock_corrected_s}
+
+
+def span_facts(span: StudySpan, selection: Selection) -> dict[str, Any]:
+    """A row of the effort table, cut to the selected range."""
+    start = span.timestamp
+    end = None
+    duration_s = span.duration_s
+    if start is not None:
+        end = min(start + duration_s, selection.until_utc)
+        start = max(start, selection.since_utc)
+        duration_s = end - start
+    return {
+        "start_time": timestamp_text(start and round(start, 3), span.has_zone),
+        "end_time": timestamp_text(end and round(end, 3), span.has_zone),
+        "id": span.id,
+        "duration_s": round(duration_s, _SECONDS_DECIMALS),
+        "cause": span.cause,
+        "detail": span.detail,
+        "recorder": span.place.recorder or None,
+        "clock_synced": None if span.clock_synced is None else bool(span.clock_synced),
+        "clock_corrected_s": span.clock_corrected_s,
+        "site": span.place.site,
+        "label": span.label,
+        "file": span.file and str(span.place.audio_folder / span.file),
+    }
 
 
 def _write_rows(
@@ -84,35 +118,81 @@ def _write_rows(
             file.write(json.dumps(row, ensure_ascii=False) + "\n")
 
 
-def _effort_rows(merged: MergedFolders, study: Study) -> Iterator[dict[str, Any]]:
-    on_cards = ((span.start_utc, _card_span_row(span)) for span in merged.effort())
-    in_archives = (
-        (time_order(span), _archive_span_row(span, name, merged.selection))
-        for span, name in study.archive_effort_by_time(merged.selection)
+class _ChosenBouts:
+    """Gives the chosen bouts in the form that the formats take, each with the audio in which it starts."""
+
+    def __init__(self, study: Study, choice: TableChoice) -> None:
+        self._study = study
+        self._choice = choice
+        self._verdicts = {bout_id: row.verdict.value for bout_id, row in study.verdicts().by_id.items()}
+        self._bands_hz = {
+            model.id: heard_range_hz(model.features) for model in study.models().values() if model.features
+        }
+
+    def by_time(self) -> Iterator[_BoutsInSource]:
+        for bout in self._bouts("time"):
+            if bout.recording is None and not has_audio(bout):
+                bout = bout._replace(file=None, start_s=0)
+            yield _source(bout, bout.end_s, _RATE_WITHOUT_CLIP_HZ), [self._detection(bout, bout.end_s)]
+
+    def end_to_end(self) -> Iterator[_BoutsInSource]:
+        """The recordings that have bouts, then the clips, and last the bouts that have no clip."""
+        for number, in_recording in groupby(self._bouts("recording"), key=lambda bout: bout.recording):
+            if number is not None and (file := self._study.recording(number)):
+                bouts = list(in_recording)
+                detections = [self._detection(bout, bout.end_s) for bout in bouts]
+                yield _source(bouts[0], file.duration_s, file.rate_hz), detections
+        ids_with_clip = set()
+        for bout in self._bouts("time"):
+            if bout.recording is None and (length := length_of_clip(bout)):
+                ids_with_clip.add(bout.id)
+                # A box must not reach into the next clip.
+                end_s = max(bout.start_s, min(bout.end_s, length[0]))
+                yield _source(bout, *length), [self._detection(bout, end_s)]
+        # By ID and not by looking again, since a running daemon adds and deletes clips between the passes.
+        for bout in self._bouts("time"):
+            if bout.recording is None and bout.id not in ids_with_clip:
+                bout = bout._replace(file=None, start_s=0)
+                detection = self._detection(bout, bout.duration_s)
+                rate_hz = max(_RATE_WITHOUT_CLIP_HZ, math.ceil(2 * detection.band_hz[1]))
+                yield _source(bout, bout.duration_s, rate_hz), [detection]
+
+    def _bouts(self, order: Literal["time", "recording"]) -> Iterator[StudyBout]:
+        choice = self._choice
+        for bout in self._study.bouts(choice.selection, order=order):
+            has_verdict = not choice.verdicts or self._verdicts.get(bout.id, UNREVIEWED) in choice.verdicts
+            if has_verdict and bout.score >= choice.min_score:
+                yield bout
+
+    def _detection(self, bout: StudyBout, end_s: float) -> Detection:
+        extra_cells = {
+            "id": bout.id,
+            "clock_synced": None if bout.clock_synced is None else bool(bout.clock_synced),
+            "state": bout.state,
+            "stream_s": bout.stream_s,
+            "clock_corrected_s": bout.clock_corrected_s,
+            "site": bout.place.site,
+            "verdict": self._verdicts.get(bout.id),
+        }
+        return Detection(
+            bout=Bout(bout.start_s, end_s, bout.windows, bout.score, bout.mean_probability),
+            label=bout.label,
+            model=bout.model,
+            band_hz=self._bands_hz.get(bout.model, _UNKNOWN_BAND_HZ),
+            extra=extra_cells,
+        )
+
+
+def _source(bout: StudyBout, duration_s: float, rate_hz: int) -> Source:
+    """The clip or recording in which this bout starts."""
+    path = bout.path
+    start_time = bout.start_time
+    return Source(
+        file=str(path) if path else "",
+        duration_s=duration_s,
+        rate_hz=rate_hz,
+        start_time=start_time - timedelta(seconds=bout.start_s) if start_time else None,
+        recorder=bout.place.recorder,
+        channel=bout.channel,
+        path=path,
     )
-    for _start, row in heapq.merge(on_cards, in_archives, key=lambda pair: pair[0]):
-        yield row
-
-
-def _card_span_row(span: Span) -> dict[str, Any]:
-    return {**span.facts(), "site": span.recorder, "label": None, "file": None}
-
-
-def _archive_span_row(span: StudyEffort, name: str, selection: Selection) -> dict[str, Any]:
-    row: dict[str, Any] = dict.fromkeys(_EFFORT_COLUMNS)
-    duration_s = span.duration_s
-    if span.timestamp is not None:
-        start = max(span.timestamp, selection.since_utc)
-        end = min(span.timestamp + duration_s, selection.until_utc)
-        duration_s = end - start
-        row["start_time"] = timestamp_text(start, span.has_zone)
-        row["end_time"] = timestamp_text(end, span.has_zone)
-    row.update(
-        duration_s=round(duration_s, _SECONDS_DECIMALS),
-        cause=span.cause,
-        recorder=span.place.recorder or None,
-        site=span.place.site,
-        label=span.label,
-        file=str(span.place.audio_folder / name),
-    )
-    return row

@@ -1,6 +1,7 @@
 """Bouts and effort by local day and hour, a fortnight at a time."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date, timedelta, tzinfo
 from typing import Any
@@ -8,9 +9,9 @@ from typing import Any
 from eso_edge.recorder.status.health import Health
 from eso_edge.recorder.status.wording import local_moment
 from eso_edge.store.card.rows import Span
-from eso_edge.store.reader import FolderReader
 from eso_edge.store.records import FAR_FUTURE_UTC, PLANNED, Cause, Selection
 from eso_edge.store.schema import QUARTER_HOUR_S
+from eso_edge.store.study import Study
 from eso_edge.times import DAY_S
 from eso_edge.web.local_days import day_of, hour_start_utc
 from eso_edge.web.query import PageQuery
@@ -125,10 +126,11 @@ def _quarter_of(utc: float) -> int:
 
 
 def read_activity(
-    reader: FolderReader, query: PageQuery, zone: tzinfo | None, health: Health, is_deployed: bool
+    study: Study, query: PageQuery, zone: tzinfo | None, health: Health, is_deployed: bool
 ) -> ActivityGrid:
     """The fortnight that holds the query's day. A recorder that `is_deployed` ought to be running now."""
-    newest_utc = _newest_utc(reader, health.running)
+    site = query.selection.site
+    newest_utc = _newest_utc(study, site, health.running)
     last_day = day_of(newest_utc, zone)
     if query.day:
         # By whole fortnights, so that choosing a day in the grid does not move the grid.
@@ -136,19 +138,19 @@ def read_activity(
         last_day -= timedelta(days=fortnights_back * DAYS_SHOWN)
 
     fortnight = _Fortnight(last_day, zone)
-    selection = Selection(fortnight.since_utc, fortnight.until_utc, query.selection.label)
-    for utc, bouts in reader.quarter_hour_counts(selection):
+    selection = Selection(fortnight.since_utc, fortnight.until_utc, query.selection.label, site)
+    for utc, bouts in study.quarter_hour_counts(selection):
         fortnight.add_bouts(utc, bouts)
     gaps = []
-    for span in reader.effort(selection):
+    for span in _spans(study, selection):
         seconds = fortnight.add_span(span)
         if span.cause not in PLANNED and seconds >= MIN_LISTED_GAP_S:
             gaps.append(span)
-    if (is_deployed or health.running) and (unsaved := _unsaved_span(reader, health, newest_utc)):
+    if (is_deployed or health.running) and (unsaved := _unsaved_span(study, health, newest_utc)):
         fortnight.add_span(unsaved)
 
-    earlier_utc = reader.last_start_before(fortnight.since_utc)
-    later_utc = reader.first_start_from(fortnight.until_utc)
+    earlier_utc = study.nearest_start(fortnight.since_utc, is_later=False, site=site)
+    later_utc = study.nearest_start(fortnight.until_utc, is_later=True, site=site)
     if later_utc is None and newest_utc >= fortnight.until_utc:
         later_utc = newest_utc
     return ActivityGrid(
@@ -160,23 +162,43 @@ def read_activity(
     )
 
 
-def _newest_utc(reader: FolderReader, is_running: bool) -> float:
+def _spans(study: Study, selection: Selection) -> Iterator[Span]:
+    """A recording has spans for each label. The first speaks for the others, so no hour counts twice."""
+    first_labels: dict[object, str | None] = {}
+    for span in study.spans(selection):
+        if (
+            span.timestamp is not None
+            and first_labels.setdefault((span.place, span.file), span.label) == span.label
+        ):
+            yield Span(
+                start_utc=span.timestamp,
+                id=span.id or "",
+                duration_s=span.duration_s,
+                cause=span.cause,
+                detail=span.detail or "",
+                recorder=span.place.site if span.file else span.place.recorder,
+                clock_synced=span.clock_synced is None or span.clock_synced,
+                uncorrected_utc=span.timestamp - span.clock_corrected_s if span.clock_corrected_s else None,
+            )
+
+
+def _newest_utc(study: Study, site: str | None, is_running: bool) -> float:
     """The moment at which the page opens: the end of the data, but near now while the daemon runs."""
     now_utc = time.time()
     horizon_utc = now_utc + (DAYS_SHOWN - 2) * DAY_S if is_running else FAR_FUTURE_UTC
     moments_utc = [now_utc] if is_running else []
     # The latest by time, since the clock may have been behind at the last start.
-    latest_start_utc = reader.last_start_before(horizon_utc)
+    latest_start_utc = study.nearest_start(horizon_utc, is_later=False, site=site)
     if latest_start_utc is not None:
         moments_utc.append(latest_start_utc)
-        for span in reader.effort(Selection(latest_start_utc, horizon_utc)):
+        for span in _spans(study, Selection(latest_start_utc, horizon_utc, site=site)):
             moments_utc.append(min(span.end_utc, horizon_utc))
     return max(moments_utc, default=now_utc)
 
 
-def _unsaved_span(reader: FolderReader, health: Health, newest_utc: float) -> Span | None:
+def _unsaved_span(study: Study, health: Health, newest_utc: float) -> Span | None:
     """The time up to now that the database does not hold yet."""
-    last = reader.last_span()
+    last = study.last_span()
     if last is None:
         return None
     if health.daemon:

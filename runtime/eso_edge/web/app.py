@@ -1,6 +1,6 @@
 """The status page's routes. All are GET, and none changes anything."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from http import HTTPStatus
@@ -10,18 +10,12 @@ from typing import Any
 from flask import Flask, Response, abort, render_template, request
 
 from eso_edge.core.settings import FeatureSettings
-from eso_edge.errors import EsoEdgeError, describe
+from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.status.health import Health, health_of_folder
 from eso_edge.recorder.status.readings import next_listening_text, readings
-from eso_edge.store.archive_reader import ArchiveReader
-from eso_edge.store.bout_audio import has_audio
 from eso_edge.store.card.salvage import Salvage, salvage_of
-from eso_edge.store.reader import FolderReader, read_folder
 from eso_edge.store.records import Place, Selection, StudyBout
 from eso_edge.store.study import Study
-from eso_edge.store.tables import ExportOptions
-from eso_edge.store.verdict_book import VerdictBook
-from eso_edge.store.verdicts import Verdicts
 from eso_edge.web.access import AccessCheck
 from eso_edge.web.activity import read_activity
 from eso_edge.web.base_app import create_base_app
@@ -33,7 +27,7 @@ from eso_edge.web.local_days import zone_name
 from eso_edge.web.metrics import METRICS_CONTENT_TYPE, metrics_text
 from eso_edge.web.query import PageQuery, parse_query
 from eso_edge.web.recorder_routes import add_recorder_routes
-from eso_edge.web.recorder_table import RecorderTable
+from eso_edge.web.recorder_table import RecorderTable, verdicts_or_notice
 from eso_edge.web.shown_recorder import PageOptions, ShownRecorder
 
 _DAEMON_TIMEOUT_S = 3
@@ -97,7 +91,6 @@ class _StatusRoutes:
     def __init__(self, recorder: ShownRecorder, options: PageOptions) -> None:
         self._recorder = recorder
         self._options = options
-        self._book = VerdictBook([recorder.folder.data_dir], options.verdicts_elsewhere, self._bout_ids)
         self._folder = recorder.folder
         self._salvage: Salvage | None = None
 
@@ -134,62 +127,38 @@ class _StatusRoutes:
 
     def activity(self) -> dict[str, Any]:
         query = self._query()
-        with self._recorder.read() as reader:
-            grid = read_activity(reader, query, self._folder.zone, self._health(), self._recorder.is_deployed)
+        with self._open_study() as study:
+            verdicts_or_notice(study)
+            grid = read_activity(study, query, self._folder.zone, self._health(), self._recorder.is_deployed)
         return grid.to_json()
 
     def bouts(self) -> dict[str, Any]:
         query = self._query()
-        verdicts = self._verdicts(query)
-        with self._recorder.read() as reader:
-            page = query.read_bouts(reader, verdicts)
-            cards = bout_cards(reader, page.rows, verdicts, self._is_in_a_recording, is_recording=False)
+        with self._open_study() as study:
+            verdicts = verdicts_or_notice(study)
+            page = query.read_bouts(study)
+            cards = bout_cards(study, page.bouts, verdicts, is_recording=False)
         return {"bouts": [card.to_json() for card in cards], "before": page.before}
 
     def download(self, name: str) -> Response:
-        self._recorder.check_data_dir()
-        query = self._query()
-        # A table that lacked its verdicts would pass for an unreviewed one, so a fault in them is an error.
-        rows = self._book.current().by_id
-        options = ExportOptions(
-            archives=self._options.archives,
-            verdicts={bout_id: row.verdict.value for bout_id, row in rows.items()},
-            wanted_verdicts=[query.verdict] if query.verdict else (),
-            site=self._recorder.site,
-        )
-        return download_response(self._folder, query, name, options)
+        with self._open_study() as study:
+            return download_response(self._folder, self._query(), name, study)
 
     def find_archived_bout(self, bout_id: str) -> StudyBout | None:
-        with read_folder(self._folder.data_dir) as reader:
-            if not reader.has_recordings():
-                return None
-            archive = ArchiveReader(reader, self._options.archives)
-            return next(archive.bouts(Selection(), with_replaced=False, bout_id=bout_id), None)
+        with self._open_study() as study:
+            return next(iter(study.find_bouts([bout_id])), None) if study.has_recordings else None
 
     def features_of(self, bout: StudyBout) -> FeatureSettings | None:
-        with read_folder(self._folder.data_dir) as reader:
-            return reader.features(bout.model)
+        with self._open_study() as study:
+            model = study.models().get(bout.model)
+        return model.features if model else None
 
-    def _is_in_a_recording(self, bout_id: str) -> bool:
-        bout = self.find_archived_bout(bout_id)
-        return bout is not None and has_audio(bout)
-
-    def _bout_ids(self) -> Iterator[str]:
-        for bout in Study([self._folder.data_dir]).bouts(with_replaced=True):
-            yield bout.id
-
-    def _verdicts(self, query: PageQuery) -> Verdicts:
-        """A typing mistake among the verdicts hides no bout, unless bouts are chosen by their verdicts."""
-        try:
-            return self._book.current()
-        except (EsoEdgeError, OSError) as error:
-            if query.verdict:
-                raise
-            return Verdicts(notices=[f"Verdicts cannot be shown. {describe(error)}"])
+    def _open_study(self) -> Study:
+        return self._recorder.open_study(self._options)
 
     def _query(self) -> PageQuery:
         try:
-            return parse_query(request.args, self._folder.zone)
+            return parse_query(request.args, self._folder.zone, self._recorder.site)
         except ValueError as error:
             abort(HTTPStatus.BAD_REQUEST, str(error))
 
@@ -197,16 +166,18 @@ class _StatusRoutes:
         health = health_of_folder(self._folder, _DAEMON_TIMEOUT_S)
         if self._recorder.is_deployed or health.running or health.database_error:
             return health
-        with self._recorder.read() as reader:
-            if not reader.has_recordings():
+        with self._open_study() as study:
+            if not study.has_recordings:
                 return health
-            latest = reader.latest_bouts(Selection(), limit=1)
+            verdicts_or_notice(study)
+            at_site = Selection(site=self._recorder.site)
+            latest = study.latest_bouts(at_site, limit=1)
             return replace(
                 health,
                 detail="it holds replayed recordings",
-                bouts=reader.totals(),
+                bouts=study.totals(at_site),
                 last_bout=latest[0] if latest else None,
-                notices=health.notices + _undated_notices(reader),
+                notices=health.notices + _undated_notices(study),
             )
 
     def _health_for_page(self, health: Health) -> dict[str, Any]:
@@ -218,23 +189,23 @@ class _StatusRoutes:
         }
 
     def _data_for_page(self, query: PageQuery, health: Health) -> dict[str, Any]:
-        verdicts = self._verdicts(query)
-        with self._recorder.read() as reader:
-            page = query.read_bouts(reader, verdicts)
+        with self._open_study() as study:
+            verdicts = verdicts_or_notice(study)
+            page = query.read_bouts(study)
             return {
                 "verdicts": verdicts,
-                "has_recordings": reader.has_recordings(),
-                "labels": sorted({*reader.labels(), *self._recorder.configured_labels}, key=str.casefold),
+                "has_recordings": study.has_recordings,
+                "labels": sorted({*study.labels(), *self._recorder.configured_labels}, key=str.casefold),
                 "activity": read_activity(
-                    reader, query, self._folder.zone, health, self._recorder.is_deployed
+                    study, query, self._folder.zone, health, self._recorder.is_deployed
                 ),
-                "cards": bout_cards(reader, page.rows, verdicts, self._is_in_a_recording, health.running),
+                "cards": bout_cards(study, page.bouts, verdicts, health.running),
                 "before": page.before,
             }
 
 
-def _undated_notices(reader: FolderReader) -> list[str]:
-    (count,) = reader.query("SELECT count(*) FROM recordings WHERE timestamp IS NULL").fetchone()
+def _undated_notices(study: Study) -> list[str]:
+    count = study.count_recordings("undated")
     if not count:
         return []
     return [f"{count:,} recording(s) in this folder have no time; `review` and `detections` show their bouts"]

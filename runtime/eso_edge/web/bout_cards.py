@@ -1,16 +1,16 @@
 """What the status page shows of a bout: its row, its sound, its picture and its verdict."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from flask import url_for
 
 from eso_edge.core.settings import FeatureSettings
-from eso_edge.store.card.clips import clip_length, is_being_written
-from eso_edge.store.card.rows import BoutRow
-from eso_edge.store.folders import CLIPS_FOLDER
-from eso_edge.store.reader import FolderReader
+from eso_edge.store.bout_audio import has_audio, length_of_clip
+from eso_edge.store.clips import is_being_written
+from eso_edge.store.records import StudyBout
+from eso_edge.store.study import Study
+from eso_edge.store.tables import bout_facts
 from eso_edge.store.verdicts import VerdictRow, Verdicts
 from eso_edge.web.excerpts import excerpt_picture
 from eso_edge.web.pictures import BandMark, Picture, mel_bands, mel_ticks
@@ -20,7 +20,7 @@ from eso_edge.web.pictures import BandMark, Picture, mel_bands, mel_ticks
 class BoutCard:
     """One bout as it is shown. The clip's fields are None where there is no audio."""
 
-    row: BoutRow
+    bout: StudyBout
     bands: list[BandMark]
     verdict: VerdictRow | None
     clip_s: float | None = None
@@ -30,7 +30,7 @@ class BoutCard:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            **self.row.facts(),
+            **bout_facts(self.bout),
             "bands_hz": [[band.low_hz, band.high_hz] for band in self.bands],
             "clip_s": self.clip_s,
             "clip_url": self.clip_url,
@@ -40,53 +40,46 @@ class BoutCard:
 
 
 def bout_cards(
-    reader: FolderReader,
-    rows: list[BoutRow],
-    verdicts: Verdicts,
-    is_in_a_recording: Callable[[str], bool],
-    is_recording: bool,
+    study: Study, bouts: list[StudyBout], verdicts: Verdicts, is_recording: bool
 ) -> list[BoutCard]:
     """Call while a request is handled. Only a daemon that `is_recording` can finish a clip."""
-    features_by_model = {model: reader.features(model) for model in {row.model for row in rows}}
-    clips_folder = str(reader.folder / CLIPS_FOLDER)
-    has_recordings = reader.has_recordings()
+    models = study.models()
     cards = []
-    for row in rows:
-        features = features_by_model[row.model]
-        bands = mel_bands(features) if features else []
-        card = BoutCard(row=row, bands=bands, verdict=verdicts.by_id.get(row.id))
-        if row.clip is not None:
-            card = _with_clip(card, features, clips_folder, is_recording)
-        elif has_recordings and is_in_a_recording(row.id):
+    for bout in bouts:
+        features = models[bout.model].features if bout.model in models else None
+        card = BoutCard(
+            bout=bout, bands=mel_bands(features) if features else [], verdict=verdicts.by_id.get(bout.id)
+        )
+        if bout.recording is None and bout.file is not None:
+            card = _with_clip(card, features, is_recording)
+        elif has_audio(bout):
             card = _with_excerpt(card, features)
         cards.append(card)
     return cards
 
 
-def _with_clip(
-    card: BoutCard, features: FeatureSettings | None, clips_folder: str, is_recording: bool
-) -> BoutCard:
-    row = card.row
+def _with_clip(card: BoutCard, features: FeatureSettings | None, is_recording: bool) -> BoutCard:
+    bout = card.bout
     # Asked first, so that a clip which is finished meanwhile is not missed by both questions.
-    is_unfinished = row.state == "open" or is_being_written(clips_folder, row.clip)
-    length = clip_length(clips_folder, row.clip)
+    is_unfinished = bout.state == "open" or is_being_written(bout.place.audio_folder, bout.file)
+    length = length_of_clip(bout)
     if length is None:
         return replace(card, is_clip_coming=is_recording and is_unfinished)
     clip_s = round(length[0], 3)
     picture = None
     if features:
         picture = Picture(
-            url=url_for("spectrogram", model=row.model, name=row.clip),
+            url=url_for("spectrogram", model=bout.model, name=bout.file),
             duration_s=clip_s,
-            bout_start_s=row.clip_start_s or 0,
-            bout_s=row.duration_s,
+            bout_start_s=bout.start_s,
+            bout_s=bout.duration_s,
             bands=card.bands,
             ticks=mel_ticks(features),
         )
-    return replace(card, clip_s=clip_s, clip_url=url_for("clip", name=row.clip), picture=picture)
+    return replace(card, clip_s=clip_s, clip_url=url_for("clip", name=bout.file), picture=picture)
 
 
 def _with_excerpt(card: BoutCard, features: FeatureSettings | None) -> BoutCard:
-    picture = excerpt_picture(card.row.id, card.row.duration_s, features)
-    sound_url = url_for("excerpt_sound", bout_id=card.row.id)
+    picture = excerpt_picture(card.bout.id, card.bout.duration_s, features)
+    sound_url = url_for("excerpt_sound", bout_id=card.bout.id)
     return replace(card, clip_s=picture.duration_s, clip_url=sound_url, picture=picture)

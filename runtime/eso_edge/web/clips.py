@@ -5,9 +5,9 @@ from pathlib import Path
 
 from flask import Flask, Response, abort, send_file
 
-from eso_edge.store.card.clips import CLIP_NAME
+from eso_edge.store.clips import CLIP_NAME
 from eso_edge.store.folders import CLIPS_FOLDER
-from eso_edge.store.reader import read_folder
+from eso_edge.store.study import Study
 from eso_edge.web.spectrogram import spectrogram_png
 
 _MEDIA_TYPES = {".wav": "audio/wav", ".flac": "audio/flac"}
@@ -22,8 +22,9 @@ def add_clip_routes(app: Flask, data_dir: Path) -> None:
     @app.get("/spectrograms/<model>/<path:name>.png")
     def spectrogram(model: str, name: str) -> Response:
         path = _find_clip(data_dir, name)
-        with read_folder(data_dir) as reader:
-            features = reader.features(model)
+        with Study([data_dir]) as study:
+            found = study.models().get(model)
+        features = found.features if found else None
         if features is None:
             abort(HTTPStatus.NOT_FOUND, "There is no such model.")
         headers = {"Cache-Control": "private, max-age=86400"}

@@ -9,12 +9,11 @@ from tempfile import TemporaryFile
 
 from flask import Response, abort, send_file
 
-from eso_edge.errors import EsoEdgeError
 from eso_edge.files.csv_output import marked_unless_ascii
 from eso_edge.recorder.status.health import RecorderFolder
-from eso_edge.store.merge import MergedFolders
 from eso_edge.store.records import FAR_FUTURE_UTC, FAR_PAST_UTC
-from eso_edge.store.tables import ExportOptions, write_table
+from eso_edge.store.study import Study
+from eso_edge.store.tables import TableChoice, write_table
 from eso_edge.times import utc_text
 from eso_edge.web.query import PageQuery
 
@@ -37,20 +36,18 @@ _DOWNLOADS = {
 }
 
 
-def download_response(
-    folder: RecorderFolder, query: PageQuery, name: str, options: ExportOptions
-) -> Response:
+def download_response(folder: RecorderFolder, query: PageQuery, name: str, study: Study) -> Response:
     if name not in _DOWNLOADS:
         abort(HTTPStatus.NOT_FOUND, f"The downloads are {', '.join(_DOWNLOADS)}.")
     download = _DOWNLOADS[name]
-    merged = MergedFolders([folder.data_dir], query.selection)
+    choice = TableChoice(
+        download.table, download.format_name, query.selection, [query.verdict] if query.verdict else ()
+    )
     # Written out first, so that a fault gives an error and never a table that just stops.
     text = TextIOWrapper(TemporaryFile(), "utf-8", newline="")  # noqa: SIM115 (the response closes it)
     try:
         with marked_unless_ascii(text) if download.format_name == "csv" else nullcontext(text) as file:
-            write_table(file, merged, download.table, download.format_name, options)
-        if merged.report.faults:
-            raise EsoEdgeError(merged.report.faults[folder.data_dir])
+            write_table(file, study, choice)
         text.seek(0)
     except BaseException:
         text.close()

@@ -44,9 +44,9 @@ def _recorder_metrics(health: Health) -> Iterator[Metric]:
     yield _gauge("up", "Whether the daemon runs", health.running)
     yield _gauge("healthy", "0 when it is dead, deaf or cannot write", health.healthy)
     yield _gauge("listening", "Whether it hears a live signal now", health.state == Cause.LISTENING)
-    if health.last_bout:
+    if health.last_bout and health.last_bout.timestamp is not None:
         yield _gauge(
-            "last_bout_timestamp_seconds", "When the latest bout started", health.last_bout.start_utc
+            "last_bout_timestamp_seconds", "When the latest bout started", health.last_bout.timestamp
         )
     if health.free_mb is not None:
         yield _gauge("disk_free_bytes", "On the data folder's disk", health.free_mb * _BYTES_PER_MB)

@@ -1,16 +1,13 @@
 """What a request's address asks for."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 
 from eso_edge.numbers import parse_number
-from eso_edge.store.card.rows import BoutRow
-from eso_edge.store.reader import FolderReader
-from eso_edge.store.records import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
+from eso_edge.store.records import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection, StudyBout
+from eso_edge.store.study import Study
 from eso_edge.store.tables import UNREVIEWED
-from eso_edge.store.verdicts import Verdicts
 from eso_edge.times import parse_day, parse_time
 from eso_edge.web.local_days import hour_start_utc
 
@@ -35,7 +32,7 @@ class Bookmark:
 class BoutPage:
     """Some bouts, newest first."""
 
-    rows: list[BoutRow]
+    bouts: list[StudyBout]
     before: str | None
     """What to ask for to get the next, older ones. None if there are none."""
 
@@ -52,39 +49,21 @@ class PageQuery:
     verdict: str | None
     """One of `VERDICT_FILTERS`."""
 
-    def read_bouts(self, reader: FolderReader, verdicts: Verdicts) -> BoutPage:
+    def read_bouts(self, study: Study) -> BoutPage:
         selection = self.selection
         before_id = ""
         if self.before and self.before.start_utc < selection.until_utc:
             selection = replace(selection, until_utc=self.before.start_utc)
             before_id = self.before.bout_id
-        if self.verdict:
-            rows = _latest_with_verdict(reader, selection, self.limit + 1, before_id, self.verdict, verdicts)
-        else:
-            rows = reader.latest_bouts(selection, self.limit + 1, before_id)
-        if len(rows) <= self.limit:
-            return BoutPage(rows, before=None)
-        shown = rows[: self.limit]
-        return BoutPage(shown, before=str(Bookmark(shown[-1].start_utc, shown[-1].id)))
+        bouts = study.latest_bouts(selection, self.limit + 1, before_id, self.verdict)
+        if len(bouts) <= self.limit:
+            return BoutPage(bouts, before=None)
+        last = bouts[self.limit - 1]
+        assert last.timestamp is not None
+        return BoutPage(bouts[: self.limit], before=str(Bookmark(last.timestamp, last.id)))
 
 
-def _latest_with_verdict(
-    reader: FolderReader, selection: Selection, limit: int, before_id: str, wanted: str, verdicts: Verdicts
-) -> list[BoutRow]:
-    """Like `FolderReader.latest_bouts`. SQLite does the search, since few of a million bouts may match."""
-    ids = [row.id for row in list(verdicts.by_id.values()) if wanted in (UNREVIEWED, row.verdict)]
-    labels = list(filter(selection.has_label, reader.totals()))
-    query = """
-        SELECT * FROM all_bouts
-        WHERE start_utc >= ? AND start_utc <= ? AND (start_utc < ? OR id < ?)
-        AND label IN (SELECT value FROM json_each(?)) AND (id IN (SELECT value FROM json_each(?))) = ?
-        ORDER BY start_utc DESC, id DESC LIMIT ?"""
-    place = [selection.since_utc, selection.until_utc, selection.until_utc, before_id]
-    values = [*place, json.dumps(labels), json.dumps(ids), wanted != UNREVIEWED, limit]
-    return [BoutRow(*cells) for cells in reader.query(query, values)]
-
-
-def parse_query(arguments: Mapping[str, str], zone: tzinfo | None) -> PageQuery:
+def parse_query(arguments: Mapping[str, str], zone: tzinfo | None, site: str | None = None) -> PageQuery:
     """Raises `ValueError`, with a message for the user."""
     since_utc = parse_time(arguments["since"]) if arguments.get("since") else FAR_PAST_UTC
     until_utc = parse_time(arguments["until"]) if arguments.get("until") else FAR_FUTURE_UTC
@@ -99,7 +78,9 @@ def parse_query(arguments: Mapping[str, str], zone: tzinfo | None) -> PageQuery:
             since_utc = hour_start_utc(day, hour, zone)
             until_utc = hour_start_utc(day, hour + 1, zone)
     return PageQuery(
-        selection=Selection(since_utc=since_utc, until_utc=until_utc, label=arguments.get("label") or None),
+        selection=Selection(
+            since_utc=since_utc, until_utc=until_utc, label=arguments.get("label") or None, site=site
+        ),
         day=day,
         hour=hour,
         limit=_parse_whole_number("limit", arguments.get("limit") or str(DEFAULT_LIMIT), 1, MAX_LIMIT),

@@ -10,17 +10,10 @@ from typing import Any
 
 from eso_edge.errors import EsoEdgeError, describe
 from eso_edge.store.folders import DATABASE_NAME
-from eso_edge.store.reader import read_folder
 from eso_edge.store.records import PLANNED, Place, StudyEffort, moment_of
 from eso_edge.store.study import Study
-from eso_edge.store.verdicts import (
-    VERDICTS_NAME,
-    Verdict,
-    Verdicts,
-    file_version,
-    read_verdicts,
-    verdict_files,
-)
+from eso_edge.store.verdicts import Verdict, Verdicts
+from eso_edge.store.verdicts.file import VerdictFiles, file_version
 from eso_edge.times import iso_time
 from eso_edge.web.activity import MIN_LISTED_GAP_S
 from eso_edge.web.local_days import UNKNOWN_ZONE
@@ -104,9 +97,8 @@ class RecorderTable:
         self._counted = RecorderRows(rows=[], notices=[])
 
     def current(self) -> RecorderRows:
-        names = (DATABASE_NAME, f"{DATABASE_NAME}-wal", VERDICTS_NAME)
-        paths = [folder / name for folder in self.folders for name in names]
-        paths += verdict_files([], self._options.verdicts_elsewhere)
+        paths = [folder / name for folder in self.folders for name in (DATABASE_NAME, f"{DATABASE_NAME}-wal")]
+        paths += VerdictFiles(self.folders, self._options.verdicts_elsewhere).paths
         with self._lock:
             versions = [file_version(path) for path in paths]
             if versions != self._versions:
@@ -115,9 +107,15 @@ class RecorderTable:
             return self._counted
 
     def _count(self) -> RecorderRows:
-        notices: list[str] = []
-        study = Study([folder for folder in self.folders if _is_readable(folder, notices)])
-        verdicts = self._read_verdicts(study)
+        options = self._options
+        # One damaged card must not hide the others.
+        with Study(self.folders, options.archives, options.verdicts_elsewhere, keeps_going=True) as study:
+            verdicts = verdicts_or_notice(study)
+            rows = self._rows_of(study, verdicts)
+            faults = [f"Some or all of this folder is left out: {fault}" for fault in study.faults.values()]
+            return RecorderRows(rows=rows, notices=[*faults, *study.notices(), *verdicts.notices])
+
+    def _rows_of(self, study: Study, verdicts: Verdicts) -> list[RecorderRow]:
         rows: dict[tuple[str, str], RecorderRow] = {}
 
         def row_of(place: Place) -> RecorderRow:
@@ -138,7 +136,7 @@ class RecorderTable:
             elif verdict is Verdict.NO:
                 row.rejected += 1
         self._set_zones(list(rows.values()))
-        return RecorderRows(rows=[rows[key] for key in sorted(rows)], notices=notices + verdicts.notices)
+        return [rows[key] for key in sorted(rows)]
 
     def _set_zones(self, rows: list[RecorderRow]) -> None:
         """Each row's time is shown as on the recorder's own page."""
@@ -148,21 +146,10 @@ class RecorderTable:
             shown = shown_by_folder[place.data_folder].narrowed_to(place).in_zone(self._options.zone)
             row.zone = shown.folder.zone if row.has_zone else UNKNOWN_ZONE
 
-    def _read_verdicts(self, study: Study) -> Verdicts:
-        try:
-            files = verdict_files(study.folders, self._options.verdicts_elsewhere)
-            return read_verdicts(files, (bout.id for bout in study.bouts(with_replaced=True)))
-        except (EsoEdgeError, OSError) as error:
-            return Verdicts(notices=[f"Verdicts cannot be shown. {describe(error)}"])
 
-
-def _is_readable(folder: Path, notices: list[str]) -> bool:
-    """One damaged card must not hide the others."""
+def verdicts_or_notice(study: Study) -> Verdicts:
+    """A typing mistake among the verdicts hides no bout."""
     try:
-        with read_folder(folder) as reader:
-            reader.query("SELECT count(*), sum(duration_s) FROM all_bouts").fetchone()
-            reader.query("SELECT count(*), sum(duration_s) FROM all_effort").fetchone()
+        return study.verdicts()
     except (EsoEdgeError, OSError) as error:
-        notices.append(f"Left out: {describe(error)}")
-        return False
-    return True
+        return Verdicts(notices=[f"Verdicts cannot be shown. {describe(error)}"])

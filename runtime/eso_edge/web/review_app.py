@@ -142,7 +142,7 @@ class _ReviewRoutes:
             "curve": curve,
             "advice": advice,
             "columns": chart_columns(curve, advice),
-            "notices": self._session.book.current().notices,
+            "notices": self._session.study.verdicts().notices,
         }
 
     def _query(self) -> _ReviewQuery:

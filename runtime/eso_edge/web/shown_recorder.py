@@ -1,6 +1,6 @@
 """The recorder that the status page is about, from its config or from its data folder alone."""
 
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from pathlib import Path
@@ -9,8 +9,8 @@ from eso_edge.bundle.folder import read_manifest
 from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.config.file import Config
 from eso_edge.recorder.status.health import RecorderFolder
-from eso_edge.store.reader import FolderReader, read_folder
 from eso_edge.store.records import Place
+from eso_edge.store.study import Study
 from eso_edge.times import parse_zone
 from eso_edge.web.local_days import UNKNOWN_ZONE
 
@@ -41,12 +41,12 @@ class ShownRecorder:
         recorder = data_dir.resolve().name
         zone: tzinfo | None = None
         # The page itself says so if the database cannot be read.
-        with suppress(EsoEdgeError, ValueError), read_folder(data_dir) as reader:
-            if last_span := reader.last_span():
+        with suppress(EsoEdgeError, ValueError), Study([data_dir]) as study:
+            if last_span := study.last_span():
                 recorder = last_span.recorder
-            if _has_times_without_zone(reader):
+            if study.count_recordings("without a zone"):
                 zone = UNKNOWN_ZONE
-            elif zone_name := reader.timezone_name():
+            elif zone_name := study.timezone_name(data_dir):
                 zone = parse_zone(zone_name)
         folder = RecorderFolder(data_dir=data_dir, recorder=recorder, zone=zone)
         return cls(folder, is_deployed=False)
@@ -67,9 +67,9 @@ class ShownRecorder:
             return self
         return replace(self, folder=replace(self.folder, zone=zone))
 
-    def read(self) -> AbstractContextManager[FolderReader]:
+    def open_study(self, options: "PageOptions") -> Study:
         self.check_data_dir()
-        return read_folder(self.folder.data_dir, with_archives=True, site=self.site)
+        return Study([self.folder.data_dir], options.archives, options.verdicts_elsewhere)
 
     def check_data_dir(self) -> None:
         """A folder that is not there must not pass for a recorder that has heard nothing."""
@@ -78,11 +78,6 @@ class ShownRecorder:
                 f"{self.folder.data_dir}: no such data folder; check data_dir and that its disk is mounted, "
                 "or run `eso-edge listen` first"
             )
-
-
-def _has_times_without_zone(reader: FolderReader) -> bool:
-    query = "SELECT 1 FROM recordings WHERE timestamp IS NOT NULL AND NOT has_zone LIMIT 1"
-    return reader.has_recordings() and reader.query(query).fetchone() is not None
 
 
 @dataclass(frozen=True, kw_only=True)

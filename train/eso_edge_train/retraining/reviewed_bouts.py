@@ -10,7 +10,7 @@ from eso_edge.errors import EsoEdgeError
 from eso_edge.names import folded
 from eso_edge.store.records import Selection, StudyBout
 from eso_edge.store.study import Study
-from eso_edge.store.verdicts import Verdict, read_verdicts, verdict_files
+from eso_edge.store.verdicts import Verdict
 from eso_edge_train.options import ReviewOptions
 
 
@@ -41,7 +41,7 @@ class ReviewedBouts:
 
 def read_reviewed_bouts(folders: Sequence[Path], options: ReviewOptions) -> ReviewedBouts:
     """Raises `EsoEdgeError` unless some bout with one of the options' labels has a yes or a no."""
-    study = Study(folders, options.archives)
+    study = Study(folders, options.archives, options.verdicts)
     wanted_keys = {folded(label) for label in options.labels}
     labels = [label for label in study.labels() if folded(label) in wanted_keys]
     if not labels:
@@ -51,11 +51,10 @@ def read_reviewed_bouts(folders: Sequence[Path], options: ReviewOptions) -> Revi
             "if that is the same species, name it with --reviewed-label"
         )
 
-    files = verdict_files(folders, options.verdicts)
-    verdicts = read_verdicts(files, (bout.id for bout in study.bouts(with_replaced=True)))
+    verdicts = study.verdicts()
     by_verdict: dict[Verdict | None, list[StudyBout]] = {Verdict.YES: [], Verdict.NO: []}
     other_labels: Counter[str] = Counter()
-    for bout in study.bouts(with_replaced=True):
+    for bout in study.judged_bouts():
         verdict = verdicts.of(bout.id)
         if verdict not in by_verdict:
             continue
@@ -79,6 +78,6 @@ def read_reviewed_bouts(folders: Sequence[Path], options: ReviewOptions) -> Revi
         confirmed=by_verdict[Verdict.YES],
         rejected=by_verdict[Verdict.NO],
         listened_s=sum(span.duration_s for span in spans if span.is_listening),
-        verdict_files=files,
+        verdict_files=study.verdict_files.paths,
         notices=notices,
     )

@@ -6,7 +6,7 @@ from eso_edge.recorder.clips.cutter import ClipCutter
 from eso_edge.recorder.clips.folder import ClipFolder, FreeBytes
 from eso_edge.recorder.clips.retention import ClipContent
 from eso_edge.recorder.config.file import BackgroundConfig, ClipsConfig, Config
-from eso_edge.store.card.clips import BACKGROUND_FOLDER
+from eso_edge.store.clips import BACKGROUND_FOLDER
 
 
 class BackgroundRecorder:

@@ -13,8 +13,8 @@ from pathlib import Path
 from eso_edge.recorder.clips.retention import ClipContent, ClipIndex, clip_number
 from eso_edge.recorder.clips.writing import salvage_clips
 from eso_edge.recorder.log import log
-from eso_edge.store.card.clips import CLIP_NAME
 from eso_edge.store.card.rows import BoutRow
+from eso_edge.store.clips import CLIP_NAME
 
 _DATABASE_ROOM_BYTES = 2e6
 _CLIPS_PER_SUBFOLDER = 1000

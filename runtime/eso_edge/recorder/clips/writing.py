@@ -14,7 +14,7 @@ from eso_edge.audio.pcm import decode_pcm
 from eso_edge.audio.riff import WAV_HEADER_BYTES, Wave, read_wave, wav_header
 from eso_edge.files.atomic import PARTIAL_SUFFIX
 from eso_edge.recorder.capture.pcm import Samples
-from eso_edge.store.card.clips import CLIP_NAME, partial_path, read_flac_length
+from eso_edge.store.clips import CLIP_NAME, partial_path, read_flac_length
 
 _ENCODING_SUFFIX = ".encoding"
 _ENCODE_BLOCK_FRAMES = 16_384

@@ -7,6 +7,7 @@ import select
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,8 +31,8 @@ from eso_edge.recorder.log import log
 from eso_edge.recorder.status.state import DaemonState
 from eso_edge.recorder.status.status_socket import StatusSocket
 from eso_edge.store.card.writer import MAX_UNWRITTEN_ROWS, Store
-from eso_edge.store.reader import read_folder
 from eso_edge.store.records import Cause, StoredModel
+from eso_edge.store.views import bouts_with_clips
 from eso_edge.times import utc_text
 
 if TYPE_CHECKING:
@@ -94,8 +95,8 @@ class Daemon:
             config, detectors, self.store, self._utc_clock, self._condition, free_bytes
         )
         # A database that cannot be read is set aside by the first commit.
-        with suppress(EsoEdgeError), read_folder(config.data_dir) as reader:
-            self._recorder.clips.folder.read_scores(reader.bouts_with_clips)
+        with suppress(EsoEdgeError):
+            self._recorder.clips.folder.read_scores(partial(bouts_with_clips, config.data_dir))
         opener = opener or make_opener(config.source, folder, highest_rate_hz(detectors), wakeup.is_stopping)
         self._source = LiveSource(
             opener,

@@ -4,9 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from eso_edge.store.folders import CLIPS_FOLDER
-from eso_edge.store.reader import read_folder
 from eso_edge.store.records import Cause, Selection
+from eso_edge.store.study import Study
 
 _SAMPLED_BOUTS = 2000
 
@@ -26,17 +25,17 @@ class DeploymentHistory:
     meter: str = ""
 
     def add_folder(self, folder: Path) -> None:
-        with read_folder(folder) as reader:
-            self.bouts += sum(reader.totals().values())
-            for span in reader.effort(Selection()):
+        with Study([folder]) as study:
+            self.bouts += sum(study.totals().values())
+            for span in study.spans():
                 if span.cause == Cause.LISTENING:
                     self.listening_s += span.duration_s
-            for bout in reader.latest_bouts(Selection(), _SAMPLED_BOUTS):
+            for bout in study.latest_bouts(Selection(), _SAMPLED_BOUTS):
                 self.sampled_bouts += 1
                 self.sampled_bout_s += bout.duration_s
-                if bout.clip:
-                    self._add_clip(folder / CLIPS_FOLDER / bout.clip)
-            for footprint in reader.footprints(Selection()):
+                if bout.recording is None and bout.path:
+                    self._add_clip(bout.path)
+            for footprint in study.footprints():
                 if footprint.energy_j is not None:
                     self.metered_s += footprint.duration_s
                     self.metered_j += footprint.energy_j

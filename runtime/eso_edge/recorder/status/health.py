@@ -13,9 +13,10 @@ from eso_edge.recorder.status import status_socket
 from eso_edge.recorder.status.diagnosis import Diagnosis, folder_notices, judge, not_listening
 from eso_edge.recorder.status.state import DaemonState
 from eso_edge.recorder.status.wording import local_time_text
-from eso_edge.store.card.rows import BoutRow, OutboxCounts, Span
-from eso_edge.store.reader import read_folder
-from eso_edge.store.records import Cause, Selection
+from eso_edge.store.card.rows import OutboxCounts, Span
+from eso_edge.store.records import Cause, Selection, StudyBout
+from eso_edge.store.study import Study
+from eso_edge.store.tables import bout_facts
 
 NOT_RUNNING = "not running"
 NO_ANSWER = "no answer"
@@ -36,7 +37,7 @@ class Health(Diagnosis):
     database_error: str | None
     bouts: dict[str, int]
     """Their number for each label."""
-    last_bout: BoutRow | None
+    last_bout: StudyBout | None
     sending: dict[str, OutboxCounts]
 
     @property
@@ -55,7 +56,7 @@ class Health(Diagnosis):
             "detail": self.detail,
             "free_mb": self.free_mb,
             "bouts": self.bouts,
-            "last_bout": self.last_bout.facts() if self.last_bout else None,
+            "last_bout": bout_facts(self.last_bout) if self.last_bout else None,
             "sending": {destination: asdict(counts) for destination, counts in self.sending.items()},
         }
 
@@ -85,7 +86,7 @@ class _DatabaseFigures:
     """What the database says, or why it cannot be read."""
 
     bouts: dict[str, int] = field(default_factory=dict)
-    last_bout: BoutRow | None = None
+    last_bout: StudyBout | None = None
     last_span: Span | None = None
     sending: dict[str, OutboxCounts] = field(default_factory=dict)
     error: str | None = None
@@ -142,13 +143,13 @@ def health_of_folder(folder: RecorderFolder, timeout_s: float, try_a_write: bool
 
 def _read_database(folder: RecorderFolder) -> _DatabaseFigures:
     try:
-        with read_folder(folder.data_dir) as reader:
-            latest = reader.latest_bouts(Selection(), limit=1)
+        with Study([folder.data_dir]) as study:
+            latest = study.latest_bouts(Selection(), limit=1)
             return _DatabaseFigures(
-                bouts=reader.totals(),
+                bouts=study.totals(),
                 last_bout=latest[0] if latest else None,
-                last_span=reader.last_span(),
-                sending={destination: reader.outbox(destination) for destination in folder.destinations},
+                last_span=study.last_span(),
+                sending={destination: study.outbox(destination) for destination in folder.destinations},
             )
     except EsoEdgeError as error:
         return _DatabaseFigures(error=str(error))

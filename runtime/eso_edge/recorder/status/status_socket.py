@@ -11,8 +11,8 @@ import socket
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from eso_edge.errors import EsoEdgeError
@@ -98,27 +98,6 @@ def is_locked(data_dir: Path) -> bool:
     finally:
         os.close(folder_fd)
     return False
-
-
-@contextmanager
-def without_daemon(data_dir: Path) -> Iterator[None]:
-    """Keep a daemon from starting in this folder. Raises `EsoEdgeError` if one is running there."""
-    if sys.platform == "win32":
-        yield
-        return
-    folder_fd = os.open(data_dir, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(folder_fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise EsoEdgeError(
-                f"{data_dir}: `eso-edge listen` is writing here; name another folder"
-            ) from None
-        except OSError:
-            pass  # Some network shares have no locks, and so can have no daemon either.
-        yield
-    finally:
-        os.close(folder_fd)
 
 
 def ask(data_dir: Path, timeout_s: float, try_a_write: bool) -> DaemonState | None:

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary, finalize
 
 from eso_edge.errors import EsoEdgeError, describe
 from eso_edge.store.card.rows import TIMED_ROW_CLASSES, TimedRow
-from eso_edge.store.database import open_for_reading
+from eso_edge.store.database import attach_for_reading, new_connection
 from eso_edge.store.folders import DATABASE_NAME, set_aside_databases
 from eso_edge.store.schema import NO_TABLES_YET, migrate, schema_version
 
@@ -40,8 +40,9 @@ class Salvage:
 
     def _copy(self, path: Path, target: sqlite3.Connection) -> None:
         try:
-            with closing(open_for_reading(path)) as source:
-                version = schema_version(source, path)
+            with closing(new_connection()) as source:
+                attach_for_reading(source, path, "damaged")
+                version = schema_version(source, path, "damaged")
                 if version == NO_TABLES_YET:
                     return
                 for row_class in TIMED_ROW_CLASSES:
@@ -78,7 +79,8 @@ def _insert(target: sqlite3.Connection, table: str, columns: Sequence[str], rows
 
 def _delete_rows_also_in(live: Path, target: sqlite3.Connection) -> None:
     """The bout and the span that were open at the time of the damage went on in the live database."""
-    with closing(open_for_reading(live)) as source:
+    with closing(new_connection()) as source:
+        attach_for_reading(source, live, "live")
         for row_class in TIMED_ROW_CLASSES:
             keys = source.execute(f"SELECT {', '.join(row_class.KEY)} FROM {row_class.TABLE}")
             has_key = " AND ".join(f"{name} = ?" for name in row_class.KEY)

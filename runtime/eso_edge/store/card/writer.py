@@ -9,12 +9,11 @@ from typing import Any
 
 from eso_edge.errors import describe
 from eso_edge.store.card import outbox
+from eso_edge.store.card.clock_periods import ClockCorrection, ClockPeriod
 from eso_edge.store.card.rows import BoutRow, Message, Span, TimedRow
-from eso_edge.store.clock_periods import ClockCorrection, ClockPeriod
 from eso_edge.store.database import is_damage, open_for_writing, set_aside
 from eso_edge.store.folders import DATABASE_NAME
-from eso_edge.store.records import StoredModel
-from eso_edge.store.unfinished import gap_after_last_run, interrupted_bouts
+from eso_edge.store.records import Cause, StoredModel
 from eso_edge.times import utc_text
 
 MAX_UNWRITTEN_ROWS = 10_000
@@ -225,8 +224,8 @@ class Store:
 
     def _finish_last_run(self, connection: sqlite3.Connection) -> None:
         """Put what the last run left unfinished in front of all that waits."""
-        bouts = interrupted_bouts(connection)
-        self._gap_after_last_run = gap_after_last_run(connection)
+        bouts = _interrupted_bouts(connection)
+        self._gap_after_last_run = _gap_after_last_run(connection)
         self._has_finished_last_run = True
         waiting = self._rows
         self._rows = {}
@@ -281,4 +280,31 @@ def _describe_bout(bout: BoutRow) -> str:
     return (
         f"bout {bout.id} {utc_text(bout.start_utc)} {bout.label}, "
         f"{bout.duration_s:g} s, probability {bout.max_probability:.2f}"
+    )
+
+
+def _interrupted_bouts(connection: sqlite3.Connection) -> list[BoutRow]:
+    """The bouts that were open when the last run died, marked as interrupted."""
+    columns = ", ".join(BoutRow.columns())
+    rows = connection.execute(f"SELECT {columns} FROM bouts INDEXED BY open_bouts WHERE state = 'open'")
+    return [replace(BoutRow(*cells), state="interrupted") for cells in rows]
+
+
+def _gap_after_last_run(connection: sqlite3.Connection) -> Span | None:
+    """The span that begins where the last run's record ends. Its length is for the caller to set."""
+    columns = ", ".join(Span.columns())
+    cells = connection.execute(f"SELECT {columns} FROM effort ORDER BY rowid DESC LIMIT 1").fetchone()
+    if cells is None:
+        return None
+    last = Span(*cells)
+    if last.cause == Cause.STOPPED:
+        return last
+    return Span(
+        start_utc=last.end_utc,
+        id=f"{last.id}+",
+        duration_s=0,
+        cause=Cause.DIED,
+        detail="",
+        recorder=last.recorder,
+        clock_synced=last.clock_synced,
     )
