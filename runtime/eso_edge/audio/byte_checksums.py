@@ -4,7 +4,6 @@ It is in schema 2 of the data folder, in saved scores and in the `used_audio.jso
 32 samples of a file's bytes: of the audio in a WAV, and of the whole of any other file.
 """
 
-import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +13,7 @@ import numpy as np
 
 from eso_edge.audio.reader import AudioFile
 from eso_edge.audio.riff import read_wave
+from eso_edge.blake2 import blake2b
 from eso_edge.errors import EsoEdgeError
 
 _SAMPLES = 32
@@ -71,7 +71,7 @@ def _of_decoded(audio: AudioFile, sample_bytes: int, frames: int) -> str:
 
 
 def _checksum(size_bytes: int, read: Callable[[int, int], bytes]) -> str:
-    checksum = hashlib.blake2b(str(size_bytes).encode(), digest_size=_CHECKSUM_BYTES)
+    checksum = blake2b(str(size_bytes).encode(), digest_size=_CHECKSUM_BYTES)
     for start in range(0, size_bytes, max(_SAMPLE_BYTES, size_bytes // _SAMPLES)):
         checksum.update(read(start, min(start + _SAMPLE_BYTES, size_bytes)))
     return checksum.hexdigest()

@@ -5,7 +5,6 @@ lossless format do not matter. The same samples are the same recording, unless t
 and both files exist.
 """
 
-import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,6 +18,7 @@ from numpy.typing import NDArray
 
 from eso_edge.audio.byte_checksums import byte_checksums, is_byte_checksum
 from eso_edge.audio.reader import AudioFile, DamagedAudioError
+from eso_edge.blake2 import blake2b
 from eso_edge.core.settings import Floats
 from eso_edge.errors import EsoEdgeError
 
@@ -47,8 +47,8 @@ def sample_checksum(audio: AudioFile, frames: int) -> str:
     for place in _EXCERPT_PLACES:
         start = int(place * reach)
         excerpts += _samples(audio, start, min(frames, start + _EXCERPT_FRAMES))
-    has_silence = not excerpts or any(excerpt.min() == excerpt.max() for excerpt in excerpts)
-    checksum = hashlib.blake2b(f"{audio.rate_hz} {frames}".encode(), digest_size=_CHECKSUM_BYTES)
+    has_silence = not excerpts or any(map(_is_constant, excerpts))
+    checksum = blake2b(f"{audio.rate_hz} {frames}".encode(), digest_size=_CHECKSUM_BYTES)
     for samples in _samples(audio, 0, frames) if has_silence else excerpts:
         checksum.update(_peak_places(samples) if is_lossy else samples.tobytes())
     return checksum.hexdigest()
@@ -108,7 +108,7 @@ def have_same_samples(path: str | Path, other_path: str | Path) -> bool:
 
 def whole_checksum(path: str | Path) -> str | None:
     """A checksum of every sample, to compare many files with one reading of each. None if unreadable."""
-    checksum = hashlib.blake2b()
+    checksum = blake2b()
     try:
         with AudioFile(path) as audio:
             for samples in _samples(audio, 0, None):
@@ -124,7 +124,8 @@ def _samples(audio: AudioFile, start: int, stop: int | None) -> Iterator[Floats]
     waiting = np.empty(0, np.float32)
     with suppress(DamagedAudioError):  # Silence stands in for the damage.
         for block in audio.blocks(_BLOCK_FRAMES, start, stop):
-            waiting = np.concatenate([waiting, _full_scale(block).ravel()])
+            samples = _full_scale(block).ravel()
+            waiting = np.concatenate([waiting, samples]) if len(waiting) else samples
             if len(waiting) >= block_samples:
                 yield waiting[:block_samples]
                 waiting = waiting[block_samples:]
@@ -132,9 +133,15 @@ def _samples(audio: AudioFile, start: int, stop: int | None) -> Iterator[Floats]
         yield waiting
 
 
+def _is_constant(samples: Floats) -> bool:
+    return bool(samples[0] == samples[-1] and samples.min() == samples.max())
+
+
 def _full_scale(block: NDArray[Any]) -> Floats:
     scale = 2.0 ** (1 - 8 * block.itemsize) if block.dtype.kind == "i" else 1.0
-    return block.astype(np.float32) * np.float32(scale)
+    samples = block.astype(np.float32)
+    samples *= np.float32(scale)
+    return samples
 
 
 def _peak_places(samples: Floats) -> bytes:

@@ -14,7 +14,6 @@ from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from hashlib import blake2b
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from pathlib import Path
@@ -27,6 +26,7 @@ from eso_edge.audio.byte_checksums import byte_checksums
 from eso_edge.audio.identity import file_checksum
 from eso_edge.audio.joined import AudioFormat
 from eso_edge.audio.origin import ClockOptions, Origin, RecorderClocks, with_users_zone
+from eso_edge.blake2 import blake2b
 from eso_edge.bundle.manifest import Manifest
 from eso_edge.console import say, some_of
 from eso_edge.core.settings import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ, Flags, Floats
