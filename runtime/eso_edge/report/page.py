@@ -1,7 +1,6 @@
 """Load a report's template. What is filled into it is escaped, and a name that is missing is an error."""
 
 from collections.abc import Callable, Mapping
-from importlib.resources import files
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined, Template
 
@@ -26,8 +25,3 @@ def load_template(package: str, name: str, filters: Mapping[str, Callable[..., o
     environment.filters["sentence"] = lambda text: f"{text[:1].upper()}{text[1:].rstrip('.')}."
     environment.filters.update(filters)
     return environment.get_template(name)
-
-
-def stylesheet() -> str:
-    """The CSS of every report, for its `<style>` element."""
-    return files("eso_edge.report").joinpath("report.css").read_text(encoding="utf-8")
