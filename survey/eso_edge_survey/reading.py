@@ -1,11 +1,10 @@
-"""Read a study's data folders into data frames. No other module of `survey` opens the store."""
+"""Read a study's bouts and effort into data frames. No other module of `survey` queries the store."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 from enum import Enum
 from itertools import groupby, islice
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,7 +16,6 @@ from eso_edge.store.records import Cause, ModelRecord, Place, Selection, StudyBo
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import Verdict, Verdicts
 from eso_edge.times import parse_zone
-from eso_edge_survey.options import SurveyOptions
 
 _HARMLESS_GAPS = [
     cause.value for cause in (Cause.STARTING, Cause.SCHEDULE, Cause.STOPPED, Cause.FINISHED, Cause.CLOCK)
@@ -71,7 +69,7 @@ class Source:
         """What messages call it."""
         place = self.place
         if place.archive is None:
-            return place.recorder
+            return place.site
         folder = place.subfolder or place.archive.name
         return f"{folder} ({place.recorder})" if place.recorder else folder
 
@@ -114,26 +112,25 @@ class StudyRecords:
     notices: list[str]
 
 
-def read_study(folders: list[Path], options: SurveyOptions) -> StudyRecords:
-    """Labels that differ only in letter case become one. Raises `EsoEdgeError` if a folder is unreadable."""
-    study = Study(folders, options.archives, options.verdicts)
+def read_study(study: Study, label: str | None) -> StudyRecords:
+    """The rows of this label, or of all. Labels that differ only in letter case become one."""
     verdicts = study.verdicts()
-    selection = Selection(label=options.label)
-    if options.label and not any(map(selection.has_label, study.labels())):
+    selection = Selection(label=label)
+    if label and not any(map(selection.has_label, study.labels())):
         known = some_of(study.labels(), 20)
-        raise EsoEdgeError(f"no model has the label {options.label!r}; the labels are {known}")
+        raise EsoEdgeError(f"no model has the label {label!r}; the labels are {known}")
 
     sources: _SourceNumbers = {}
     bouts = _frame(study.bouts(selection), _BOUT_FIELDS, sources)
+    _add_verdicts(bouts, verdicts)
     effort = _frame(study.effort(selection, without_causes=_HARMLESS_GAPS), _EFFORT_FIELDS, sources)
     effort["is_listening"] = effort.pop("cause") == Cause.LISTENING.value
     _respell_labels([bouts, effort], study.label_spellings())
 
-    _add_verdicts(bouts, verdicts)
-
+    zone_names = {folder: study.timezone_name(folder) for folder in study.folders}
     return StudyRecords(
         sources=[
-            Source(place, timing, _local_zone(place, study.timezone_name(place.data_folder)))
+            Source(place, timing, _local_zone(place, zone_names[place.data_folder]))
             for place, timing in sources
         ],
         bouts=bouts,

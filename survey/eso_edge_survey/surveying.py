@@ -13,6 +13,7 @@ from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.spans import DAY_MS, HOUR_MS
 from eso_edge.store.folders import find_data_folders
 from eso_edge.store.records import ModelRecord, model_record
+from eso_edge.store.study import Study
 from eso_edge.times import parse_day
 from eso_edge_survey.counts import count_detections, find_occupancy
 from eso_edge_survey.detections import each_call_once, mark_detections, verify
@@ -77,7 +78,8 @@ def survey(
 
 def _survey_folders(folders: list[Path], sites_file: SitesFile | None, options: SurveyOptions) -> Survey:
     # Each bout is a row of a data frame. It has its verdict, and then gets its site and true time.
-    study = read_study(folders, options)
+    with Study(folders, options.archives, options.verdicts) as stored:
+        study = read_study(stored, options.label)
     placed = place_at_sites(study, sites_file, options)
 
     verifications = {}
@@ -88,7 +90,7 @@ def _survey_folders(folders: list[Path], sites_file: SitesFile | None, options: 
         bouts[label] = mark_detections(each_call_once(placed.bouts[label]), verifications[label])
         counts[label] = count_detections(bouts[label], effort, placed.zones, options.day_start_hour)
     if all(each.daily.empty for each in counts.values()):
-        causes = "".join(f"; {notice}" for notice in placed.notices)
+        causes = "".join(f"; {notice}" for notice in [*placed.notices, *study.notices])
         raise EsoEdgeError(f"{some_of(folders)}: no live audio has both a site and a time{causes}")
 
     # The histories of all labels have the same occasions.

@@ -3,10 +3,12 @@
 import pytest
 
 from eso_edge.errors import EsoEdgeError
+from eso_edge.store.study import Study
 from eso_edge.times import DAY_S, parse_time
 from eso_edge_survey import survey
+from tests.store.archives import write_archive
 from tests.store.folders import bout, span, write_folder
-from tests.survey.studies import card, cells, history, write
+from tests.survey.studies import card, cells, file_at, history, write
 
 
 @pytest.fixture
@@ -95,6 +97,24 @@ def test_a_target_precision_accepts_unreviewed_bouts_above_its_threshold(tmp_pat
     expected = [int(day >= 200 if day % 2 == 0 else day >= first_day) for day in range(400)]
     assert history(results) == {"ridge": expected}
     assert set(cells(results.by_site_day, "verification")) == {("precision 0.9",)}
+
+
+@pytest.mark.parametrize("later_bouts_at_s", [[], [300]])
+def test_a_confirmed_bout_of_an_earlier_replay_counts_but_is_not_in_the_sample(
+    cli, tmp_path, later_bouts_at_s
+):
+    data = write_archive(tmp_path / "data", file_at("ridge/a.wav", "2025-05-10 06:00Z", 600, [20]))
+    (earlier,) = Study([data]).bouts()
+    write(data / "verdicts.csv", "id,verdict", f"'{earlier.id},yes")
+    write_archive(data, file_at("ridge/a.wav", "2025-05-10 06:00Z", 600, later_bouts_at_s, model="new"))
+
+    results = survey(data)
+    assert history(results) == {"ridge": [1]}
+    assert cells(results.by_site, "bouts", "detections") == [(1 + len(later_bouts_at_s), 1)]
+    curve = results.labels["whistler"].verification.precision_curve
+    assert [(point.bouts, point.verdicts) for point in curve] == [(1, 0)] * len(later_bouts_at_s)
+    assert cli("survey", data, "-o", tmp_path / "out").status == 0
+    assert "no bout has been reviewed" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_precision_that_the_verdicts_do_not_support_is_refused(reviewed):

@@ -295,6 +295,33 @@ def test_a_card_beside_its_backup_counts_once_and_its_namesake_too(data, sites):
     assert days(results) == [("N", "2025-05-10", 3600, 1), ("S", "2025-05-10", 7200, 1)]
 
 
+@pytest.mark.parametrize("order", [("backup", "cards"), ("cards", "backup")])
+@pytest.mark.parametrize("folder", ["north", "backup"])
+def test_a_folder_matches_any_copy_of_a_card_in_any_order(tmp_path, sites, order, folder):
+    north = card(
+        tmp_path / "cards" / "north", "unit7", [("2025-05-10 06:00Z", 1)], {"a": "2025-05-10 06:10Z"}
+    )
+    shutil.copytree(north, tmp_path / "backup" / "monday")
+    results = survey([tmp_path / name for name in order], sites("site,folder", f"Ridge,{folder}"))
+    assert days(results) == [("Ridge", "2025-05-10", 3600, 1)]
+    assert left_out(results) == []
+
+
+def test_the_sites_table_pools_folders_that_are_kept_apart(data, sites, tmp_path):
+    write_archive(data, file_at("site1/a.wav", "2025-05-10 06:00Z", 600, [20]), archive=tmp_path / "may")
+    write_archive(data, file_at("site1/b.wav", "2025-06-10 06:00Z", 300), archive=tmp_path / "june")
+    assert days(survey(data)) == [
+        ("site1 (june)", "2025-06-10", 300, 0),
+        ("site1 (may)", "2025-05-10", 600, 1),
+    ]
+
+    pooled = [("Ridge", "2025-05-10", 600, 1), ("Ridge", "2025-06-10", 300, 0)]
+    assert days(survey(data, sites("site,folder", "Ridge,may/site1", "Ridge,june/site1"))) == pooled
+    assert days(survey(data, sites("site,folder", "Ridge,site1"))) == pooled
+    with pytest.raises(EsoEdgeError, match=r"match no row of the sites table.*kept apart"):
+        survey(data, sites("site", "site1"))
+
+
 def test_two_models_of_one_label_count_a_call_once(data):
     start_utc = parse_time("2025-05-10 06:00Z")
     write_folder(
