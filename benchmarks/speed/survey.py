@@ -11,8 +11,8 @@ import numpy as np
 from measure import ESO_EDGE, measure, print_table
 
 from eso_edge.store.card.rows import BoutRow, Span
-from eso_edge.store.database import open_for_writing
 from eso_edge.store.folders import DATABASE_NAME
+from eso_edge.store.schema import MIGRATIONS
 from eso_edge.times import DAY_S, parse_time
 
 SITES = 100
@@ -46,7 +46,12 @@ def made_up_bouts(site: int, listened_s: int, period_s: int) -> list[MadeUpBout]
 
 
 def open_data_folder(folder: Path) -> sqlite3.Connection:
-    connection = open_for_writing(folder / DATABASE_NAME, lambda: False)
+    """In schema 2, so that release 0.2.0 can be timed on it too."""
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    connection = sqlite3.connect(folder / DATABASE_NAME)
+    if is_new:
+        connection.executescript(f"{''.join(MIGRATIONS[:2])} PRAGMA user_version = 2;")
     connection.execute("PRAGMA cache_size = -100000")
     connection.execute("INSERT OR IGNORE INTO models VALUES (?, ?)", [MODEL_ID, FEATURES_JSON])
     connection.execute("INSERT OR IGNORE INTO labels VALUES ('owl')")

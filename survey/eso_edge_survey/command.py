@@ -101,6 +101,7 @@ def _add_darwin_core_options(group: argparse._ArgumentGroup) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with needs_extra("survey"):
+        from eso_edge.store.study import as_result_input
         from eso_edge_survey.darwin_core.archive import what_is_missing
         from eso_edge_survey.outputs import ALWAYS_WRITTEN, REPORT_NAME, write_outputs
         from eso_edge_survey.surveying import survey
@@ -113,7 +114,7 @@ def run(arguments: argparse.Namespace) -> int:
         "survey",
         arguments.overwrite,
         labels=[arguments.label],
-        inputs=(folder for path in arguments.data for folder in find_data_folders(path)),
+        inputs=(as_result_input(folder) for path in arguments.data for folder in find_data_folders(path)),
         also_read=[arguments.sites, arguments.verdicts],
     )
     guard.check_folder(arguments.output)

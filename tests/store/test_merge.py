@@ -136,3 +136,16 @@ def test_only_an_untouched_export_is_replaced_without_overwrite(tmp_path, cli):
 
     assert cli("detections", card, "-o", output).status == 1
     assert output.read_text() == "my notes"
+
+
+def test_another_card_at_the_same_mount_point_replaces_no_export(tmp_path, cli):
+    card = write_folder(tmp_path / "card", span("first"), bout("a"))
+    output = tmp_path / "bouts.csv"
+    assert cli("detections", card, "-o", output).status == 0
+    write_folder(card, span("later", NOON_UTC + 100), bout("b"))
+    assert cli("detections", card, "-o", output).status == 0
+    shutil.rmtree(card)
+
+    write_folder(card, span("another"), bout("c"))
+
+    assert cli("detections", card, "-o", output).status == 1

@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     # These load numpy, which --help has no use for.
     from eso_edge.store.records import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection
-    from eso_edge.store.study import Study
+    from eso_edge.store.study import Study, as_result_input
     from eso_edge.store.tables import FORMATS_FOR_ANY_TABLE, TableChoice, write_table
 
     since_utc = _parse_time_option("--since", arguments.since, default=FAR_PAST_UTC)
@@ -85,7 +85,7 @@ def run(arguments: argparse.Namespace) -> int:
         "detections",
         arguments.overwrite,
         labels=[arguments.label],
-        inputs=folders,
+        inputs=map(as_result_input, folders),
         also_read=[*arguments.inputs, *study.verdict_files.paths],
     )
     if output and any(belongs_to_data_folder(output, folder) for folder in folders):

@@ -37,6 +37,7 @@ from eso_edge.files.atomic import (
     staging_folder,
 )
 from eso_edge.files.csv_output import marked_unless_ascii, open_for_csv
+from eso_edge.files.locks import lock_until_closed
 from eso_edge.names import folded
 
 LIST_NAME = ".eso-edge-results"
@@ -383,20 +384,8 @@ def _locked(path: Path) -> Iterator[BinaryIO]:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError(f"{path}: is not a file")
         file.seek(0)
-        with suppress(OSError):  # Some network shares have no locks.
-            _lock_until_closed(file.fileno())
+        lock_until_closed(file.fileno())
         yield file
-
-
-def _lock_until_closed(descriptor: int) -> None:
-    if sys.platform == "win32":
-        import msvcrt
-
-        msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
-    else:
-        import fcntl
-
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
 
 
 def file_identity(path: str | Path, status: os.stat_result) -> int:

@@ -5,9 +5,11 @@ Each method is a query on the views of `views.py`, which `study_database.py` run
 
 import json
 import os
+import sqlite3
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +18,7 @@ from typing import Any, Literal
 from eso_edge.console import counted, some_of
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
+from eso_edge.files.results import Input
 from eso_edge.files.schema import build
 from eso_edge.names import folded
 from eso_edge.store.card.rows import Footprint, OutboxCounts, Span
@@ -36,7 +39,7 @@ from eso_edge.store.study_database import StudyDatabase
 from eso_edge.store.verdicts import Verdict, VerdictRow, Verdicts
 from eso_edge.store.verdicts.file import VerdictFiles
 from eso_edge.store.verdicts.stretches import resolve_verdicts
-from eso_edge.store.views import DataFolder
+from eso_edge.store.views import DataFolder, open_folder
 from eso_edge.times import DAY_S
 
 _EVERYTHING = Selection()
@@ -413,6 +416,14 @@ class Study:
 
     def _card_bout_ids(self) -> Iterator[str]:
         return (bout_id for (bout_id,) in self._rows("SELECT id FROM bouts"))
+
+
+def as_result_input(folder: Path) -> Input:
+    """A data folder for the rule on results. A card is known by its first span, not by its mount point."""
+    with suppress(EsoEdgeError, sqlite3.Error), closing(open_folder(folder)[0]) as connection:
+        for (span_id,) in connection.execute("SELECT id FROM card_effort WHERE row_number = 1"):
+            return Input(folder, checksum=str(span_id))
+    return Input(folder)
 
 
 def _features(features_json: str, folder: Path) -> FeatureSettings | None:
