@@ -45,8 +45,6 @@ class RecordingHeader:
 
     Empty for a pipe, and where it is unknown or the run has no use for it.
     """
-    saved_checksum: str = ""
-    """The checksum, if saved scores of 0.2.0 gave it."""
     offset_frames: int = 0
     """The length of the files before it in its series."""
     ends_series: bool = True

@@ -95,9 +95,8 @@ def _replay_saved_scores(request: ReplayRequest, table: Path, models: Sequence[R
         inputs = saved.inputs(found, request.clock, needs_checksums=request.keeps_results)
         writer = ResultWriter(request.outputs, models, inputs, also_read=[table])
         with _data_folder(request, models, inputs, writer):
-            writer.write(
-                find_results(chain(saved.recall(inputs), inputs.skipped), models, request.shown_zone)
-            )
+            scored = saved.recall(inputs)
+            writer.write(find_results(chain(scored, inputs.skipped), models, request.shown_zone))
     say(writer.totals.closing_line())
     return writer.failures
 

@@ -22,7 +22,6 @@ from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
 
-from eso_edge.audio.byte_checksums import byte_checksums
 from eso_edge.audio.identity import file_checksum
 from eso_edge.audio.joined import AudioFormat
 from eso_edge.audio.origin import ClockOptions, Origin, RecorderClocks, with_users_zone
@@ -157,7 +156,6 @@ def details_text(scored: ScoredRecording, series: str, with_name: bool = False) 
         "series": series,
         "offset": header.offset_frames or "",
         "sum": header.checksum,
-        "bytes": header.saved_checksum or min(byte_checksums(header.name), default=""),
     }
     known = {key: value for key, value in fields.items() if value != ""}
     return urlencode(known, safe=":/", encoding="utf-8", errors="surrogateescape")
@@ -182,7 +180,6 @@ def _parse_details(text: str, name: str) -> tuple[ScoredRecording, str | None]:
         audio_format=AudioFormat(rate_hz, channels=1, bits=None),
         frames=frames,
         checksum=checksum,
-        saved_checksum=fields.get("bytes", checksum),
         offset_frames=offset_frames,
     )
     scored = ScoredRecording(
