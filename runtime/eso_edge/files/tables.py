@@ -18,6 +18,7 @@ from eso_edge.numbers import parse_number
 HEADER_WITHIN_LINES = 50
 
 # A cell that a spreadsheet would run, or one that already looks like our escape of such a cell.
+_FORMULA_STARTS = frozenset("'=+-@\t\r")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # One that needs neither that escape nor quotes.
 _PLAIN_CELL = re.compile(r'[\w/.][^,"\r\n]*')
@@ -227,6 +228,12 @@ def table_writer(
     writer.writerow(header)
 
     def write_row(cells: Iterable[object]) -> None:
-        writer.writerow(map(as_text, cells))
+        # Few cells could be a formula, and a look at their first character spares the others a call.
+        writer.writerow(
+            [
+                as_text(cell) if isinstance(cell, str) and cell[:1] in _FORMULA_STARTS else cell
+                for cell in cells
+            ]
+        )
 
     return write_row

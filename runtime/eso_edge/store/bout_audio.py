@@ -36,7 +36,7 @@ class BoutAudio:
 
 def has_audio(bout: StudyBout) -> bool:
     """Whether its clip or recording is there. This does not open the file."""
-    path = bout.path
+    path = bout.path_text
     return path is not None and os.path.isfile(path)  # noqa: PTH113 (it never raises)
 
 

@@ -1,5 +1,6 @@
 """The names and lengths of a data folder's clips."""
 
+import os
 import re
 from pathlib import Path
 from typing import BinaryIO
@@ -26,6 +27,11 @@ def is_being_written(folder: Path | str, name: str | None) -> bool:
     if not name or not CLIP_NAME.fullmatch(name):
         return False
     return partial_path(Path(folder, name)).exists()
+
+
+def is_there(path: str) -> bool:
+    """Most of a season's clips have been deleted, and this says so without the cost of an exception."""
+    return "\0" not in path and os.access(path, os.F_OK)
 
 
 def clip_length(folder: Path | str, name: str | None) -> tuple[float, int] | None:

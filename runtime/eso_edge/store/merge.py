@@ -118,16 +118,14 @@ def _remove_card_copies(connection: sqlite3.Connection) -> None:
     for table, (same_row, latest_first) in _CARD_TABLES.items():
         connection.execute(f"""
             CREATE TABLE copies AS SELECT * FROM (
-                SELECT
-                    {table}.rowid AS row, recorder, place, row_number() OVER copies AS age,
-                    first_value(place) OVER copies AS latest_place
+                SELECT {table}.rowid AS row, recorder, place, lag(place) OVER copies AS later_place
                 FROM {table} JOIN cards USING (place)
                 WINDOW copies AS (PARTITION BY {same_row} ORDER BY {latest_first}, place))
-            WHERE age > 1""")
+            WHERE later_place IS NOT NULL""")
         connection.execute(f"DELETE FROM {table} WHERE rowid IN (SELECT row FROM copies)")
         if table != "footprint":  # It has no ID, so it proves nothing.
             connection.execute(
-                "INSERT OR IGNORE INTO shared_cards SELECT recorder, place, latest_place FROM copies"
+                "INSERT OR IGNORE INTO shared_cards SELECT recorder, place, later_place FROM copies"
             )
         connection.execute("DROP TABLE copies")
 

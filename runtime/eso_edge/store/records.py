@@ -3,22 +3,25 @@
 Bouts and effort are named tuples, since a study has millions of them.
 """
 
+import os
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from enum import Enum
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from eso_edge.core.settings import BoutRules, FeatureSettings
 from eso_edge.names import folded
-from eso_edge.store.clips import clip_length
+from eso_edge.store.clips import clip_length, is_there
 from eso_edge.store.folders import CLIPS_FOLDER
 from eso_edge.times import iso_time
 
 REPLACED = "replaced"
 """The state of a bout that a later replay of its recording did not find."""
 
+_REMEMBERED_PLACES = 4096
 _START_OF_1970 = datetime(1970, 1, 1)
 _RULES_IN_MODEL_ID = re.compile(
     r"-[0-9a-f]{8}-(?P<threshold>\d[\d.e-]*)x(?P<min_windows>\d+)(?:-gap(?P<merge_gap_s>[\d.e+-]+))?$"
@@ -96,6 +99,11 @@ class Place(NamedTuple):
         return self.archive / self.subfolder
 
 
+@lru_cache(_REMEMBERED_PLACES)
+def _audio_folders(place: Place) -> list[str]:
+    return [str(folder / CLIPS_FOLDER) for folder in place.data_folders] or [str(place.audio_folder)]
+
+
 class StudyBout(NamedTuple):
     """One bout, and where its audio is."""
 
@@ -130,14 +138,21 @@ class StudyBout(NamedTuple):
     @property
     def path(self) -> Path | None:
         """The file in which it starts. That may have been deleted or moved."""
+        text = self.path_text
+        return None if text is None else Path(text)
+
+    @property
+    def path_text(self) -> str | None:
+        """The same as text, which is far quicker for a million bouts."""
         if self.file is None:
             return None
-        if len(self.place.data_folders) > 1:
-            # An older copy of a card may still have the clip that the recorder has since deleted.
-            for data_folder in self.place.data_folders:
-                if clip_length(data_folder / CLIPS_FOLDER, self.file):
-                    return data_folder / CLIPS_FOLDER / self.file
-        return self.place.audio_folder / self.file
+        folders = _audio_folders(self.place)
+        file = os.sep + self.file.replace("/", os.sep)
+        # An older copy of a card may still have the clip that the recorder has since deleted.
+        for folder in folders if len(folders) > 1 else ():
+            if is_there(folder + file) and clip_length(folder, self.file):
+                return folder + file
+        return folders[0] + file
 
     @property
     def end_s(self) -> float:

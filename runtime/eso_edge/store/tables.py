@@ -12,9 +12,10 @@ from eso_edge.core.bouts import Bout
 from eso_edge.core.mel import heard_range_hz
 from eso_edge.files.tables import table_writer
 from eso_edge.formats import write_detections
-from eso_edge.formats.rows import Detection, Source
-from eso_edge.store.bout_audio import has_audio, length_of_clip
+from eso_edge.formats.rows import COLUMNS, Detection, Source, channel_name, plain_seconds
+from eso_edge.store.bout_audio import length_of_clip
 from eso_edge.store.card.rows import BoutRow, Footprint, Span
+from eso_edge.store.clips import is_there
 from eso_edge.store.records import Selection, StudyBout, StudySpan, timestamp_text
 from eso_edge.store.study import Study
 
@@ -24,7 +25,7 @@ UNREVIEWED = "unreviewed"
 
 _EXTRA_BOUT_COLUMNS = ("id", "clock_synced", "state", "stream_s", "clock_corrected_s", "site", "verdict")
 _EFFORT_COLUMNS = (*Span.public_columns(), "site", "label", "file")
-_SECONDS_DECIMALS = 4
+_DECIMALS = 4
 _RATE_WITHOUT_CLIP_HZ = 48_000
 _UNKNOWN_BAND_HZ = (0.0, 0.0)
 
@@ -45,15 +46,18 @@ class TableChoice:
 
 
 def write_table(file: TextIO, study: Study, choice: TableChoice) -> None:
+    rows: Iterable[dict[str, Any]]
     if choice.table == "footprint":
         rows = (footprint.facts() for footprint in study.footprints(choice.selection))
         _write_rows(file, choice.format_name, Footprint.public_columns(), rows)
     elif choice.table == "effort":
         rows = (span_facts(span, choice.selection) for span in study.spans(choice.selection))
         _write_rows(file, choice.format_name, _EFFORT_COLUMNS, rows)
+    elif choice.format_name in FORMATS_FOR_ANY_TABLE:
+        rows = _ChosenBouts(study, choice).rows()
+        _write_rows(file, choice.format_name, (*COLUMNS, *_EXTRA_BOUT_COLUMNS), rows)
     else:
-        bouts = _ChosenBouts(study, choice)
-        sources = bouts.by_time() if choice.format_name in FORMATS_FOR_ANY_TABLE else bouts.end_to_end()
+        sources = _ChosenBouts(study, choice).end_to_end()
         write_detections(file, choice.format_name, sources, _EXTRA_BOUT_COLUMNS)
 
 
@@ -94,7 +98,7 @@ def span_facts(span: StudySpan, selection: Selection) -> dict[str, Any]:
         "start_time": timestamp_text(start and round(start, 3), span.has_zone),
         "end_time": timestamp_text(end and round(end, 3), span.has_zone),
         "id": span.id,
-        "duration_s": round(duration_s, _SECONDS_DECIMALS),
+        "duration_s": round(duration_s, _DECIMALS),
         "cause": span.cause,
         "detail": span.detail,
         "recorder": span.place.recorder or None,
@@ -119,7 +123,7 @@ def _write_rows(
 
 
 class _ChosenBouts:
-    """Gives the chosen bouts in the form that the formats take, each with the audio in which it starts."""
+    """Gives the chosen bouts, each with the audio in which it starts."""
 
     def __init__(self, study: Study, choice: TableChoice) -> None:
         self._study = study
@@ -129,11 +133,27 @@ class _ChosenBouts:
             model.id: heard_range_hz(model.features) for model in study.models().values() if model.features
         }
 
-    def by_time(self) -> Iterator[_BoutsInSource]:
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """Oldest first, with the columns of `replay` and then the extra ones."""
         for bout in self._bouts("time"):
-            if bout.recording is None and not has_audio(bout):
-                bout = bout._replace(file=None, start_s=0)
-            yield _source(bout, bout.end_s, _RATE_WITHOUT_CLIP_HZ), [self._detection(bout, bout.end_s)]
+            file = bout.path_text
+            if file and bout.recording is None and not is_there(file):
+                file = None
+            start_s = bout.start_s if file else 0
+            yield {
+                "file": file,
+                "start_s": plain_seconds(start_s),
+                "end_s": plain_seconds(start_s + bout.duration_s),
+                "start_time": timestamp_text(bout.timestamp, bout.has_zone),
+                "label": bout.label,
+                "windows": bout.windows,
+                "max_probability": round(bout.score, _DECIMALS),
+                "mean_probability": round(bout.mean_probability, _DECIMALS),
+                "recorder": bout.place.recorder or None,
+                "channel": channel_name(bout.channel),
+                "model": bout.model,
+                **self._extra_cells(bout),
+            }
 
     def end_to_end(self) -> Iterator[_BoutsInSource]:
         """The recordings that have bouts, then the clips, and last the bouts that have no clip."""
@@ -164,8 +184,8 @@ class _ChosenBouts:
             if has_verdict and bout.score >= choice.min_score:
                 yield bout
 
-    def _detection(self, bout: StudyBout, end_s: float) -> Detection:
-        extra_cells = {
+    def _extra_cells(self, bout: StudyBout) -> dict[str, object]:
+        return {
             "id": bout.id,
             "clock_synced": None if bout.clock_synced is None else bool(bout.clock_synced),
             "state": bout.state,
@@ -174,12 +194,14 @@ class _ChosenBouts:
             "site": bout.place.site,
             "verdict": self._verdicts.get(bout.id),
         }
+
+    def _detection(self, bout: StudyBout, end_s: float) -> Detection:
         return Detection(
             bout=Bout(bout.start_s, end_s, bout.windows, bout.score, bout.mean_probability),
             label=bout.label,
             model=bout.model,
             band_hz=self._bands_hz.get(bout.model, _UNKNOWN_BAND_HZ),
-            extra=extra_cells,
+            extra=self._extra_cells(bout),
         )
 
 
