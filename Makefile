@@ -40,8 +40,8 @@ $(EXAMPLE)/DataFiles/test.txt: examples/soundscapes.py | $(VENV)/with-export
 	$(BIN)/python examples/soundscapes.py $(EXAMPLE)
 
 demo: $(VENV)/with-export $(EXAMPLE)/DataFiles/test.txt ## Export the example and replay a soundscape
-	$(BIN)/eso-edge export examples/run -o build/models
-	$(BIN)/eso-edge replay build/models/eso $(EXAMPLE)/Audio/test_01.wav -o build/bouts.csv
+	$(BIN)/eso-edge export examples/run -o build/models --overwrite
+	$(BIN)/eso-edge replay build/models/eso $(EXAMPLE)/Audio/test_01.wav -o build/bouts.csv --overwrite
 	@$(BIN)/python examples/compare.py build/bouts.csv $(EXAMPLE)/Annotations/test_01.svl
 
 tutorial: $(VENV)/with-train $(VENV)/with-serve $(VENV)/with-survey ## Run docs/tutorial.md on synthetic audio, in build/tutorial

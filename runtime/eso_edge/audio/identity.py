@@ -9,7 +9,6 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -96,14 +95,11 @@ def start_times_differ(start: datetime | None, other: datetime | None) -> bool:
 
 def have_same_samples(path: str | Path, other_path: str | Path) -> bool:
     """Compare two files throughout. A checksum covers only excerpts, which an edited copy may share."""
-    try:
+    with suppress(OSError):
         if os.path.samefile(path, other_path):  # noqa: PTH121 (no Path is made)
             return True
-        with AudioFile(path) as audio, AudioFile(other_path) as other:
-            pairs = zip_longest(_samples(audio, 0, None), _samples(other, 0, None), fillvalue=np.empty(0))
-            return all(samples.tobytes() == other_samples.tobytes() for samples, other_samples in pairs)
-    except (OSError, EsoEdgeError):
-        return False
+    checksum = whole_checksum(path)
+    return checksum is not None and checksum == whole_checksum(other_path)
 
 
 def whole_checksum(path: str | Path) -> str | None:

@@ -194,6 +194,9 @@ def _replayed(
     seen = _seen(header, result.scored.frames, options.clock)
     if options.from_scores:
         seen = _with_todays_file(seen)
+    elif header.frames and seen.frames > header.frames:
+        # It is still being recorded, and has grown since it was found.
+        seen = replace(seen, checksum=file_checksum(seen.path, seen.frames) or seen.checksum)
     findings = [
         Findings(model, found.bouts, _effort_spans(result, found))
         for model, found in zip(models, result.by_model, strict=True)

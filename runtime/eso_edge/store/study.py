@@ -205,7 +205,7 @@ class Study:
         with self._lock:
             if self._verdicts is None or self.verdict_files.have_changed():
                 self._verdicts = self._verdicts or Verdicts()  # A fault in the files is told here, and once.
-                self._verdicts = self._resolved(self.verdict_files.read(self._card_bout_ids))
+                self._verdicts = self._resolved(self.verdict_files.read(self._number_like_ids))
             return self._verdicts
 
     def add_verdict(self, bout: StudyBout, row: VerdictRow) -> None:
@@ -414,8 +414,9 @@ class Study:
                 return resolve_verdicts(connection, verdicts)
         return verdicts
 
-    def _card_bout_ids(self) -> Iterator[str]:
-        return (bout_id for (bout_id,) in self._rows("SELECT id FROM bouts"))
+    def _number_like_ids(self) -> Iterator[str]:
+        """Only those without the letters that keep a spreadsheet from taking an ID for a number."""
+        return (bout_id for (bout_id,) in self._rows("SELECT id FROM bouts WHERE id NOT GLOB '*[a-df]*'"))
 
 
 def as_result_input(folder: Path) -> Input:

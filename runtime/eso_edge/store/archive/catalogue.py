@@ -3,7 +3,6 @@
 `recordings.py` has the rule. A recording keeps its place, and so its site, while its first file exists.
 """
 
-import hashlib
 import os
 import sqlite3
 import time
@@ -17,6 +16,7 @@ import numpy as np
 
 from eso_edge.audio.byte_checksums import byte_checksums, is_byte_checksum
 from eso_edge.audio.identity import have_same_samples, holds_recording
+from eso_edge.blake2 import blake2b
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge.spans import overlap_any
@@ -392,4 +392,4 @@ def _clock_span(clock: Clock, duration_s: float) -> tuple[float, float]:
 
 
 def _short_hash(text: str) -> str:
-    return hashlib.blake2b(os.fsencode(text), digest_size=_ID_BYTES).hexdigest()
+    return blake2b(os.fsencode(text), digest_size=_ID_BYTES).hexdigest()

@@ -4,13 +4,13 @@ A recording counts once for each label, so a new replay of it takes the place of
 no longer found stays in the folder as replaced, since a verdict may be about its stretch of audio.
 """
 
-import hashlib
 import sqlite3
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from eso_edge.blake2 import blake2b
 from eso_edge.core.bouts import Bout
 from eso_edge.names import folded
 from eso_edge.store.archive.catalogue import Catalogue, SeenRecording
@@ -165,6 +165,4 @@ def _stretch_text(start_s: float, end_s: float) -> str:
 def _bout_id(recording_id: str, label: str, stretch: str) -> str:
     """The same in every data folder. It starts with a letter, so no spreadsheet takes it for a number."""
     text = "\0".join([recording_id, label, stretch])
-    return (
-        "b" + hashlib.blake2b(text.encode("utf-8", "surrogateescape"), digest_size=_ID_BYTES).hexdigest()[1:]
-    )
+    return "b" + blake2b(text.encode("utf-8", "surrogateescape"), digest_size=_ID_BYTES).hexdigest()[1:]
