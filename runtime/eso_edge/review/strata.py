@@ -78,14 +78,16 @@ def _site_groups(sites: Sequence[str]) -> Indices:
     if len(separate) > _MAX_SITE_GROUPS:
         largest = separate[: _MAX_SITE_GROUPS - 1]
         separate = [site for site in largest if counts[site] >= _MIN_SHARE_OF_A_LARGE_SITE * len(sites)]
-    group_by_site = {site: group for group, site in enumerate(separate)}
-    groups = (group_by_site.get(site, len(separate)) for site in sites)
+    group_by_site = dict.fromkeys(counts, len(separate)) | {
+        site: group for group, site in enumerate(separate)
+    }
+    groups = map(group_by_site.__getitem__, sites)
     return np.fromiter(groups, dtype=np.intp, count=len(sites))
 
 
 def _random_numbers(ids: Sequence[str]) -> NDArray[np.uint64]:
     """A number for each ID, which is the same on every run and has nothing to do with the bout."""
-    numbers = np.fromiter((zlib.crc32(bout_id.encode()) for bout_id in ids), dtype=np.uint64, count=len(ids))
+    numbers = np.fromiter(map(zlib.crc32, map(str.encode, ids)), dtype=np.uint64, count=len(ids))
     # Checksums of similar IDs are related. Multiplying by a large odd number and folding breaks that up.
     for _ in range(2):
         numbers *= np.uint64(0x9E3779B97F4A7C15)

@@ -12,7 +12,7 @@ from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from eso_edge.errors import EsoEdgeError
 from eso_edge.store.card.rows import BoutRow, Footprint, Span, TimedRow
@@ -25,38 +25,53 @@ from eso_edge.store.schema import NO_TABLES_YET, QUARTER_HOUR_S, SCHEMA_VERSION,
 _CARD_TABLES: dict[str, type[TimedRow]] = {"card_bouts": BoutRow, "card_effort": Span, "footprint": Footprint}
 _CORRECTION = "coalesce(round(start_utc - uncorrected_utc, 3), 0.0)"
 
-_CARD_PARTS = {
-    "bouts": f"""
-        SELECT
-            place, recorder, id, label, model, start_utc AS timestamp, 1 AS has_zone, duration_s,
-            max_probability AS score, mean_probability, windows, channel, clip AS file,
-            coalesce(clip_start_s, 0) AS start_s, NULL AS recording, state, clock_synced, stream_s,
-            {_CORRECTION} AS clock_corrected_s
-        FROM card_bouts""",
-    "effort": f"""
-        SELECT
-            place, recorder, NULL AS label, start_utc AS timestamp, 1 AS has_zone, duration_s, cause,
-            NULL AS recording, 0.0 AS start_s, row_number, NULL AS file, id, detail, clock_synced,
-            {_CORRECTION} AS clock_corrected_s
-        FROM card_effort""",
-    "tally": """
-        SELECT place, '' AS recorder, label, quarter, bouts, NULL AS id, 'closed' AS state FROM card_tally""",
-}
-_ARCHIVE_PARTS = {
-    "bouts": """
-        SELECT
-            place, NULL, found.id, label, model, timestamp + start_s, has_zone, duration_s, max_probability,
-            mean_probability, windows, channel, name, start_s, recording, state, NULL, NULL, 0.0
-        FROM recording_bouts AS found CROSS JOIN recordings ON number = recording""",
-    "effort": """
-        SELECT
-            place, NULL, label, timestamp + start_s, has_zone, duration_s, cause, recording, start_s, NULL,
-            name, NULL, NULL, NULL, NULL
-        FROM recording_effort CROSS JOIN recordings ON number = recording""",
-    "tally": f"""
-        SELECT
+
+class _View(NamedTuple):
+    """The columns of a view, and the queries that fill them from a card and from an archive."""
+
+    columns: str
+    from_card: str
+    from_archive: str
+
+
+_VIEWS = {
+    "bouts": _View(
+        columns="""
+            place, recorder, id, label, model, timestamp, has_zone, duration_s,
+            score, mean_probability, windows, channel, file, start_s, recording,
+            state, clock_synced, stream_s, clock_corrected_s""",
+        from_card=f"""SELECT
+            place, recorder, id, label, model, start_utc, 1, duration_s,
+            max_probability, mean_probability, windows, channel, clip, coalesce(clip_start_s, 0), NULL,
+            state, clock_synced, stream_s, {_CORRECTION}
+            FROM card_bouts""",
+        from_archive="""SELECT
+            place, NULL, found.id, label, model, timestamp + start_s, has_zone, duration_s,
+            max_probability, mean_probability, windows, channel, name, start_s, recording,
+            state, NULL, NULL, 0.0
+            FROM recording_bouts AS found CROSS JOIN recordings ON number = recording""",
+    ),
+    "effort": _View(
+        columns="""
+            place, recorder, label, timestamp, has_zone, duration_s, cause, recording, start_s,
+            row_number, file, id, detail, clock_synced, clock_corrected_s""",
+        from_card=f"""SELECT
+            place, recorder, NULL, start_utc, 1, duration_s, cause, NULL, 0.0,
+            row_number, NULL, id, detail, clock_synced, {_CORRECTION}
+            FROM card_effort""",
+        from_archive="""SELECT
+            place, NULL, label, timestamp + start_s, has_zone, duration_s, cause, recording, start_s,
+            NULL, name, NULL, NULL, NULL, NULL
+            FROM recording_effort CROSS JOIN recordings ON number = recording""",
+    ),
+    # Numbers of bouts by the quarter hour. A card keeps them, and an archive gives a row for each bout.
+    "tally": _View(
+        columns="place, recorder, label, quarter, bouts, id, state",
+        from_card="SELECT place, '', label, quarter, bouts, NULL, 'closed' FROM card_tally",
+        from_archive=f"""SELECT
             place, NULL, label, CAST((timestamp + start_s) / {QUARTER_HOUR_S} AS INTEGER), 1, found.id, state
-        FROM recording_bouts AS found CROSS JOIN recordings ON number = recording""",
+            FROM recording_bouts AS found CROSS JOIN recordings ON number = recording""",
+    ),
 }
 
 
@@ -153,10 +168,15 @@ def attach_folder(
 
 
 def create_study_views(connection: sqlite3.Connection, has_recordings: bool) -> None:
-    for view, query in _CARD_PARTS.items():
+    """A view that has only one part is much quicker, so a part without rows is left out."""
+    has_card_rows = connection.execute(
+        "SELECT 1 FROM card_effort UNION ALL SELECT 1 FROM card_bouts LIMIT 1"
+    ).fetchone()
+    for name, view in _VIEWS.items():
+        parts = [view.from_card] if has_card_rows or not has_recordings else []
         if has_recordings:
-            query += f" UNION ALL {_ARCHIVE_PARTS[view]}"
-        connection.execute(f"CREATE TEMP VIEW {view} AS {query}")
+            parts.append(view.from_archive)
+        connection.execute(f"CREATE TEMP VIEW {name} ({view.columns}) AS {' UNION ALL '.join(parts)}")
 
 
 def card_queries(versions: dict[str, int], number: int) -> dict[str, str]:
