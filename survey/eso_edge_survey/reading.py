@@ -127,9 +127,7 @@ def read_study(study: Study, label: str | None) -> StudyRecords:
     effort["is_listening"] = effort.pop("cause") == Cause.LISTENING.value
     _respell_labels([bouts, effort], study.label_spellings())
 
-    # The study goes through all its bouts again to name stray verdicts, so it is asked only if need be.
-    all_are_matched = verdicts.given.keys() <= set(bouts["id"][bouts["reviewed"]])
-    verdict_notices = verdicts.notices if all_are_matched else study.verdict_notices()
+    verdict_notices = study.verdict_notices(known_ids=set(bouts["id"][bouts["reviewed"]]))
     zone_names = {folder: study.timezone_name(folder) for folder in study.folders}
     return StudyRecords(
         sources=[

@@ -78,19 +78,19 @@ def survey(
 
 def _survey_folders(folders: list[Path], sites_file: SitesFile | None, options: SurveyOptions) -> Survey:
     # Each bout is a row of a data frame. It has its verdict, and then gets its site and true time.
-    with Study(folders, options.archives, options.verdicts) as stored:
-        study = read_study(stored, options.label)
-    placed = place_at_sites(study, sites_file, options)
+    with Study(folders, options.archives, options.verdicts) as study:
+        records = read_study(study, options.label)
+    placed = place_at_sites(records, sites_file, options)
 
     verifications = {}
     bouts = {}
     counts = {}
     for label, effort in placed.effort.items():
-        verifications[label] = verify(label, study, options.precision)
+        verifications[label] = verify(label, records, options.precision)
         bouts[label] = mark_detections(each_call_once(placed.bouts[label]), verifications[label])
         counts[label] = count_detections(bouts[label], effort, placed.zones, options.day_start_hour)
     if all(each.daily.empty for each in counts.values()):
-        causes = "".join(f"; {notice}" for notice in [*placed.notices, *study.notices])
+        causes = "".join(f"; {notice}" for notice in [*placed.notices, *records.notices])
         raise EsoEdgeError(f"{some_of(folders)}: no live audio has both a site and a time{causes}")
 
     # The histories of all labels have the same occasions.
@@ -100,7 +100,7 @@ def _survey_folders(folders: list[Path], sites_file: SitesFile | None, options: 
         label: LabelResults(
             label=label,
             verification=verifications[label],
-            models=_models_of(bouts[label], study),
+            models=_models_of(bouts[label], records),
             bouts=bouts[label],
             repeated_bouts=len(placed.bouts[label]) - len(bouts[label]),
             effort=effort,
@@ -110,7 +110,7 @@ def _survey_folders(folders: list[Path], sites_file: SitesFile | None, options: 
         for label, effort in placed.effort.items()
     }
 
-    notices = [*(sites_file.notices if sites_file else []), *study.notices, *placed.notices]
+    notices = [*(sites_file.notices if sites_file else []), *records.notices, *placed.notices]
     for label, results in labels.items():
         notices += [f"{label}: {caution}" for caution in _about_label(results)]
     notices += _about_longitudes(placed, days)
@@ -140,12 +140,12 @@ def _study_days(site_days: pd.DataFrame, first_day: date | None) -> range:
     return days
 
 
-def _models_of(bouts: pd.DataFrame, study: StudyRecords) -> list[ModelRecord]:
+def _models_of(bouts: pd.DataFrame, records: StudyRecords) -> list[ModelRecord]:
     """The models whose bouts count. If there is no bout, a study of one label still knows its models."""
     used_ids = list(bouts["model"].unique())
-    if not used_ids and study.has_one_label:
-        used_ids = list(study.models)
-    return [study.models.get(model_id) or model_record(model_id, None) for model_id in sorted(used_ids)]
+    if not used_ids and records.has_one_label:
+        used_ids = list(records.models)
+    return [records.models.get(model_id) or model_record(model_id, None) for model_id in sorted(used_ids)]
 
 
 def _about_label(results: LabelResults) -> Iterator[str]:

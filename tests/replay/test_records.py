@@ -139,6 +139,17 @@ def test_an_edited_copy_is_another_recording_although_its_checksum_is_the_same(a
     assert listened_s() == {"east": 60, "west": 60, "north": 60}
 
 
+def test_a_recording_that_grew_between_two_data_folders_counts_once(save, keep):
+    save(EAST, calls(120)[: 60 * RATE_HZ])
+    keep("archive")
+    save(EAST, calls(120))
+
+    keep("archive", into="data-2")
+
+    assert listened_s("data", "data-2") == {"east": 120}
+    assert all(read_bout_audio(each).samples.any() for each in study_of("data", "data-2").bouts())
+
+
 def test_silent_recordings_are_told_apart_by_their_times(save, keep):
     for day in range(1, 6):
         save(f"archive/east/2025050{day}_060000.wav", np.zeros(10 * RATE_HZ, np.int16))

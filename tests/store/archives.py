@@ -10,7 +10,7 @@ import soundfile
 from eso_edge.audio.identity import file_checksum
 from eso_edge.core.bouts import Bout
 from eso_edge.store.archive.catalogue import Catalogue, SeenRecording
-from eso_edge.store.archive.recordings import Clock
+from eso_edge.store.archive.recordings import RecordingClock
 from eso_edge.store.archive.writer import ArchiveWriter, Findings, RecordingSpan, ReplayedRecording
 from eso_edge.store.database import open_for_writing
 from eso_edge.store.folders import DATABASE_NAME
@@ -84,7 +84,9 @@ def write_many(folder, recordings, archive=None):
                 rate_hz=rate_hz,
                 frames=frames,
                 recorder=recorder,
-                clock=Clock(start_time.replace(tzinfo=None), start_time.tzinfo) if start_time else Clock(),
+                clock=RecordingClock(start_time.replace(tzinfo=None), start_time.tzinfo)
+                if start_time
+                else RecordingClock(),
                 stated_time=start_time,
             )
             writer.put(ReplayedRecording(seen, 1, findings, continues is not None, str(path) in continued))

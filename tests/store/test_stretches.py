@@ -1,5 +1,7 @@
 """The rule for verdicts: they are about stretches of a recording, and pass to the bouts of later replays."""
 
+import os
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -139,3 +141,42 @@ def test_true_verdicts_never_lose_a_call_or_an_id(tmp_path_factory, replays, ran
         for start_s, end_s in confirmed:
             assert any(start_s < yes_end_s and yes_start_s < end_s for yes_start_s, yes_end_s in yeses)
     assert {bout.id for bout in Study([folder]).bouts(with_replaced=True)} == all_ids
+
+
+def test_a_verdict_that_is_overruled_is_named(tmp_path):
+    replay(tmp_path, [(20, 24)])
+    judge(tmp_path, {(20, 24): "yes"})
+    replay(tmp_path, [(0, 40)])
+
+    judge(tmp_path, {(0, 40): "no"})
+
+    assert verdicts_now(tmp_path) == {(0, 40): "yes"}
+    assert "whatever its own verdict" in Study([tmp_path]).verdict_notices()[0]
+
+
+def test_joined_files_that_change_places_lose_no_confirmation(tmp_path):
+    later = NOON + timedelta(seconds=60)
+    write_archive(
+        tmp_path, recording("a.wav", bouts=[(9, 5, 0.9)]), recording("b.wav", later, continues="a.wav")
+    )
+    judge(tmp_path, {(9, 14): "yes"})
+
+    write_archive(tmp_path, recording("b.wav"), recording("a.wav", later, continues="b.wav"))
+
+    assert verdicts_now(tmp_path) == {(9, 14): "yes"}
+
+
+@pytest.mark.parametrize("backup", ["a backup", "old"])
+@pytest.mark.parametrize(("typed", "expected"), [("no", "no"), ("", None)])
+def test_a_backup_brings_back_no_verdict_that_was_edited_since(tmp_path, backup, typed, expected):
+    data = tmp_path / "data"
+    replay(data, [(20, 30)])
+    study = Study([data])
+    (bout,) = study.bouts()
+    study.add_verdict(bout, VerdictRow(id=bout.id, verdict=Verdict.YES, reviewed_at="2026-03-01T05:00:00Z"))
+    os.utime(data / "verdicts.csv", (1000, 1000))
+    shutil.copytree(data, tmp_path / backup)
+
+    (data / "verdicts.csv").write_text((data / "verdicts.csv").read_text().replace("yes", typed))
+
+    assert verdicts_now(data, tmp_path / backup) == {(20, 30): expected}

@@ -145,3 +145,14 @@ def test_a_schema_1_card_is_read_as_it_is_and_can_take_an_archive(tmp_path):
     write_archive(card, recording("east/x.wav", label="owl"))
     assert list(Study([card]).bouts()) == bouts
     assert listened_s(Study([card])) == {**listened, ("east", "owl"): 60}
+
+
+def test_a_card_that_becomes_unreadable_is_named_and_hides_no_other(tmp_path):
+    cards = [write_folder(tmp_path / name, bout(name, recorder=name)) for name in ("ridge", "valley")]
+    study = Study(cards, keeps_going=True)
+
+    (cards[0] / "recorder.sqlite3").write_text("no database" * 100)
+
+    for order in (None, "time"):
+        assert [each.id for each in study.bouts(order=order)] == ["valley"]
+    assert list(study.faults) == [cards[0]]

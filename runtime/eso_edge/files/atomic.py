@@ -90,6 +90,11 @@ def remove_partial_files(path: Path) -> None:
         partial.unlink()
 
 
+def absolute(path: str | Path) -> Path:
+    """Without `..`. Links are not followed, since a link's name may be a site's."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
 def nearest_existing(path: Path) -> Path:
     """`path` itself if it exists, or else the nearest of its parents that does."""
     absolute = path.absolute()

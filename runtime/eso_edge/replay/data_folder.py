@@ -18,13 +18,13 @@ from eso_edge.audio.origin import ClockOptions, Origin
 from eso_edge.audio.reader import STANDARD_INPUT
 from eso_edge.console import counted, say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError, describe
+from eso_edge.files.atomic import absolute
 from eso_edge.files.locks import locked
 from eso_edge.names import folded
 from eso_edge.replay.bouts import ModelResult, RecordingResult, ReplayModel
 from eso_edge.replay.recording import RecordingHeader, read_header
 from eso_edge.store.archive.catalogue import Catalogue, SeenRecording, UnknownRecordingError
-from eso_edge.store.archive.places import absolute
-from eso_edge.store.archive.recordings import Clock
+from eso_edge.store.archive.recordings import RecordingClock
 from eso_edge.store.archive.writer import ArchiveWriter, Findings, RecordingSpan, ReplayedRecording
 from eso_edge.store.database import is_damage, open_for_writing
 from eso_edge.store.folders import DATABASE_NAME, belongs_to_data_folder
@@ -227,16 +227,16 @@ def _seen(header: RecordingHeader, frames: int, clock: ClockOptions) -> SeenReco
     )
 
 
-def _clock_of(origin: Origin, options: ClockOptions) -> Clock:
+def _clock_of(origin: Origin, options: ClockOptions) -> RecordingClock:
     stated = origin.stated_time
     reading = stated and stated.replace(tzinfo=None)
     # The zone that was put on it is the user's, or its winter time for a clock that never changed.
     applied_zone = origin.start_time.tzinfo if origin.start_time else None
     if options.forced_zone:
-        return Clock(reading, applied_zone or options.forced_zone, "forced")
+        return RecordingClock(reading, applied_zone or options.forced_zone, "forced")
     if stated and stated.tzinfo:
-        return Clock(reading, stated.tzinfo, "file")
-    return Clock(reading, applied_zone or options.default_zone, "user")
+        return RecordingClock(reading, stated.tzinfo, "file")
+    return RecordingClock(reading, applied_zone or options.default_zone, "user")
 
 
 def _with_todays_file(seen: SeenRecording) -> SeenRecording:
@@ -249,17 +249,17 @@ def _with_todays_file(seen: SeenRecording) -> SeenRecording:
     return replace(seen, is_on_disk=False)
 
 
-def _effort_spans(result: RecordingResult, effort: ModelResult) -> list[RecordingSpan]:
+def _effort_spans(result: RecordingResult, found: ModelResult) -> list[RecordingSpan]:
     """The live spans, and the gaps between them, in seconds from the start of the recording."""
     header = result.header
     duration_s = result.source.duration_s
-    if effort.status == "too short":
+    if found.status == "too short":
         return [RecordingSpan(start_s=0, duration_s=duration_s, cause=Cause.TOO_SHORT)]
 
-    gap_cause = Cause.LOST if effort.status == "damaged" else Cause.DEAD
+    gap_cause = Cause.LOST if found.status == "damaged" else Cause.DEAD
     spans = []
     done_s = header.first_window_s
-    for live in effort.live_spans:
+    for live in found.live_spans:
         if live.start > done_s:
             spans.append(RecordingSpan(header.seconds_into_file(done_s), live.start - done_s, gap_cause))
         spans.append(RecordingSpan(header.seconds_into_file(live.start), len(live), Cause.LISTENING))

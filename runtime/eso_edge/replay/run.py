@@ -25,7 +25,7 @@ def replay(request: ReplayRequest) -> int:
     models = _read_models(request, bundles)
     request.check(bundles)
     if request.from_scores:
-        return _replay_saved_scores(request, request.from_scores, models)
+        return _replay_saved_scores(request, request.from_scores, bundles, models)
     return _replay_audio(request, bundles, models)
 
 
@@ -73,7 +73,7 @@ def _replay_audio(request: ReplayRequest, bundles: Sequence[Path], models: Seque
         checkpoint_path=request.checkpoint,
         on_resume=outputs.remove_partial_files,
     )
-    with _data_folder(request, models, inputs, writer), scores as scored:
+    with _data_folder(request, bundles, models, inputs, writer), scores as scored:
         writer.write(find_results(chain(scored, inputs.skipped), models, request.shown_zone))
     say(writer.totals.closing_line())
     if pipe_scorer.was_interrupted:
@@ -81,7 +81,9 @@ def _replay_audio(request: ReplayRequest, bundles: Sequence[Path], models: Seque
     return writer.failures
 
 
-def _replay_saved_scores(request: ReplayRequest, table: Path, models: Sequence[ReplayModel]) -> int:
+def _replay_saved_scores(
+    request: ReplayRequest, table: Path, bundles: Sequence[Path], models: Sequence[ReplayModel]
+) -> int:
     from eso_edge.replay.saved_scores import open_saved_scores  # A plain run needs no SQLite.
 
     with open_saved_scores(table, [model.manifest for model in models]) as saved:
@@ -94,7 +96,7 @@ def _replay_saved_scores(request: ReplayRequest, table: Path, models: Sequence[R
             )
         inputs = saved.inputs(found, request.clock, needs_checksums=request.keeps_results)
         writer = ResultWriter(request.outputs, models, inputs, also_read=[table])
-        with _data_folder(request, models, inputs, writer):
+        with _data_folder(request, bundles, models, inputs, writer):
             scored = saved.recall(inputs)
             writer.write(find_results(chain(scored, inputs.skipped), models, request.shown_zone))
     say(writer.totals.closing_line())
@@ -103,7 +105,11 @@ def _replay_saved_scores(request: ReplayRequest, table: Path, models: Sequence[R
 
 @contextmanager
 def _data_folder(
-    request: ReplayRequest, models: Sequence[ReplayModel], inputs: Inputs, writer: ResultWriter
+    request: ReplayRequest,
+    bundles: Sequence[Path],
+    models: Sequence[ReplayModel],
+    inputs: Inputs,
+    writer: ResultWriter,
 ) -> Iterator[None]:
     """Let the data folder, if there is one, receive each result that the block writes."""
     if request.data_dir is None:
@@ -123,7 +129,6 @@ def _data_folder(
         forget_missing=request.forget_missing,
         from_scores=request.from_scores is not None,
     )
-    bundles = [bundle for path in request.models for bundle in find_bundles(path)]
     writer.guard.check_folder(request.data_dir)
     check_data_folder_run(options, request.outputs.files, bundles, models)
     with open_data_folder(options, models, inputs.checksums, writer.fail) as add:

@@ -12,6 +12,7 @@ from typing import TextIO
 from eso_edge.audio.reader import STANDARD_INPUT
 from eso_edge.console import counted, say, some_of
 from eso_edge.errors import EsoEdgeError
+from eso_edge.files.atomic import absolute
 from eso_edge.files.results import OutputGuard, ProtectedFileError
 from eso_edge.files.tables import table_writer
 from eso_edge.formats import SUFFIXES, write_detections
@@ -220,7 +221,7 @@ class _OutputNames:
     """
 
     def __init__(self, paths: Sequence[str], names: Sequence[str]) -> None:
-        folders = {path if path.is_dir() else path.parent for path in map(_absolute, paths)}
+        folders = {path if path.is_dir() else path.parent for path in map(absolute, paths)}
         # Paths on two drives of Windows have no folder in common.
         is_on_one_drive = len({folder.drive.casefold() for folder in folders}) == 1
         self._root = Path(os.path.commonpath(list(folders))) if is_on_one_drive else None
@@ -231,7 +232,7 @@ class _OutputNames:
         """`site/a.wav` gives `site/a`, but keeps its extension if there is also an `a.flac`."""
         if name == STANDARD_INPUT:
             return Path("stdin")
-        relative = self._relative(_absolute(name))
+        relative = self._relative(absolute(name))
         stem = relative.name if _stem_key(name) in self._shared_stems else relative.stem
         return relative.parent / stem
 
@@ -242,14 +243,9 @@ class _OutputNames:
         return drive_folder / path.relative_to(path.anchor)
 
 
-def _absolute(name: str) -> Path:
-    """Without `..`, so that no output can land outside its folder. Links are left as they are."""
-    return Path(os.path.abspath(name))  # noqa: PTH100
-
-
 def _stem_key(name: str) -> str:
     """The same for two recordings whose outputs would get one name, also where case is ignored."""
-    path = _absolute(name)
+    path = absolute(name)
     return str(path.parent / path.stem).casefold()
 
 

@@ -17,8 +17,8 @@ from eso_edge.audio.byte_checksums import byte_checksums, is_byte_checksum
 from eso_edge.names import folded
 from eso_edge.store.archive.recordings import (
     RECORDING_COLUMNS,
-    Clock,
     KnownRecording,
+    RecordingClock,
     SameSamples,
     stored_zone,
 )
@@ -136,6 +136,7 @@ def _remove_recording_copies(connection: sqlite3.Connection, places: Mapping[int
     connection.execute("CREATE INDEX recordings_by_id ON recordings (id)")
     connection.execute("CREATE TABLE same (copy INTEGER PRIMARY KEY, original)")
     _share_checksums(connection, places)
+    _share_checksums_of_grown_files(connection, places)
     for copies in _copies_of_each_recording(connection, places):
         _join_copies(connection, copies, places)
     original = "coalesce((SELECT original FROM same WHERE copy = recording), recording)"
@@ -151,8 +152,9 @@ def _remove_recording_copies(connection: sqlite3.Connection, places: Mapping[int
         f"UPDATE recording_bouts SET state = '{REPLACED}' WHERE {is_outdated}",
         f"UPDATE recording_effort SET recording = {original} WHERE recording IN (SELECT copy FROM same)",
         f"UPDATE recording_bouts SET recording = {original} WHERE recording IN (SELECT copy FROM same)",
-        """DELETE FROM recording_bouts WHERE rowid IN (SELECT row FROM (
-            SELECT rowid AS row, row_number() OVER (PARTITION BY recording, id ORDER BY state) AS age
+        f"""DELETE FROM recording_bouts WHERE rowid IN (SELECT row FROM (
+            SELECT rowid AS row, row_number() OVER (
+                PARTITION BY recording, id ORDER BY state = '{REPLACED}') AS age
             FROM recording_bouts) WHERE age > 1)""",
         """UPDATE recordings SET previous = (SELECT original FROM same WHERE copy = previous)
             WHERE previous IN (SELECT copy FROM same)""",
@@ -184,6 +186,20 @@ def _share_checksums(connection: sqlite3.Connection, places: Mapping[int, Place]
             changes += [(known.checksum, checksum) for checksum in checksums]
     connection.execute("CREATE INDEX recordings_by_checksum ON recordings (checksum)")
     connection.executemany("UPDATE recordings SET checksum = ? WHERE checksum = ?", changes)
+
+
+def _share_checksums_of_grown_files(connection: sqlite3.Connection, places: Mapping[int, Place]) -> None:
+    """One folder may have a recording as it was before its file grew."""
+    query = f"""
+        SELECT {RECORDING_COLUMNS} FROM recordings WHERE name IN (
+            SELECT name FROM recordings GROUP BY name HAVING min(frames) < max(frames))
+        ORDER BY frames DESC"""
+    longest: dict[Path, KnownRecording] = {}
+    for known in list(_known(connection.execute(query), places)):
+        grown = longest.setdefault(known.path, known)
+        if grown.frames > known.frames and not known.is_gone():
+            statement = "UPDATE recordings SET checksum = ? WHERE number = ?"
+            connection.execute(statement, [grown.checksum, known.number])
 
 
 def _copies_of_each_recording(
@@ -220,7 +236,8 @@ def _join_copies(
     connection: sqlite3.Connection, copies: list[KnownRecording], places: Mapping[int, Place]
 ) -> None:
     """It lies where its first file that still exists does, and has the time that was given last."""
-    original = next((known for known in copies if os.path.isfile(known.path)), copies[0])  # noqa: PTH113
+    first = next((known for known in copies if os.path.isfile(known.path)), copies[0])  # noqa: PTH113
+    original = max((known for known in copies if known.path == first.path), key=lambda known: known.frames)
     connection.executemany(
         "INSERT INTO same VALUES (?, ?)", [(known.number, original.number) for known in copies]
     )
@@ -230,7 +247,7 @@ def _join_copies(
         query = "SELECT max(replayed_utc) FROM replays WHERE recording = ?"
         by_replay = sorted(copies, key=lambda known: connection.execute(query, [known.number]).fetchone())
         clocks = [known.known_clock(stored_zone(places[known.place].timezone_name)) for known in by_replay]
-        clock = reduce(Clock.updated, clocks)
+        clock = reduce(RecordingClock.updated, clocks)
         statement = (
             "UPDATE recordings SET timestamp = :timestamp, has_zone = :has_zone WHERE number = :number"
         )

@@ -34,7 +34,7 @@ FAR_PAST_UTC = -FAR_FUTURE_UTC
 
 @dataclass(frozen=True)
 class Selection:
-    """What starts from `since_utc` on, and before `until_utc`. `label` applies to bouts only."""
+    """What starts from `since_utc` on, and before `until_utc`."""
 
     since_utc: float = FAR_PAST_UTC
     until_utc: float = FAR_FUTURE_UTC

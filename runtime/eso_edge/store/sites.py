@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 from eso_edge.console import some_of
 from eso_edge.names import folded
 from eso_edge.store.archive.places import ArchivePlace
+from eso_edge.store.archive.recordings import MIN_OVERLAP_S
 from eso_edge.store.records import Cause, Place
 from eso_edge.store.views import DataFolder
 
@@ -22,14 +23,12 @@ Item = TypeVar("Item", bound=Hashable)
 _PlaceKey = tuple[int, str | None]
 """A place's number, and on a card its recorder's name."""
 
-# Start times are cut to the second, so files that only follow one another may seem to overlap by that.
-_MIN_OVERLAP_S = 2
 _AT_THE_SAME_TIME = f"""
     SELECT DISTINCT recorder, place, last_place FROM (
         SELECT
             recorder, place, start, lag(place) OVER earlier AS last_place, lag(end) OVER earlier AS last_end
         FROM ({{}}) WINDOW earlier AS (PARTITION BY source ORDER BY start))
-    WHERE place != last_place AND last_end > start + {_MIN_OVERLAP_S}"""
+    WHERE place != last_place AND last_end > start + {MIN_OVERLAP_S}"""
 _CARD_SPANS = f"""
     SELECT recorder, place, recorder AS source, start_utc AS start, start_utc + duration_s AS end
     FROM card_effort WHERE cause = '{Cause.LISTENING.value}'"""
@@ -42,7 +41,7 @@ _RECORDING_SPANS = """
     FROM recordings"""
 
 
-class Source(NamedTuple):
+class SiteSource(NamedTuple):
     """Where some of a site's rows come from."""
 
     site: str
@@ -69,12 +68,12 @@ def name_sites(
 ) -> tuple[dict[_PlaceKey, Place], list[str]]:
     """The places of all archives and of the cards in these `merges`, and sentences on those of one name."""
     card_keys, copies, simultaneous = _relations(archive_places, merges)
-    sources: dict[_PlaceKey, Source] = {
-        (number, None): Source(each.place.site, each.site_folder, each.place.data_folder.absolute())
+    sources: dict[_PlaceKey, SiteSource] = {
+        (number, None): SiteSource(each.place.site, each.site_folder, each.place.data_folder.absolute())
         for number, each in archive_places.items()
     }
     for number, recorder in card_keys:
-        sources[number, recorder] = Source(recorder, "", folders[number].path.absolute())
+        sources[number, recorder] = SiteSource(recorder, "", folders[number].path.absolute())
     names = distinct_site_names(
         sources.values(),
         [(sources[one], sources[other]) for one, other in copies],
@@ -136,14 +135,14 @@ def _relations(
 
 
 def distinct_site_names(
-    sources: Iterable[Source],
-    copies: Iterable[tuple[Source, Source]],
-    simultaneous: Iterable[tuple[Source, Source]],
-) -> dict[Source, str]:
+    sources: Iterable[SiteSource],
+    copies: Iterable[tuple[SiteSource, SiteSource]],
+    simultaneous: Iterable[tuple[SiteSource, SiteSource]],
+) -> dict[SiteSource, str]:
     """The name of each source's site. One that is not alone gets the folder that tells it from the others.
 
-    >>> north = Source("site1", "/parks/north/site1", PurePath("data"))
-    >>> south = Source("site1", "/parks/south/site1", PurePath("data"))
+    >>> north = SiteSource("site1", "/parks/north/site1", PurePath("data"))
+    >>> south = SiteSource("site1", "/parks/south/site1", PurePath("data"))
     >>> list(distinct_site_names([north, south], copies=[], simultaneous=[]).values())
     ['site1 (north)', 'site1 (south)']
     """
@@ -151,7 +150,7 @@ def distinct_site_names(
     links = [pair for pair in copies if folded(pair[0].site) == folded(pair[1].site)]
     first_copy = {source: group[0] for group in linked_groups(sources, links) for source in group}
     contested = {_folder_key(one) for one, other in simultaneous if first_copy[one] != first_copy[other]}
-    first_with_folder: dict[tuple[str, str], Source] = {}
+    first_with_folder: dict[tuple[str, str], SiteSource] = {}
     for source in sources:
         if _folder_key(source) not in contested:
             links.append((first_with_folder.setdefault(_folder_key(source), source), source))
@@ -184,13 +183,13 @@ def linked_groups(items: Sequence[Item], links: Iterable[tuple[Item, Item]]) -> 
     return list(groups.values())
 
 
-def _folder_key(source: Source) -> tuple[str, str]:
+def _folder_key(source: SiteSource) -> tuple[str, str]:
     return folded(source.site), source.site_folder
 
 
-def _distinguishing_marks(sources: Sequence[Source]) -> list[str]:
+def _distinguishing_marks(sources: Sequence[SiteSource]) -> list[str]:
     """For each, the fewest names of folders that no other has in that place."""
-    paths: Mapping[Source, Sequence[str]] = {source: source.site_folder.split("/") for source in sources}
+    paths: Mapping[SiteSource, Sequence[str]] = {source: source.site_folder.split("/") for source in sources}
     if len({source.site_folder for source in sources}) < len(sources):
         paths = {source: [*paths[source], *source.data_folder.parts] for source in sources}
     backwards = [list(reversed(path)) for path in paths.values()]

@@ -148,9 +148,7 @@ class Study:
         `with_replaced` adds all others that an earlier replay found. By time, those without one come last.
         By recording, the bouts of cards come first.
         """
-        condition, values = self._condition(selection)
-        if not with_replaced:
-            condition += f" AND {self._counts(values)}"
+        condition, values = self._condition(selection) if with_replaced else self._bout_condition(selection)
         order_by = {None: "", "time": self._time_order, "recording": "recording, start_s"}[order]
         return self._bouts_where(condition, values, order_by)
 
@@ -161,8 +159,8 @@ class Study:
 
         `verdict` is yes, no or unsure, or else stands for the bouts that have none.
         """
-        condition, values = self._condition(replace(selection, until_utc=_EVERYTHING.until_utc))
-        condition += f" AND {self._counts(values)} AND timestamp <= :end AND (timestamp < :end OR id < :id)"
+        condition, values = self._bout_condition(replace(selection, until_utc=_EVERYTHING.until_utc))
+        condition += " AND timestamp <= :end AND (timestamp < :end OR id < :id)"
         values |= {"end": selection.until_utc, "id": before_id}
         if verdict:
             is_unreviewed = verdict not in list(Verdict)
@@ -179,8 +177,8 @@ class Study:
 
     def totals(self, selection: Selection = _EVERYTHING) -> dict[str, int]:
         """The number of bouts of each label that has some, at the selection's site."""
-        condition, values = self._condition(Selection(site=selection.site))
-        query = f"SELECT label, sum(bouts) FROM tally WHERE {condition} AND {self._counts(values)} GROUP BY 1"
+        condition, values = self._bout_condition(Selection(site=selection.site))
+        query = f"SELECT label, sum(bouts) FROM tally WHERE {condition} GROUP BY 1"
         totals: Counter[str] = Counter()
         for label, count in self._rows(query, values):
             totals[label] += count
@@ -188,14 +186,14 @@ class Study:
 
     def quarter_hour_counts(self, selection: Selection) -> Iterator[tuple[float, int]]:
         """The start of a quarter hour and a number of bouts in it. A quarter hour can come several times."""
-        condition, values = self._condition(Selection(label=selection.label, site=selection.site))
+        condition, values = self._bout_condition(Selection(label=selection.label, site=selection.site))
         values |= {
             "first": selection.since_utc / QUARTER_HOUR_S,
             "stop": selection.until_utc / QUARTER_HOUR_S,
         }
         query = f"""
             SELECT quarter * {QUARTER_HOUR_S}, bouts FROM tally
-            WHERE quarter >= :first AND quarter < :stop AND {condition} AND {self._counts(values)}"""
+            WHERE quarter >= :first AND quarter < :stop AND {condition}"""
         return self._rows(query, values)
 
     # Verdicts.
@@ -225,19 +223,27 @@ class Study:
         """The stretches that people gave their verdicts on, whether the latest replay found them or not."""
         return self.find_bouts(list(self.verdicts().given))
 
-    def verdict_notices(self) -> list[str]:
-        """Sentences for the user, on verdicts that count for nothing or that their file has lost."""
+    def verdict_notices(self, known_ids: Collection[str] = ()) -> list[str]:
+        """Sentences for the user, on verdicts that count for nothing or that their file has lost.
+
+        `known_ids` of bouts spare looking for those.
+        """
         verdicts = self.verdicts()
-        unmatched = (
-            verdicts.given.keys() - {bout.id for bout in self.judged_bouts()} if verdicts.given else ()
-        )
-        if not unmatched:
-            return verdicts.notices
-        notice = (
-            f"left out {counted(len(unmatched), 'verdict')} whose ID no bout has: "
-            f"{some_of(sorted(unmatched), 3)}; it is mistyped, or belongs to another data folder"
-        )
-        return [*verdicts.notices, notice]
+        notices = list(verdicts.notices)
+        if unmatched := verdicts.given.keys() - known_ids:
+            unmatched -= {bout.id for bout in self.find_bouts(unmatched)}
+        if unmatched:
+            notices.append(
+                f"left out {counted(len(unmatched), 'verdict')} whose ID no bout has: "
+                f"{some_of(sorted(unmatched), 3)}; it is mistyped, or belongs to another data folder"
+            )
+        if verdicts.overruled_ids:
+            pairs = (f"{each} holds {verdicts.confirmed_by[each][0]}" for each in verdicts.overruled_ids)
+            notices.append(
+                "a bout that holds a confirmed one is confirmed, whatever its own verdict: "
+                f"{some_of(pairs, 3)}; change the held one's verdict if it was wrong"
+            )
+        return notices
 
     # Effort, and what else a recorder notes.
 
@@ -385,12 +391,13 @@ class Study:
             values["search_from"] = last_start - DAY_S
         return condition, values
 
-    def _counts(self, values: dict[str, Any]) -> str:
-        """The condition for a bout that counts. Its placeholder's value is added to `values`."""
-        if not self._may_have_replaced_bouts:
-            return "1"
-        values["kept"] = json.dumps((self._verdicts or self.verdicts()).kept_ids)
-        return f"(state != '{REPLACED}' OR id {_LISTED.format('kept')})"
+    def _bout_condition(self, selection: Selection) -> tuple[str, dict[str, Any]]:
+        """The same for the selected bouts that count, which leaves out most replaced ones."""
+        condition, values = self._condition(selection)
+        if self._may_have_replaced_bouts:
+            condition += f" AND (state != '{REPLACED}' OR id {_LISTED.format('kept')})"
+            values["kept"] = json.dumps((self._verdicts or self.verdicts()).kept_ids)
+        return condition, values
 
     @property
     def _may_have_replaced_bouts(self) -> bool:

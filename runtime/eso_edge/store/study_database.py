@@ -39,6 +39,7 @@ class StudyDatabase:
         self._keeps_going = keeps_going
         self._lock = threading.RLock()
         self._connections: dict[_Group, sqlite3.Connection] = {}
+        self._places_by_folder: dict[Path, dict[int, ArchivePlace]] = {}
         self.close = weakref.finalize(self, _close_all, self._connections)
         self._groups = self._open_groups(paths)
         self.folders = {folder.number: folder for group in self._groups for folder in group}
@@ -56,6 +57,7 @@ class StudyDatabase:
                 connection, folder = open_folder(path)
                 with closing(connection):
                     recorders = [name for (name,) in connection.execute(_RECORDERS)]
+                    self._read_places(connection, folder)
                 kinds_by_folder[folder] = recorders + [None] * folder.has_recordings
         # The first folder's rows keep their numbers, so an archive that is read in place comes first.
         folders = sorted(kinds_by_folder, key=lambda folder: not folder.has_recordings)
@@ -75,7 +77,7 @@ class StudyDatabase:
             if len(group) > 1 and group not in self._connections:
                 places = {number: each.place for number, each in self._archive_places.items()}
                 self._connections[group] = merge_folders(group, places, self._noting_faults)
-        with self._noting_faults(group[0].path), explaining_faults(group[0].path):
+        with explaining_faults(group[0].path):
             if group in self._connections:
                 yield self._connections[group]
             else:
@@ -100,7 +102,7 @@ class StudyDatabase:
             yield from self._sorted_rows(query, values, order)
             return
         for group in groups:
-            with self._connection(group) as connection:
+            with self._noting_faults(group[0].path), self._connection(group) as connection:
                 ordered = f"SELECT * FROM ({query}) ORDER BY {order}" if order else query
                 yield from connection.execute(ordered, values or {})
 
@@ -108,7 +110,7 @@ class StudyDatabase:
         with closing(new_connection()) as sorter:
             sorter.execute("BEGIN")
             for group in self._groups:
-                with self._connection(group) as connection:
+                with self._noting_faults(group[0].path), self._connection(group) as connection:
                     rows = connection.execute(query, values or {})
                     columns = [column[0] for column in rows.description]
                     sorter.execute(f"CREATE TABLE IF NOT EXISTS rows ({', '.join(columns)})")
@@ -116,15 +118,24 @@ class StudyDatabase:
             if sorter.execute("SELECT 1 FROM sqlite_master").fetchone():
                 yield from sorter.execute(f"SELECT * FROM rows ORDER BY {order}")
 
+    def _read_places(self, connection: sqlite3.Connection, folder: DataFolder) -> None:
+        if folder.has_recordings:
+            self._places_by_folder[folder.path] = read_places(
+                connection, folder.path, folder.version, self._archives
+            )
+
     @cached_property
     def _archive_places(self) -> dict[int, ArchivePlace]:
         places: dict[int, ArchivePlace] = {}
         for folder in self.folders.values():
             if folder.has_recordings:
-                with self._connection((folder,)) as connection:
-                    in_folder = read_places(connection, folder.path, folder.version, self._archives)
-                    offset = folder.number * NUMBERS_PER_FOLDER
-                    places |= {offset + number: place for number, place in in_folder.items()}
+                if folder.path not in self._places_by_folder:
+                    with self._connection((folder,)) as connection:
+                        self._read_places(connection, folder)
+                offset = folder.number * NUMBERS_PER_FOLDER
+                places |= {
+                    offset + number: place for number, place in self._places_by_folder[folder.path].items()
+                }
         return places
 
     @cached_property

@@ -3,6 +3,10 @@
 `attach_folder` gives a query for each stored table, in today's columns. One folder is then read in place,
 and `merge.py` copies several into one set of tables. On top of either, `create_study_views` joins the
 rows of cards and archives into the views `bouts`, `effort` and `tally`.
+
+In those views, a card's row has its folder's number as its `place`, and its recorder's name. An archive's
+row has the number of its row in `places`, and no `recorder`. `StudyDatabase.places` turns the two
+into a `Place`.
 """
 
 import json

@@ -19,11 +19,11 @@ from eso_edge.audio.identity import have_same_samples, holds_recording
 from eso_edge.blake2 import blake2b
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
+from eso_edge.files.atomic import absolute
 from eso_edge.spans import overlap_any
 from eso_edge.store.archive.places import (
     ArchiveChooser,
     ArchiveFolder,
-    absolute,
     default_site,
     find_archive,
     possible_locations,
@@ -31,9 +31,10 @@ from eso_edge.store.archive.places import (
     relative_path,
 )
 from eso_edge.store.archive.recordings import (
+    MIN_OVERLAP_S,
     RECORDING_COLUMNS,
-    Clock,
     KnownRecording,
+    RecordingClock,
     SameSamples,
     stored_zone,
 )
@@ -42,8 +43,6 @@ from eso_edge.store.records import timestamp_of
 from eso_edge.store.schema import SCHEMA_VERSION
 
 _ID_BYTES = 8
-# Start times are cut to the second, so files that only follow one another may seem to overlap by that.
-_MIN_OVERLAP_S = 2
 
 
 class UnknownRecordingError(EsoEdgeError):
@@ -59,7 +58,7 @@ class SeenRecording:
     rate_hz: int
     frames: int
     recorder: str
-    clock: Clock
+    clock: RecordingClock
     stated_time: datetime | None
     """The start time as the file gives it, without the user's zone."""
     is_on_disk: bool = True
@@ -113,7 +112,7 @@ class Catalogue:
         (self._last_earlier_number,) = connection.execute("SELECT max(number) FROM recordings").fetchone()
         self._checksums: dict[Path, str] = {}
         self._same_samples: dict[str, SameSamples] = {}
-        self._users_clocks: dict[tuple[Path, str], Clock] = {}
+        self._users_clocks: dict[tuple[Path, str], RecordingClock] = {}
         self._entered: set[int] = set()
         self._visited_archives: set[Path] = set()
 
@@ -170,6 +169,11 @@ class Catalogue:
         self._update(known, seen)
         self._entered.add(known.number)
         return known.number, known.id, False
+
+    def separate(self, number: int) -> None:
+        """Forget that this recording continues another, or is continued."""
+        statement = "UPDATE recordings SET previous = NULL WHERE number = :number OR previous = :number"
+        self._connection.execute(statement, {"number": number})
 
     def missing(self) -> list[KnownRecording]:
         """After a run: the other recordings of its archives, whose files are gone or hold other audio."""
@@ -232,7 +236,7 @@ class Catalogue:
             "checksum": seen.checksum,
             "added_utc": self._started_utc,
         }
-        # The ID is the same in every data folder, unless an edited copy of the recording has taken it.
+        # Every data folder gives these samples at this time one ID, unless an edited copy has taken it.
         recording_id = _short_hash(f"{seen.checksum} {clock.reading}")
         while not (cursor := self._connection.execute(statement, {**cells, "id": recording_id})).rowcount:
             recording_id = _short_hash(f"{recording_id} {seen.path}")
@@ -253,6 +257,8 @@ class Catalogue:
         earlier_clock = known.known_clock(stored_zone(earlier.timezone_name), stated_time)
         clock = earlier_clock.updated(seen.clock)
         self._show_zone(place, earlier_clock.zone, clock.zone)
+        if clock.reading != earlier_clock.reading:
+            self.separate(known.number)
         statement = """
             UPDATE recordings SET
                 place = :place, name = :name, frames = :frames, timestamp = :timestamp, has_zone = :has_zone,
@@ -261,11 +267,11 @@ class Catalogue:
         cells = {"number": known.number, "place": place, "name": storable(name), "frames": seen.frames}
         self._connection.execute(statement, {**cells, **clock.cells()})
 
-    def _users_clock_at(self, number: int) -> Clock:
+    def _users_clock_at(self, number: int) -> RecordingClock:
         """A zone that the user gave for a site's latest recording also holds for its new ones."""
         site = (self._places[number].folder.archive, self._places[number].site)
         if site not in self._users_clocks:
-            self._users_clocks[site] = Clock()
+            self._users_clocks[site] = RecordingClock()
             for each in self._places_by_site[site]:
                 for latest in self._select("place = ? ORDER BY name DESC LIMIT 1", [each]):
                     clock = latest.known_clock(stored_zone(self._places[each].timezone_name))
@@ -379,13 +385,13 @@ class Catalogue:
                 clock = known.known_clock(stored_zone(place.timezone_name))
                 spans.append(_clock_span(clock, known.frames / known.rate_hz))
         new_spans = [_clock_span(seen.clock, seen.frames / seen.rate_hz) for seen in new]
-        overlaps = overlap_any(np.reshape(new_spans, (-1, 2)), np.reshape(spans, (-1, 2)), _MIN_OVERLAP_S)
+        overlaps = overlap_any(np.reshape(new_spans, (-1, 2)), np.reshape(spans, (-1, 2)), MIN_OVERLAP_S)
         return [
             seen.path for seen, overlap in zip(new, overlaps, strict=True) if overlap or seen.path in paths
         ]
 
 
-def _clock_span(clock: Clock, duration_s: float) -> tuple[float, float]:
+def _clock_span(clock: RecordingClock, duration_s: float) -> tuple[float, float]:
     """Its start and end on the recorder's clock. An undated recording overlaps nothing."""
     start_s = timestamp_of(clock.reading)
     return (0.0, 0.0) if start_s is None else (start_s, start_s + duration_s)

@@ -10,6 +10,7 @@ from pathlib import Path, PurePath, PureWindowsPath
 
 from eso_edge.audio.identity import holds_recording
 from eso_edge.errors import UsageError
+from eso_edge.files.atomic import absolute
 from eso_edge.files.tables import replace_bad_bytes
 from eso_edge.store.records import Place
 
@@ -162,11 +163,6 @@ class ArchiveChooser:
         if archive not in self._known:
             self._known.add(archive)
             self._chosen.clear()
-
-
-def absolute(path: str | Path) -> Path:
-    """Links are not followed, since a link's name may be the site's."""
-    return Path(os.path.abspath(path))  # noqa: PTH100
 
 
 def _given_archives(paths: Sequence[str]) -> set[Path]:

@@ -27,12 +27,15 @@ RECORDING_COLUMNS = """
 ZoneSource = Literal["file", "user", "forced"]
 """The file stated it, or the user gave it with --timezone, or with --force-timezone."""
 
+MIN_OVERLAP_S = 2
+"""Start times are cut to the second, so files that only follow one another may seem to overlap by less."""
+
 _LARGEST_OFFSET = timedelta(hours=14)
 _OFFSET_STEP = timedelta(minutes=15)
 
 
 @dataclass(frozen=True, slots=True)
-class Clock:
+class RecordingClock:
     """What a recorder's clock read when a recording began, and the zone that it kept."""
 
     reading: datetime | None = None
@@ -47,7 +50,7 @@ class Clock:
         moment = self.reading.replace(tzinfo=self.zone)
         return moment if moment.utcoffset() == moment.replace(fold=1).utcoffset() else self.reading
 
-    def updated(self, newer: "Clock") -> "Clock":
+    def updated(self, newer: "RecordingClock") -> "RecordingClock":
         """What is known after another look at the recording. What `newer` does not say stays as it was."""
         reading = newer.reading
         if self.reading and not start_times_differ(self.reading, newer.reading):
@@ -79,7 +82,7 @@ class KnownRecording:
     rate_hz: int
     frames: int
     start_time: datetime | None
-    clock: Clock | None
+    clock: RecordingClock | None
     """None where schema 2 stored only the `start_time`."""
     added_utc: float
 
@@ -90,7 +93,7 @@ class KnownRecording:
         timestamp, has_zone, clock_s, zone_name, zone_from = times
         clock = None
         if zone_from is not None:
-            clock = Clock(moment_of(clock_s, has_zone=False), stored_zone(zone_name), zone_from)
+            clock = RecordingClock(moment_of(clock_s, has_zone=False), stored_zone(zone_name), zone_from)
         return cls(
             number=number,
             id=recording_id,
@@ -108,14 +111,14 @@ class KnownRecording:
         """Whether its file was deleted, moved, or overwritten with other audio."""
         return not holds_recording(self.path, self.checksum, self.frames)
 
-    def known_clock(self, place_zone: tzinfo | None, stated_time: datetime | None = None) -> Clock:
+    def known_clock(self, place_zone: tzinfo | None, stated_time: datetime | None = None) -> RecordingClock:
         """Its clock. For schema 2, the zone follows from the start time and the reading that gave it.
 
         `stated_time` is what the file says now, if it still has its name.
         """
         start_time = self.start_time
         if self.clock or start_time is None or start_time.tzinfo is None:
-            return self.clock or Clock(start_time)
+            return self.clock or RecordingClock(start_time)
         named = time_in_name(self.path.name)
         stated_time = stated_time or (named.time if named else None)
         zone = place_zone or timezone.utc
@@ -128,7 +131,7 @@ class KnownRecording:
         zone_from: ZoneSource = "user"
         if stated_time and stated_time.tzinfo:
             zone_from = "file" if stated_time == start_time else "forced"
-        return Clock(local_time.replace(tzinfo=None), zone, zone_from)
+        return RecordingClock(local_time.replace(tzinfo=None), zone, zone_from)
 
 
 class SameSamples:

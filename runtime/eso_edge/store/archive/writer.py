@@ -77,8 +77,7 @@ class ArchiveWriter:
             statement = "UPDATE recordings SET previous = ? WHERE number = ?"
             self._connection.execute(statement, [self._last_number, number])
         elif self._separate_files:
-            statement = "UPDATE recordings SET previous = NULL WHERE number = :number OR previous = :number"
-            self._connection.execute(statement, {"number": number})
+            self._catalogue.separate(number)
         self._last_number = number if recording.is_continued else None
         was_scored_otherwise = False
         for model, bouts, spans in recording.findings:
@@ -129,7 +128,7 @@ class ArchiveWriter:
         """Give the IDs of all stretches that were ever found, since one that is found again keeps its ID."""
         where = "WHERE recording = :number AND label = :label"
         self._connection.execute(f"DELETE FROM recording_effort {where}", key)
-        query = f"SELECT start_s, duration_s, id FROM recording_bouts {where} ORDER BY state DESC"
+        query = f"SELECT start_s, duration_s, id FROM recording_bouts {where} ORDER BY state = 'closed'"
         rows = self._connection.execute(query, key).fetchall()
         self._connection.execute(f"UPDATE recording_bouts SET state = '{REPLACED}' {where}", key)
         return {
@@ -163,6 +162,6 @@ def _stretch_text(start_s: float, end_s: float) -> str:
 
 
 def _bout_id(recording_id: str, label: str, stretch: str) -> str:
-    """The same in every data folder. It starts with a letter, so no spreadsheet takes it for a number."""
+    """It starts with a letter, so that no spreadsheet takes it for a number."""
     text = "\0".join([recording_id, label, stretch])
     return "b" + blake2b(text.encode("utf-8", "surrogateescape"), digest_size=_ID_BYTES).hexdigest()[1:]

@@ -44,6 +44,8 @@ class Verdicts:
     """Only those that people gave under the bout's own ID. The others follow from these."""
     confirmed_by: dict[str, list[str]] = field(default_factory=dict)
     """For a bout that holds confirmed stretches of earlier replays, the IDs of those."""
+    overruled_ids: list[str] = field(default_factory=list)
+    """Those of them that were given another verdict themselves."""
     kept_ids: list[str] = field(default_factory=list)
     """The confirmed bouts of earlier replays that no other bout holds. They go on counting."""
     notices: list[str] = field(default_factory=list)

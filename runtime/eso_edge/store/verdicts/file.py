@@ -101,11 +101,12 @@ class VerdictFiles:
         `bout_ids` are asked for only if a spreadsheet has turned some ID into a number.
         """
         versions = self.versions()
-        verdicts = Verdicts()
-        number_like_ids = cache(lambda: NumberLikeIds(bout_ids()))
-        for path, version in versions.items():
-            if version and path.is_file():
-                _add_file(verdicts, path, version, number_like_ids)
+        changed_at = {path: version for path, version in versions.items() if version and path.is_file()}
+        # The oldest first, so that a row which was edited since a backup counts as it is now.
+        paths = sorted(changed_at, key=lambda path: (path == self._elsewhere, changed_at[path]))
+        verdicts = _read_files(
+            {path: changed_at[path] for path in paths}, cache(lambda: NumberLikeIds(bout_ids()))
+        )
         self._read_versions = versions
         return verdicts
 
@@ -158,38 +159,51 @@ def _beside(path: Path, suffix: str) -> Path:
     return target.with_name(f".{target.name}.{suffix}")
 
 
-def _add_file(
-    verdicts: Verdicts, path: Path, version: FileVersion, number_like_ids: Callable[[], NumberLikeIds]
-) -> None:
-    logged = _read_log(path)
-    lines = _read_lines(path, version)
-    if lines is None:
-        return
-    unknown = []
-    in_file = set()
-    for line in lines:
-        matches = number_like_ids().that_could_be(line.id) if looks_like_a_number(line.id) else [line.id]
-        if len(matches) == 1:
-            in_file.add((matches[0], line.reviewed_at))
-        if line.row and len(matches) == 1:
-            verdicts.add(line.row if line.id == matches[0] else replace(line.row, id=matches[0]))
-        elif line.row:
-            unknown.append(f"line {line.number} ({line.typed_id})")
-    if unknown:
-        verdicts.notices.append(
-            f"{path}: left out {some_of(unknown)}: the ID is a number that fits no single bout, as when a "
-            "spreadsheet has rounded it; review the bout again, or type its ID after an apostrophe"
+def _read_files(versions: dict[Path, FileVersion], number_like_ids: Callable[[], NumberLikeIds]) -> Verdicts:
+    verdicts = Verdicts()
+    logs = {}
+    # A row from the page is known by its ID and time, so it is one row however many copies hold it.
+    rows: dict[tuple[str, object], VerdictRow | None] = {}
+    for path, version in versions.items():
+        logged = _read_log(path)
+        lines = _read_lines(path, version)
+        if lines is None:
+            continue
+        logs[path] = logged
+        unknown = []
+        for line in lines:
+            ids = number_like_ids().that_could_be(line.id) if looks_like_a_number(line.id) else [line.id]
+            if len(ids) == 1:
+                row = line.row if line.row is None or line.id == ids[0] else replace(line.row, id=ids[0])
+                rows[ids[0], line.reviewed_at or (path, line.number)] = row
+            elif line.row:
+                unknown.append(f"line {line.number} ({line.typed_id})")
+        if unknown:
+            verdicts.notices.append(
+                f"{path}: left out {some_of(unknown)}: the ID is a number that fits no single bout, as when "
+                "a spreadsheet has rounded it; review the bout again, or type its ID after an apostrophe"
+            )
+    for row in filter(None, rows.values()):
+        verdicts.add(row)
+    for path, logged in logs.items():
+        _restore_lost_rows(
+            verdicts, path, [each for each in logged if (each[0].id, each[0].reviewed_at) not in rows]
         )
+    return verdicts
+
+
+def _restore_lost_rows(verdicts: Verdicts, path: Path, lost: list[tuple[VerdictRow, str | None]]) -> None:
     restored = set()
-    for row, replaced in logged:
+    for row, replaced in lost:
         # Where the file has another verdict than the one that the page replaced, somebody typed that later.
-        if (row.id, row.reviewed_at) not in in_file and verdicts.of(row.id) in (None, replaced):
+        if verdicts.of(row.id) in (None, replaced):
             verdicts.add(row)
             restored.add(row.id)
     if restored:
         verdicts.notices.append(
             f"{path}: lacks {counted(len(restored), 'verdict')} from the review page, as when an older copy "
-            f"is saved over it; {_beside(path, 'log').name} has kept them, and they still count"
+            f"is saved over it; {_beside(path, 'log').name} has kept them, and they count "
+            "until it is deleted"
         )
 
 
