@@ -156,7 +156,7 @@ def test_other_rules_replace_the_bouts_and_keep_the_verdicts(archive, keep, kept
     assert [row["verdict"] for row in table(cli("detections", "data").out)] == ["yes"] * 6
     keep("archive", "--merge-gap", "60")
     assert [row["verdict"] for row in table(cli("detections", "data").out)] == ["yes", "yes"]
-    assert "does not find 6 confirmed bouts" in keep("archive", "--min-windows", "30").err
+    assert "goes on counting 6 confirmed bouts" in keep("archive", "--min-windows", "30").err
     assert kept() == first
     assert "still counts in 1 recording" in keep("archive/east").err
     keep("archive")

@@ -241,6 +241,107 @@ def test_cards_of_one_name_are_one_site_unless_they_listened_at_once(tmp_path, s
     assert {folder.parent.name for folder in found.place.data_folders} == {"a", "backup"}
 
 
+def test_a_later_card_at_one_mount_point_needs_the_users_word_or_the_same_serial_number(save, keep, replay):
+    def mount(day, serial):
+        shutil.rmtree("card", ignore_errors=True)
+        path = save(f"card/Data/202505{day}_060000.wav", calls(seed=290 + day))
+        add_chunk(path, b"guan", f"GUANO|Version: 1.0\nSerial: {serial}".encode())
+
+    mount(10, "A1")
+    keep("card")
+    mount(11, "A1")
+    keep("card")
+    mount(12, "B2")
+
+    assert "--same-sites" in replay("card", "--data-dir", "data").err
+    assert listened_s() == {"Data": 120}
+    keep("card", "--same-sites")
+    assert listened_s() == {"Data": 180}
+
+
+def test_names_that_were_mended_in_a_copy_count_once_when_the_originals_are_gone(save, keep):
+    save(EAST)
+    keep("archive")
+    confirm_all()
+    save("mended/east/20240510_060000.wav")
+    keep("mended")
+
+    shutil.rmtree("archive")
+    keep("mended")
+
+    assert listened_s() == {"east": 60}
+    assert verdicts() == ["yes"] * 3
+    assert {each.start_time.year for each in study_of().bouts()} == {2024}
+
+
+def test_a_recording_returns_to_its_site_when_its_disk_is_back(archive, keep):
+    keep("archive")
+    Path("best").mkdir()
+    shutil.copy(EAST, "best")
+    Path("archive").rename("unplugged")
+    keep("best")
+
+    Path("unplugged").rename("archive")
+    keep("archive")
+
+    assert listened_s() == {"east": 60, "west": 60}
+
+
+def test_a_large_folder_of_favourites_takes_no_recording_from_a_small_site(save, keep):
+    for number, site in enumerate(["east", "north", "west"]):
+        save(f"archive/{site}/20250510_060000.wav", calls(seed=300 + number)[: 9 * RATE_HZ])
+        save(f"archive/{site}/20250511_060000.wav", calls(seed=310 + number)[: 9 * RATE_HZ])
+        save(f"archive/best/{site}_20250510_060000.wav", calls(seed=300 + number)[: 9 * RATE_HZ])
+
+    keep("archive")
+
+    assert listened_s() == {"east": 18, "north": 18, "west": 18}
+
+
+def test_saved_scores_bring_back_no_old_name(archive, keep):
+    keep("archive", "--scores", "scores.csv")
+    EAST.rename("archive/east/20240510_060000.wav")
+    keep("archive")
+    mended = start_times()
+
+    keep("--from-scores", "scores.csv", "--threshold", 0.99)
+
+    assert listened_s() == {"east": 60, "west": 60}
+    assert start_times() == mended
+
+
+def test_a_time_that_a_pattern_gave_stays(archive, keep):
+    keep("archive", "--time-pattern", "%Y%d%m_%H%M%S")
+    keep("archive")
+
+    assert {each.start_time.month for each in study_of().bouts()} == {10}
+
+
+@pytest.mark.parametrize("order", [(1, 2, 3), (3, 1, 2), (2, 3, 1)])
+def test_a_clock_that_stayed_on_winter_time_does_so_across_runs(save, keep, order):
+    for hour in order:
+        path = save(f"archive/east/20250330_0{hour}3000.wav", calls(seed=300 + hour)[: 9 * RATE_HZ])
+        keep(path, "--archive", "archive", "--timezone", "Europe/Berlin")
+
+    starts = sorted(datetime.fromtimestamp(each.timestamp, timezone.utc) for each in study_of().effort())
+    assert [start.hour for start in starts] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("into", ["data-schema-2", "new"])
+@pytest.mark.parametrize("has_audio", [True, False])
+def test_released_scores_double_nothing_in_a_released_folder(tmp_path, monkeypatch, cli, into, has_audio):
+    monkeypatch.chdir(shutil.copytree(TEST_DATA / "released", tmp_path / "released"))
+    before = listened_s("data-schema-2")
+    if not has_audio:
+        shutil.rmtree("archive")
+    words = ["--from-scores", "scores-with-details.csv", "--data-dir", into]
+
+    assert cli("replay", "bundle-format-2", *words).status == 0
+
+    assert listened_s("data-schema-2", into) == before
+    assert Counter(verdicts("data-schema-2", into))["yes"] >= 3
+
+
 def test_a_deleted_recording_is_named_and_can_be_withdrawn(archive, keep):
     keep("archive")
     shutil.rmtree(EAST.parent)
@@ -275,7 +376,7 @@ def test_confirmed_bouts_that_another_channel_lacks_are_named_and_can_be_withdra
     said = keep("archive", "--channel", 2, "--min-windows", 59, "--threshold", 0.9999).err
 
     assert "another channel" in said
-    assert "does not find 3 confirmed bouts" in said
+    assert "goes on counting 3 confirmed bouts" in said
     rows = table(cli("detections", "data").out)
     assert [(row["state"], row["verdict"]) for row in rows] == [("replaced", "yes")] * 3
     with Path("data/verdicts.csv").open("a") as file:

@@ -10,6 +10,7 @@ import soundfile
 from eso_edge.audio.identity import file_checksum
 from eso_edge.core.bouts import Bout
 from eso_edge.store.archive.catalogue import Catalogue, SeenRecording
+from eso_edge.store.archive.place_table import PlaceTable
 from eso_edge.store.archive.recordings import RecordingClock
 from eso_edge.store.archive.writer import ArchiveWriter, Findings, RecordingSpan, ReplayedRecording
 from eso_edge.store.database import open_for_writing
@@ -68,7 +69,7 @@ def write_many(folder, recordings, archive=None):
         findings_by_file.setdefault(tuple(file), []).append(findings)
     continued = {continues for *_file, continues in findings_by_file}
     with closing(open_for_writing(folder / DATABASE_NAME, lambda: False)) as connection, connection:
-        catalogue = Catalogue(connection, folder, [str(archive / "any.wav")], archive)
+        catalogue = Catalogue(connection, PlaceTable(connection, folder, [str(archive / "any.wav")], archive))
         writer = ArchiveWriter(connection, catalogue, separate_files=False)
         for (path, start_time, duration_s, recorder, continues), findings in findings_by_file.items():
             rate_hz = 8000

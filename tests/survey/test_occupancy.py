@@ -55,7 +55,8 @@ def test_a_one_needs_a_confirmed_bout(reviewed):
         (1, 1, 0, 1, 0),
     ]
     assert results.notices == [
-        "left out 1 verdict whose ID no bout has: x; it is mistyped, or belongs to another data folder",
+        "left out 1 verdict whose ID no bout has: x; it is mistyped, or from a withdrawn recording "
+        "or another data folder",
         "whistler: the history has NA for 2 occasions whose bouts wait for a verdict",
     ]
 

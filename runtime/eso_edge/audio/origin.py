@@ -118,6 +118,15 @@ def recorder_of(name: str, origin: Origin) -> Hashable:
     return folder, _COORDINATE_IN_NAME.sub("", origin.rest_of_name)
 
 
+def zone_of_unchanged_clock(reading: datetime | None, zone: tzinfo | None) -> tzinfo | None:
+    """The offset from before the change, if this reading lies in the hour that the zone skips in spring."""
+    if reading is None:
+        return None
+    before = reading.replace(tzinfo=zone).utcoffset()
+    after = reading.replace(tzinfo=zone, fold=1).utcoffset()
+    return None if before is None or after is None or before >= after else timezone(before)
+
+
 class RecorderClocks:
     """The user's word on the clocks, corrected for the recorders that prove to have ignored summer time.
 
@@ -135,12 +144,10 @@ class RecorderClocks:
         zone = self.options.forced_zone or self.options.default_zone
         if zone is None or origin.start_time is None or origin.start_time.tzinfo:
             return
-        before = origin.start_time.replace(tzinfo=zone).utcoffset()
-        after = origin.start_time.replace(tzinfo=zone, fold=1).utcoffset()
+        fixed_zone = zone_of_unchanged_clock(origin.start_time, zone)
         recorder = recorder_of(name, origin)
-        if before is None or after is None or before >= after or recorder in self._unchanged:
+        if fixed_zone is None or recorder in self._unchanged:
             return
-        fixed_zone = timezone(before)
         forced_zone = fixed_zone if self.options.forced_zone else None
         self._unchanged[recorder] = ClockOptions(default_zone=fixed_zone, forced_zone=forced_zone)
         self._proofs.append(f"{name} ({fixed_zone})")

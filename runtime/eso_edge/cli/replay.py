@@ -74,6 +74,7 @@ def make_request(arguments: argparse.Namespace) -> "ReplayRequest":
         data_dir=arguments.data_dir,
         archive=arguments.archive,
         forget_missing=arguments.forget_missing,
+        same_sites=arguments.same_sites,
         label=arguments.label,
         threshold=arguments.threshold,
         min_windows=arguments.min_windows,
@@ -176,7 +177,12 @@ def _add_output_options(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--forget-missing",
         action="store_true",
-        help="withdraw from the data folder the recordings under these paths whose files are gone",
+        help="withdraw from the data folder this archive's recordings whose files are gone",
+    )
+    group.add_argument(
+        "--same-sites",
+        action="store_true",
+        help="these recordings are from the same sites as the earlier ones that have gone from their folders",
     )
     group.add_argument("--scores", type=Path, metavar="FILE", help="write every window's probability")
     group.add_argument(

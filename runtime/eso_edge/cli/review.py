@@ -9,7 +9,7 @@ from pathlib import Path
 
 from eso_edge.cli.options import ExpandWildcards, bounded
 from eso_edge.cli.web_server import add_page_options, choose_listening, serve_until_stopped
-from eso_edge.console import say, some_of
+from eso_edge.console import counted, say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError, needs_extra
 
 _DEFAULT_PORT = 8081
@@ -67,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
         reviewer=arguments.reviewer or _login_name(), target=arguments.target, label=arguments.label
     )
     app = create_review_app(session, defaults, listening.password)
-    serve_until_stopped(app, listening, f"{len(session.bouts_by_id):,} bouts to review", on_ready)
+    serve_until_stopped(app, listening, f"{counted(len(session.bouts_by_id), 'bout')} to review", on_ready)
     return 0
 
 

@@ -24,6 +24,8 @@ from eso_edge.names import folded
 from eso_edge.replay.bouts import ModelResult, RecordingResult, ReplayModel
 from eso_edge.replay.recording import RecordingHeader, read_header
 from eso_edge.store.archive.catalogue import Catalogue, SeenRecording, UnknownRecordingError
+from eso_edge.store.archive.missing import MissingRecordings
+from eso_edge.store.archive.place_table import PlaceTable
 from eso_edge.store.archive.recordings import RecordingClock
 from eso_edge.store.archive.writer import ArchiveWriter, Findings, RecordingSpan, ReplayedRecording
 from eso_edge.store.database import is_damage, open_for_writing
@@ -52,6 +54,7 @@ class DataFolderOptions:
     shown_zone: tzinfo | None
     separate_files: bool
     forget_missing: bool
+    same_sites: bool
     from_scores: bool
 
 
@@ -94,11 +97,12 @@ def open_data_folder(
         for model in models
     ]
     with _sole_writer(options.folder) as connection:
-        catalogue = Catalogue(connection, options.folder, options.paths, options.archive, options.shown_zone)
-        if not options.from_scores:
-            catalogue.recognise(checksums)
-            if not options.forget_missing:
-                catalogue.refuse_another_card(lambda path: _look_at(path, options.clock))
+        places = PlaceTable(connection, options.folder, options.paths, options.archive, options.shown_zone)
+        catalogue = Catalogue(connection, places)
+        on_disk = {} if catalogue.was_empty else _checksums_on_disk(checksums, options.from_scores)
+        catalogue.recognise(on_disk)
+        missing = MissingRecordings(connection, catalogue, on_disk)
+        _refuse_another_card(missing, options)
         writer = ArchiveWriter(connection, catalogue, options.separate_files)
         waiting: list[ReplayedRecording] = []
         committed_s = time.monotonic()
@@ -133,12 +137,33 @@ def open_data_folder(
                 commit()
             raise
         commit()
-        notices = [
-            *_settle_missing(connection, catalogue, options),
-            *_about_models(connection, writer, stored_models),
-        ]
+        with connection:
+            catalogue.keep_winter_time()
+            missing.join_with_copies()
+            notices = [*_settle_missing(missing, options), *_about_models(connection, writer, stored_models)]
     for notice in [*notices, *_about_contents(options.folder)]:
         say(f"{options.folder}: {notice}")
+
+
+def _checksums_on_disk(checksums: Mapping[str, str], are_saved: bool) -> dict[Path, str]:
+    """Saved scores have the checksums that their files had then."""
+    now = ((name, file_checksum(name) if are_saved else checksum) for name, checksum in checksums.items())
+    return {absolute(name): checksum for name, checksum in now if checksum}
+
+
+def _refuse_another_card(missing: MissingRecordings, options: DataFolderOptions) -> None:
+    if options.same_sites or options.forget_missing:
+        return
+
+    def recorder_of(path: Path) -> str:
+        return read_header(str(path), None, options.clock).origin.recorder
+
+    if sites := missing.sites_with_only_other_audio(recorder_of):
+        raise EsoEdgeError(
+            f"{options.folder}: the earlier recordings of {some_of(sites)} are all gone, and others are in "
+            "their place. If this is another site's card, copy it to a folder of its own or name another "
+            "--data-dir. If it is the same site, pass --same-sites, or --forget-missing to replace them"
+        )
 
 
 @contextmanager
@@ -210,11 +235,6 @@ def _replayed(
     )
 
 
-def _look_at(path: Path, clock: ClockOptions) -> SeenRecording | None:
-    header = read_header(str(path), None, clock)
-    return None if header.error else _seen(header, header.frames or 0, clock)
-
-
 def _seen(header: RecordingHeader, frames: int, clock: ClockOptions) -> SeenRecording:
     return SeenRecording(
         path=absolute(header.name),
@@ -222,7 +242,7 @@ def _seen(header: RecordingHeader, frames: int, clock: ClockOptions) -> SeenReco
         rate_hz=header.rate_hz,
         frames=frames,
         recorder=header.origin.recorder,
-        clock=_clock_of(header.origin, clock),
+        clock=replace(_clock_of(header.origin, clock), is_from_pattern=clock.pattern is not None),
         stated_time=header.origin.stated_time,
     )
 
@@ -274,20 +294,17 @@ def _effort_spans(result: RecordingResult, found: ModelResult) -> list[Recording
     return spans
 
 
-def _settle_missing(
-    connection: sqlite3.Connection, catalogue: Catalogue, options: DataFolderOptions
-) -> Iterator[str]:
-    missing = [] if options.from_scores else catalogue.missing()
-    if not missing:
+def _settle_missing(missing: MissingRecordings, options: DataFolderOptions) -> Iterator[str]:
+    recordings = missing.find()
+    if not recordings:
         return
-    which = f"{counted(len(missing), 'recording')} whose audio is gone"
-    paths = some_of(recording.path for recording in missing)
+    which = f"{counted(len(recordings), 'recording')} whose audio is gone"
+    paths = some_of(recording.path for recording in recordings)
     if options.forget_missing:
-        with connection:
-            catalogue.forget(missing)
-        yield f"withdrew the bouts and effort of {which}: {paths}"
+        missing.forget(recordings)
+        yield f"withdrew the effort and the bouts, confirmed ones too, of {which}: {paths}"
     else:
-        yield f"still counts {which}: {paths}; to withdraw them, replay with --forget-missing"
+        yield f"still counts {which}: {paths}; to withdraw what is gone, replay with --forget-missing"
 
 
 def _about_models(
@@ -317,10 +334,15 @@ def _about_contents(folder: Path) -> Iterator[str]:
             yield f"its verdicts cannot be read: {describe(error)}"
         if kept_ids:
             yield (
-                f"the latest replay does not find {counted(len(kept_ids), 'confirmed bout')}, which still "
-                f"count: {some_of(kept_ids, 3)}; to withdraw one, change its verdict in verdicts.csv"
+                f"goes on counting {counted(len(kept_ids), 'confirmed bout')} that the latest replay does "
+                f"not find: {some_of(kept_ids, 3)}; to withdraw one, change its verdict in verdicts.csv"
             )
         yield from study.notices()
+        if undated := study.count_recordings("undated"):
+            yield (
+                f"`survey` leaves out its {counted(undated, 'recording')} without a start time; "
+                "name them like 20250501_060000.wav, and replay them again"
+            )
         sites = sorted({place.site for place in study.archive_places()})
         bouts = counted(sum(study.totals().values()), "bout")
         recordings = counted(study.count_recordings(), "recording")

@@ -180,6 +180,8 @@ def _find_copies(names: Sequence[str], facts: NDArray[np.void], clock: ClockOpti
     """For each file that holds the same recording as a preferred one, the name of that one."""
     suspects = list(_suspected_copies(facts))
     files_per_folder = Counter(map(os.path.dirname, names if suspects else ()))
+    # A folder of favourites has nothing but copies, where a site has recordings of its own too.
+    copies_per_folder = Counter(os.path.dirname(names[index]) for indices in suspects for index in indices)  # noqa: PTH120
 
     def preference(name: str, stated_time: datetime | None) -> tuple[int, ...]:
         folder, file_name = os.path.split(name)
@@ -187,6 +189,7 @@ def _find_copies(names: Sequence[str], facts: NDArray[np.void], clock: ClockOpti
             stated_time is None,
             os.path.islink(name),  # noqa: PTH114 (no Path is made)
             not file_name.lower().endswith(".wav"),  # Converters drop the tags of a recorder's WAV.
+            files_per_folder[folder] == copies_per_folder[folder],
             -files_per_folder[folder],
             len(file_name),
         )

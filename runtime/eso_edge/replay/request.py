@@ -80,6 +80,7 @@ class ReplayRequest:
     data_dir: Path | None = None
     archive: Path | None = None
     forget_missing: bool = False
+    same_sites: bool = False
     piece_s: int = PIECE_S
 
     @property
@@ -107,8 +108,8 @@ class ReplayRequest:
             raise UsageError("--clip-sample needs a folder: give --clips DIR")
         if self.archive and not self.data_dir:
             raise UsageError("--archive names the sites of a data folder: give --data-dir DIR")
-        if self.forget_missing and not self.data_dir:
-            raise UsageError("--forget-missing withdraws recordings from a data folder: give --data-dir DIR")
+        if (self.forget_missing or self.same_sites) and not self.data_dir:
+            raise UsageError("--forget-missing and --same-sites are about a data folder: give --data-dir DIR")
         if self.from_scores and self.channel:
             raise UsageError("--channel cannot change saved scores; leave it out, or replay the audio")
         clips = self.outputs.clips

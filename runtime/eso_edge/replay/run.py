@@ -127,6 +127,7 @@ def _data_folder(
         shown_zone=request.shown_zone,
         separate_files=request.separate_files,
         forget_missing=request.forget_missing,
+        same_sites=request.same_sites,
         from_scores=request.from_scores is not None,
     )
     writer.guard.check_folder(request.data_dir)
@@ -134,8 +135,3 @@ def _data_folder(
     with open_data_folder(options, models, inputs.checksums, writer.fail) as add:
         writer.receivers.append(add)
         yield
-    if writer.totals.without_time:
-        say(
-            "`survey` leaves out recordings without a start time; "
-            "name them like 20250501_060000.wav, and replay them again"
-        )

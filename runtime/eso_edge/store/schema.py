@@ -206,7 +206,9 @@ CREATE TABLE new_recordings (
     clock_s REAL,  -- What the recorder's clock read at the start, taken as UTC.
     zone TEXT,  -- The zone of that clock.
     zone_from TEXT,  -- file, user or forced. These three are empty until a migrated file is replayed again.
-    added_utc REAL NOT NULL DEFAULT 0
+    is_from_pattern INTEGER,  -- Whether --time-pattern gave the reading.
+    added_utc REAL NOT NULL DEFAULT 0,
+    first_path TEXT  -- Where its file was before it first moved.
 );
 INSERT INTO new_recordings (
     number, id, place, name, timestamp, has_zone, rate_hz, frames, checksum, previous)

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple, TypeVar
 from eso_edge.console import some_of
 from eso_edge.names import folded
 from eso_edge.store.archive.places import ArchivePlace
-from eso_edge.store.archive.recordings import MIN_OVERLAP_S
 from eso_edge.store.records import Cause, Place
 from eso_edge.store.views import DataFolder
 
@@ -23,12 +22,14 @@ Item = TypeVar("Item", bound=Hashable)
 _PlaceKey = tuple[int, str | None]
 """A place's number, and on a card its recorder's name."""
 
+# Start times are cut to the second, so files that only follow one another may seem to overlap by less.
+_MIN_OVERLAP_S = 2
 _AT_THE_SAME_TIME = f"""
     SELECT DISTINCT recorder, place, last_place FROM (
         SELECT
             recorder, place, start, lag(place) OVER earlier AS last_place, lag(end) OVER earlier AS last_end
         FROM ({{}}) WINDOW earlier AS (PARTITION BY source ORDER BY start))
-    WHERE place != last_place AND last_end > start + {MIN_OVERLAP_S}"""
+    WHERE place != last_place AND last_end > start + {_MIN_OVERLAP_S}"""
 _CARD_SPANS = f"""
     SELECT recorder, place, recorder AS source, start_utc AS start, start_utc + duration_s AS end
     FROM card_effort WHERE cause = '{Cause.LISTENING.value}'"""
@@ -98,8 +99,8 @@ def name_sites(
     ]
     if renamed := sorted({name for source, name in names.items() if name != source.site}):
         notices.append(
-            f"sites that only share a name are kept apart, as {some_of(renamed)}; "
-            "a sites table can rename or pool them by `folder`"
+            f"sites that only share a name are kept apart, as {some_of(renamed)}, "
+            "unless a sites table names them by `folder`"
         )
     return places, notices
 

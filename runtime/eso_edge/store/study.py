@@ -215,7 +215,7 @@ class Study:
             if bout.state == REPLACED or bout.id in verdicts.confirmed_by:
                 verdicts = self._verdicts = self._resolved(verdicts)
             # The reviewer has just heard these stretches again, and taken their confirmation back.
-            for bout_id in verdicts.confirmed_by.get(bout.id, ()) if row.verdict is not Verdict.YES else ():
+            for bout_id in verdicts.confirmed_by.get(bout.id, ()) if row.verdict is Verdict.NO else ():
                 (earlier,) = self.find_bouts([bout_id])
                 self.add_verdict(earlier, replace(row, id=bout_id))
 
@@ -235,7 +235,8 @@ class Study:
         if unmatched:
             notices.append(
                 f"left out {counted(len(unmatched), 'verdict')} whose ID no bout has: "
-                f"{some_of(sorted(unmatched), 3)}; it is mistyped, or belongs to another data folder"
+                f"{some_of(sorted(unmatched), 3)}; it is mistyped, or from a withdrawn recording "
+                "or another data folder"
             )
         if verdicts.overruled_ids:
             pairs = (f"{each} holds {verdicts.confirmed_by[each][0]}" for each in verdicts.overruled_ids)

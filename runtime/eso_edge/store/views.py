@@ -204,10 +204,11 @@ def card_queries(versions: dict[str, int], number: int) -> dict[str, str]:
 
 
 def _archive_queries(version: int) -> dict[str, str]:
-    if version >= 3:
-        identity = "checksum, clock_s, zone, zone_from, added_utc"
-    else:
-        identity = "content AS checksum, NULL AS clock_s, NULL AS zone, NULL AS zone_from, 0 AS added_utc"
+    identity = "checksum, clock_s, zone, zone_from, is_from_pattern, added_utc"
+    if version < 3:
+        identity = """
+            content AS checksum, NULL AS clock_s, NULL AS zone, NULL AS zone_from, NULL AS is_from_pattern,
+            0 AS added_utc"""
     return {
         "recordings": f"""
             SELECT number, id, place, name, timestamp, has_zone, rate_hz, frames, previous, {identity}

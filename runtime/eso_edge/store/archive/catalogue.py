@@ -7,31 +7,19 @@ import os
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime, tzinfo
-from pathlib import Path, PureWindowsPath
-
-import numpy as np
+from datetime import datetime
+from pathlib import Path
 
 from eso_edge.audio.byte_checksums import byte_checksums, is_byte_checksum
 from eso_edge.audio.identity import have_same_samples, holds_recording
+from eso_edge.audio.name_times import time_in_name
+from eso_edge.audio.origin import Origin, recorder_of, zone_of_unchanged_clock
 from eso_edge.blake2 import blake2b
-from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
-from eso_edge.files.atomic import absolute
-from eso_edge.spans import overlap_any
-from eso_edge.store.archive.places import (
-    ArchiveChooser,
-    ArchiveFolder,
-    default_site,
-    find_archive,
-    possible_locations,
-    read_places,
-    relative_path,
-)
+from eso_edge.store.archive.place_table import PlaceTable
 from eso_edge.store.archive.recordings import (
-    MIN_OVERLAP_S,
     RECORDING_COLUMNS,
     KnownRecording,
     RecordingClock,
@@ -39,10 +27,11 @@ from eso_edge.store.archive.recordings import (
     stored_zone,
 )
 from eso_edge.store.database import storable
-from eso_edge.store.records import timestamp_of
-from eso_edge.store.schema import SCHEMA_VERSION
 
 _ID_BYTES = 8
+_SET_CLOCK = """
+    timestamp = :timestamp, has_zone = :has_zone, clock_s = :clock_s, zone = :zone, zone_from = :zone_from,
+    is_from_pattern = :is_from_pattern"""
 
 
 class UnknownRecordingError(EsoEdgeError):
@@ -65,109 +54,49 @@ class SeenRecording:
     """Saved scores may name a file that is no longer there."""
 
 
-@dataclass
-class _Place:
-    """A row of the table `places`."""
-
-    folder: ArchiveFolder
-    recorder: str
-    site: str
-    site_folder: str
-    timezone_name: str | None
-
-
 class Catalogue:
-    """The recordings of an open database. The caller commits.
+    """The recordings of an open database. The caller commits."""
 
-    `paths` are what the user asked to replay, `archive` is the folder that they named as the archive, and
-    `shown_zone` the zone in which they want to see times.
-    """
-
-    def __init__(
-        self,
-        connection: sqlite3.Connection,
-        data_folder: Path,
-        paths: Sequence[str],
-        archive: Path | None = None,
-        shown_zone: tzinfo | None = None,
-    ) -> None:
+    def __init__(self, connection: sqlite3.Connection, places: PlaceTable) -> None:
+        self.places = places
+        self.entered: set[int] = set()
+        """The numbers of the earlier recordings that this run has seen."""
         self._connection = connection
-        self._data_folder = data_folder
-        self._shown_zone = shown_zone
         self._started_utc = time.time()
-        self._follow_moved_archives(ArchiveChooser(paths, archive, known=()).given)
-        self._places: dict[int, _Place] = {}
-        self._places_by_folder: dict[Path, list[int]] = defaultdict(list)
-        self._places_by_site: dict[tuple[Path, str], list[int]] = defaultdict(list)
-        for number, each in read_places(connection, data_folder, SCHEMA_VERSION, moved_to=()).items():
-            place = each.place
-            assert place.archive is not None
-            folder = ArchiveFolder(place.archive, place.subfolder)
-            self._note_place(
-                number, _Place(folder, place.recorder, place.site, each.site_folder, place.timezone_name)
-            )
-        self._earlier_site_folders = {place.site_folder for place in self._places.values()}
-        with_sites = {place.folder.archive for place in self._places.values() if place.folder.subfolder}
-        self._archives = ArchiveChooser(paths, archive, known=with_sites)
-        (self._last_earlier_number,) = connection.execute("SELECT max(number) FROM recordings").fetchone()
-        self._checksums: dict[Path, str] = {}
+        self._last_earlier_number: int = (
+            connection.execute("SELECT max(number) FROM recordings").fetchone()[0] or 0
+        )
         self._same_samples: dict[str, SameSamples] = {}
         self._users_clocks: dict[tuple[Path, str], RecordingClock] = {}
-        self._entered: set[int] = set()
-        self._visited_archives: set[Path] = set()
 
-    def recognise(self, checksums_by_name: Mapping[str, str]) -> None:
-        """Note the run's files. A recording that has grown, or is from 0.2.0, gets its new checksum."""
-        if not self._last_earlier_number:
-            return
-        checksums = self._checksums = {
-            absolute(name): each for name, each in checksums_by_name.items() if each
-        }
-        renamed: dict[str, list[int]] = {}
-        for known in list(self._select_in({path.parent for path in checksums})):
+    @property
+    def was_empty(self) -> bool:
+        return not self._last_earlier_number
+
+    def recognise(self, checksums: Mapping[Path, str]) -> None:
+        """Give these files' checksums to the recordings that 0.2.0 stored, and to those that have grown."""
+        from_last_release = defaultdict(list)
+        for number, checksum in self._connection.execute("SELECT number, checksum FROM recordings"):
+            if is_byte_checksum(checksum):
+                from_last_release[checksum].append(number)
+        for path, checksum in checksums.items():
+            if from_last_release and not self.has_checksum(checksum):
+                for earlier_checksum in byte_checksums(path):
+                    for number in from_last_release.pop(earlier_checksum, ()):
+                        self._set_checksum(number, checksum)
+        folders = {path.parent for path in checksums}
+        for known in self.at(number for folder in folders for number in self.places.by_folder[folder]):
             checksum = checksums.get(known.path, known.checksum)
             if checksum != known.checksum and holds_recording(known.path, known.checksum, known.frames):
                 self._set_checksum(known.number, checksum)
-        for number, checksum in self._connection.execute("SELECT number, checksum FROM recordings"):
-            if is_byte_checksum(checksum):
-                renamed.setdefault(checksum, []).append(number)
-        for path, checksum in checksums.items() if renamed else ():
-            if not self._has_checksum(checksum):
-                for earlier_checksum in byte_checksums(path):
-                    for number in renamed.pop(earlier_checksum, ()):
-                        self._set_checksum(number, checksum)
-
-    def refuse_another_card(self, look_at: Callable[[Path], SeenRecording | None]) -> None:
-        """Stop if new files have the names or the times of others that were in their folder before.
-
-        They may be from another site's card at the same mount point, or may replace the earlier ones.
-        """
-        checksums = self._checksums
-        new_paths = defaultdict(list)
-        for path, checksum in checksums.items():
-            if not self._has_checksum(checksum):
-                new_paths[path.parent].append(path)
-        present = set(checksums.values()) if new_paths else set()
-        missing = defaultdict(list)
-        for known in self._select_in(set(new_paths)):
-            if known.checksum not in present and self._is_missing(known):
-                missing[known.path.parent].append(known)
-        for folder, earlier in missing.items():
-            new = [seen for path in new_paths[folder] if (seen := look_at(path))]
-            if clashing := self._clashing(earlier, new):
-                raise EsoEdgeError(
-                    f"{some_of(clashing)}: {self._data_folder} has other audio from the same folder and "
-                    "time, whose files are gone. If this is another site's card, copy it to a folder of its "
-                    "own or name another --data-dir. If it replaces that audio, pass --forget-missing"
-                )
 
     def enter(self, seen: SeenRecording) -> tuple[int, str, bool]:
         """Note where and when a recording is. Give its number, its ID and whether it is new."""
-        known = self._find(seen)
+        known = None if self.was_empty else self._find(seen)
         if known is None:
             return *self._add(seen), True
         self._update(known, seen)
-        self._entered.add(known.number)
+        self.entered.add(known.number)
         return known.number, known.id, False
 
     def separate(self, number: int) -> None:
@@ -175,58 +104,79 @@ class Catalogue:
         statement = "UPDATE recordings SET previous = NULL WHERE number = :number OR previous = :number"
         self._connection.execute(statement, {"number": number})
 
-    def missing(self) -> list[KnownRecording]:
-        """After a run: the other recordings of its archives, whose files are gone or hold other audio."""
-        folders = {place.folder for place in self._places.values()}
-        visited = {folder.path for folder in folders if folder.archive in self._visited_archives}
+    def keep_winter_time(self) -> None:
+        """After a run: a recording in the hour that spring skips proves that its clock never changed.
+
+        `replay` sees to that within one run. This extends it to the recordings of other runs.
+        """
+        query = "SELECT DISTINCT zone FROM recordings WHERE zone_from != 'file' AND zone NOT LIKE 'UTC%'"
+        for (zone_name,) in self._connection.execute(query).fetchall():
+            zone = stored_zone(zone_name)
+            winter_zones = {}
+            for known in self.at(self.places.visited()):
+                if known.clock and (winter_zone := zone_of_unchanged_clock(known.clock.reading, zone)):
+                    winter_zones[self._recorder_of(known)] = winter_zone
+            for known in self.at(self.places.visited()) if winter_zones else ():
+                winter_zone = winter_zones.get(self._recorder_of(known))
+                if winter_zone and known.clock and known.clock.zone == zone:
+                    cells = {**replace(known.clock, zone=winter_zone).cells(), "number": known.number}
+                    self._connection.execute(
+                        f"UPDATE recordings SET {_SET_CLOCK} WHERE number = :number", cells
+                    )
+
+    def at(self, places: Iterable[int]) -> Iterator[KnownRecording]:
+        """The recordings of these places."""
+        for place in places:
+            yield from self.select("place = ?", [place])
+
+    def select(self, condition: str, values: list[object]) -> list[KnownRecording]:
+        rows = self._connection.execute(
+            f"SELECT {RECORDING_COLUMNS} FROM recordings WHERE {condition}", values
+        )
         return [
-            known
-            for known in self._select_in(visited)
-            if known.number not in self._entered and self._is_missing(known)
+            KnownRecording.from_row(cells, lambda place: self.places.rows[place].folder.path)
+            for cells in rows
         ]
 
-    def forget(self, recordings: Sequence[KnownRecording]) -> None:
-        numbers = [(recording.number,) for recording in recordings]
-        for table in ("recording_bouts", "recording_effort", "replays"):
-            self._connection.executemany(f"DELETE FROM {table} WHERE recording = ?", numbers)
-        self._connection.executemany("UPDATE recordings SET previous = NULL WHERE previous = ?", numbers)
-        self._connection.executemany("DELETE FROM recordings WHERE number = ?", numbers)
-
-    def _is_missing(self, known: KnownRecording) -> bool:
-        return self._checksums.get(known.path, known.checksum) != known.checksum or not known.path.is_file()
+    def has_checksum(self, checksum: str) -> bool:
+        query = "SELECT 1 FROM recordings WHERE checksum = ?"
+        return bool(self._connection.execute(query, [checksum]).fetchone())
 
     def _find(self, seen: SeenRecording) -> KnownRecording | None:
-        if not self._last_earlier_number:
-            return None
-        if not seen.checksum or is_byte_checksum(seen.checksum):
-            # Scores of an earlier release, without their audio, can be told only by their path.
-            for place in self._places_by_folder[seen.path.parent]:
-                for known in self._select("place = ? AND name = ?", [place, storable(seen.path.name)]):
-                    return known
+        if not seen.is_on_disk or not seen.checksum:
+            # Release 0.2.0 had other checksums, and without the audio only the path can link the two kinds.
+            for place in self.places.by_folder[seen.path.parent]:
+                for known in self.select("place = ? AND name = ?", [place, storable(seen.path.name)]):
+                    if len(known.checksum) != len(seen.checksum):
+                        return known
         same_samples = self._same_samples.get(seen.checksum)
         if same_samples is None:
-            recordings = list(self._select("checksum = ?", [seen.checksum]))
-            same_samples = SameSamples(known for known in recordings if known.number not in self._entered)
+            recordings = self.select(
+                "checksum = ? AND +number <= ?", [seen.checksum, self._last_earlier_number]
+            )
+            same_samples = SameSamples(known for known in recordings if known.number not in self.entered)
             if len(recordings) > 1:
                 self._same_samples[seen.checksum] = same_samples
 
         def is_copy(known: KnownRecording) -> bool:
             return not seen.is_on_disk or known.is_gone() or have_same_samples(known.path, seen.path)
 
-        return same_samples.take(seen.path, seen.clock.start_time, is_copy)
+        return same_samples.take(
+            seen.path, seen.clock.start_time, is_copy, is_gone=lambda: not seen.is_on_disk
+        )
 
     def _add(self, seen: SeenRecording) -> tuple[int, str]:
         if not seen.checksum:
             raise UnknownRecordingError(
                 f"{seen.path}: is not a file that can be read again, so it is not kept"
             )
-        place = self._place_number(self._archives.choose(seen.path.parent, None), seen.recorder)
+        place = self.places.number_of(self.places.archives.choose(seen.path.parent, None), seen.recorder)
         clock = self._users_clock_at(place).updated(seen.clock)
-        self._show_zone(place, None, clock.zone)
+        self.places.show_zone(place, None, clock.zone)
         statement = """
             INSERT OR IGNORE INTO recordings VALUES (
                 NULL, :id, :place, :name, :timestamp, :has_zone, :rate_hz, :frames, :checksum, NULL,
-                :clock_s, :zone, :zone_from, :added_utc)"""
+                :clock_s, :zone, :zone_from, :is_from_pattern, :added_utc, NULL)"""
         cells = {
             **clock.cells(),
             "place": place,
@@ -244,157 +194,65 @@ class Catalogue:
         return cursor.lastrowid, recording_id
 
     def _update(self, known: KnownRecording, seen: SeenRecording) -> None:
-        earlier = self._places[known.place]
+        earlier = self.places.rows[known.place]
         place = known.place
         name = known.path.name
-        if seen.is_on_disk and (known.path == seen.path or known.is_gone()):
-            folder = self._archives.choose(seen.path.parent, earlier.folder)
-            place = self._place_number(folder, seen.recorder or earlier.recorder)
+        if seen.is_on_disk and (known.path == seen.path or self._moves(known, seen.path)):
+            folder = self.places.archives.choose(seen.path.parent, earlier.folder)
+            place = self.places.number_of(folder, seen.recorder or earlier.recorder)
             name = seen.path.name
-            self._carry_over(earlier, place)
-            self._visited_archives.add(earlier.folder.archive)
-        stated_time = seen.stated_time if known.path.stem == seen.path.stem else None
+            self.places.carry_over(earlier, place)
+        self.places.visited_archives.add(earlier.folder.archive)
+        has_its_name = known.path.stem == seen.path.stem
+        stated_time = seen.stated_time if has_its_name else None
         earlier_clock = known.known_clock(stored_zone(earlier.timezone_name), stated_time)
-        clock = earlier_clock.updated(seen.clock)
-        self._show_zone(place, earlier_clock.zone, clock.zone)
+        # Saved scores have the name that it had then, and a run may lack the pattern that read its name.
+        is_outdated = not seen.is_on_disk and not has_its_name
+        lacks_pattern = has_its_name and earlier_clock.is_from_pattern and not seen.clock.is_from_pattern
+        clock = earlier_clock.updated(
+            replace(seen.clock, reading=None) if is_outdated or lacks_pattern else seen.clock
+        )
+        self.places.show_zone(place, earlier_clock.zone, clock.zone)
         if clock.reading != earlier_clock.reading:
             self.separate(known.number)
-        statement = """
-            UPDATE recordings SET
-                place = :place, name = :name, frames = :frames, timestamp = :timestamp, has_zone = :has_zone,
-                clock_s = :clock_s, zone = :zone, zone_from = :zone_from
+        statement = f"""
+            UPDATE recordings SET place = :place, name = :name, frames = :frames, {_SET_CLOCK}
             WHERE number = :number"""
         cells = {"number": known.number, "place": place, "name": storable(name), "frames": seen.frames}
         self._connection.execute(statement, {**cells, **clock.cells()})
 
+    def _moves(self, known: KnownRecording, path: Path) -> bool:
+        """Whether its file is gone, or this is its first file again, as when a disk is plugged back in."""
+        query = "SELECT 1 FROM recordings WHERE number = ? AND first_path = ?"
+        if self._connection.execute(query, [known.number, storable(str(path))]).fetchone():
+            return True
+        if not known.is_gone():
+            return False
+        statement = "UPDATE recordings SET first_path = coalesce(first_path, ?) WHERE number = ?"
+        self._connection.execute(statement, [storable(str(known.path)), known.number])
+        return True
+
     def _users_clock_at(self, number: int) -> RecordingClock:
         """A zone that the user gave for a site's latest recording also holds for its new ones."""
-        site = (self._places[number].folder.archive, self._places[number].site)
+        site = (self.places.rows[number].folder.archive, self.places.rows[number].site)
         if site not in self._users_clocks:
             self._users_clocks[site] = RecordingClock()
-            for each in self._places_by_site[site]:
-                for latest in self._select("place = ? ORDER BY name DESC LIMIT 1", [each]):
-                    clock = latest.known_clock(stored_zone(self._places[each].timezone_name))
+            for place in self.places.by_site[site]:
+                for latest in self.select("place = ? ORDER BY name DESC LIMIT 1", [place]):
+                    clock = latest.known_clock(stored_zone(self.places.rows[place].timezone_name))
                     if clock.zone_from != "file":
-                        self._users_clocks[site] = replace(clock, reading=None)
+                        self._users_clocks[site] = RecordingClock(None, clock.zone, clock.zone_from)
         return self._users_clocks[site]
 
-    def _show_zone(self, number: int, earlier_zone: tzinfo | None, zone: tzinfo | None) -> None:
-        """A place's times are shown in its clock's zone, unless the user has ever asked for another."""
-        place = self._places[number]
-        if self._shown_zone:
-            self._change_place(number, timezone_name=str(self._shown_zone))
-        elif zone and place.timezone_name in (None, str(earlier_zone)):
-            self._change_place(number, timezone_name=str(zone))
-
-    def _carry_over(self, earlier: _Place, number: int) -> None:
-        """A site that moves to a new folder of its name is still that site, and keeps its zone."""
-        place = self._places[number]
-        if place.timezone_name is None:
-            self._change_place(number, timezone_name=earlier.timezone_name)
-        if place.site == earlier.site and place.site_folder not in self._earlier_site_folders:
-            for each in self._places_by_site[place.folder.archive, place.site]:
-                self._change_place(each, site_folder=earlier.site_folder)
-
-    def _change_place(self, number: int, **changes: str | None) -> None:
-        place = self._places[number]
-        if any(getattr(place, name) != value for name, value in changes.items()):
-            vars(place).update(changes)
-            statement = "UPDATE places SET timezone = ?, site_folder = ? WHERE number = ?"
-            self._connection.execute(statement, [place.timezone_name, storable(place.site_folder), number])
-
-    def _place_number(self, folder: ArchiveFolder, recorder: str) -> int:
-        self._visited_archives.add(folder.archive)
-        for number in self._places_by_folder[folder.path]:
-            if (self._places[number].folder, self._places[number].recorder) == (folder, recorder):
-                return number
-        site, site_folder = default_site(folder.subfolder, recorder, PureWindowsPath(folder.archive))
-        place = _Place(folder, recorder, site, site_folder, timezone_name=None)
-        if siblings := self._places_by_site[folder.archive, site]:
-            place.site_folder = self._places[siblings[-1]].site_folder
-        cells = [self._archive_number(folder.archive), storable(folder.subfolder), recorder]
-        statement = "REPLACE INTO places VALUES (NULL, ?, ?, ?, NULL, ?)"
-        cursor = self._connection.execute(statement, [*cells, storable(place.site_folder)])
-        assert cursor.lastrowid is not None
-        self._note_place(cursor.lastrowid, place)
-        return cursor.lastrowid
-
-    def _note_place(self, number: int, place: _Place) -> None:
-        self._places[number] = place
-        self._places_by_folder[place.folder.path].append(number)
-        self._places_by_site[place.folder.archive, place.site].append(number)
-
-    def _archive_number(self, archive: Path) -> int:
-        cells = self._archive_cells(archive)
-        self._connection.execute("INSERT OR IGNORE INTO archives VALUES (NULL, :path, :relative)", cells)
-        query = "SELECT number FROM archives WHERE path = :path"
-        number: int = self._connection.execute(query, cells).fetchone()[0]
-        return number
-
-    def _archive_cells(self, archive: Path) -> dict[str, object]:
-        relative = relative_path(archive, self._data_folder)
-        return {"path": storable(str(archive)), "relative": relative and storable(relative)}
-
-    def _follow_moved_archives(self, given: set[Path]) -> None:
-        """Point each archive at where it is now: beside the data folder, or in one of this run's folders."""
-        places = read_places(self._connection, self._data_folder, SCHEMA_VERSION, moved_to=())
-        statement = "UPDATE places SET site_folder = ? WHERE number = ? AND site_folder IS NULL"
-        self._connection.executemany(
-            statement, [(storable(each.site_folder), n) for n, each in places.items()]
+    def _recorder_of(self, known: KnownRecording) -> object:
+        named = time_in_name(known.path.name)
+        origin = Origin(
+            recorder=self.places.rows[known.place].recorder, rest_of_name=named.rest_of_name if named else ""
         )
-        archives = dict(self._connection.execute("SELECT number, archive FROM places"))
-        locations = {archives[number]: each.place.archive for number, each in places.items()}
-        for number, location in locations.items():
-            assert location is not None
-            if not location.is_dir():
-                candidates = possible_locations(str(location), sorted(given))
-                location = find_archive(self._connection, number, candidates, str(location)) or location
-            statement = (
-                "UPDATE OR IGNORE archives SET path = :path, relative_path = :relative WHERE number = :n"
-            )
-            self._connection.execute(statement, {**self._archive_cells(location), "n": number})
-
-    def _select(self, condition: str, values: list[object]) -> Iterator[KnownRecording]:
-        """Only those that earlier runs added."""
-        query = f"SELECT {RECORDING_COLUMNS} FROM recordings WHERE +number <= ? AND {condition}"
-        for cells in self._connection.execute(query, [self._last_earlier_number, *values]):
-            yield KnownRecording.from_row(cells, lambda place: self._places[place].folder.path)
-
-    def _select_in(self, folders: set[Path]) -> Iterator[KnownRecording]:
-        for folder in sorted(folders):
-            for number in self._places_by_folder[folder]:
-                yield from self._select("place = ?", [number])
-
-    def _has_checksum(self, checksum: str) -> bool:
-        return bool(
-            self._connection.execute("SELECT 1 FROM recordings WHERE checksum = ?", [checksum]).fetchone()
-        )
+        return recorder_of(str(known.path), origin)
 
     def _set_checksum(self, number: int, checksum: str) -> None:
         self._connection.execute("UPDATE recordings SET checksum = ? WHERE number = ?", [checksum, number])
-
-    def _clashing(self, earlier: list[KnownRecording], new: list[SeenRecording]) -> list[Path]:
-        """Where a site is named after its recorder's serial number, another recorder is no clash."""
-        recorders = {seen.recorder for seen in new}
-        paths = set()
-        spans = []
-        for known in earlier:
-            place = self._places[known.place]
-            if place.site_folder or place.recorder in recorders:
-                paths.add(known.path)
-                clock = known.known_clock(stored_zone(place.timezone_name))
-                spans.append(_clock_span(clock, known.frames / known.rate_hz))
-        new_spans = [_clock_span(seen.clock, seen.frames / seen.rate_hz) for seen in new]
-        overlaps = overlap_any(np.reshape(new_spans, (-1, 2)), np.reshape(spans, (-1, 2)), MIN_OVERLAP_S)
-        return [
-            seen.path for seen, overlap in zip(new, overlaps, strict=True) if overlap or seen.path in paths
-        ]
-
-
-def _clock_span(clock: RecordingClock, duration_s: float) -> tuple[float, float]:
-    """Its start and end on the recorder's clock. An undated recording overlaps nothing."""
-    start_s = timestamp_of(clock.reading)
-    return (0.0, 0.0) if start_s is None else (start_s, start_s + duration_s)
 
 
 def _short_hash(text: str) -> str:

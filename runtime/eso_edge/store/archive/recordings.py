@@ -22,13 +22,10 @@ from eso_edge.times import parse_zone
 
 RECORDING_COLUMNS = """
     number, id, place, name, checksum, rate_hz, frames, added_utc, timestamp, has_zone, clock_s, zone,
-    zone_from"""
+    zone_from, is_from_pattern"""
 
 ZoneSource = Literal["file", "user", "forced"]
 """The file stated it, or the user gave it with --timezone, or with --force-timezone."""
-
-MIN_OVERLAP_S = 2
-"""Start times are cut to the second, so files that only follow one another may seem to overlap by less."""
 
 _LARGEST_OFFSET = timedelta(hours=14)
 _OFFSET_STEP = timedelta(minutes=15)
@@ -41,6 +38,8 @@ class RecordingClock:
     reading: datetime | None = None
     zone: tzinfo | None = None
     zone_from: ZoneSource = "file"
+    is_from_pattern: bool = False
+    """Whether the user gave a --time-pattern to read it from the name."""
 
     @property
     def start_time(self) -> datetime | None:
@@ -52,11 +51,11 @@ class RecordingClock:
 
     def updated(self, newer: "RecordingClock") -> "RecordingClock":
         """What is known after another look at the recording. What `newer` does not say stays as it was."""
-        reading = newer.reading
-        if self.reading and not start_times_differ(self.reading, newer.reading):
-            reading = self.reading
+        keeps_reading = self.reading is not None and not start_times_differ(self.reading, newer.reading)
         keeps_zone = newer.zone is None or (self.zone_from == "forced" and newer.zone_from == "file")
-        return replace(self if keeps_zone else newer, reading=reading)
+        with_reading = self if keeps_reading else newer
+        with_zone = self if keeps_zone else newer
+        return replace(with_reading, zone=with_zone.zone, zone_from=with_zone.zone_from)
 
     def cells(self) -> dict[str, object]:
         """Its columns in the table `recordings`."""
@@ -67,6 +66,7 @@ class RecordingClock:
             "clock_s": timestamp_of(self.reading),
             "zone": str(self.zone) if self.zone else None,
             "zone_from": self.zone_from,
+            "is_from_pattern": self.is_from_pattern,
         }
 
 
@@ -90,10 +90,12 @@ class KnownRecording:
     def from_row(cls, cells: tuple[Any, ...], folder_of: Callable[[int], Path]) -> "KnownRecording":
         """`cells` are the `RECORDING_COLUMNS`, and `folder_of` gives a place's folder."""
         number, recording_id, place, name, checksum, rate_hz, frames, added_utc, *times = cells
-        timestamp, has_zone, clock_s, zone_name, zone_from = times
+        timestamp, has_zone, clock_s, zone_name, zone_from, is_from_pattern = times
         clock = None
         if zone_from is not None:
-            clock = RecordingClock(moment_of(clock_s, has_zone=False), stored_zone(zone_name), zone_from)
+            clock = RecordingClock(
+                moment_of(clock_s, has_zone=False), stored_zone(zone_name), zone_from, bool(is_from_pattern)
+            )
         return cls(
             number=number,
             id=recording_id,
