@@ -20,7 +20,6 @@ def test_a_span_set_behaves_as_the_set_of_its_moments(first, second):
     assert moments(ours.without(theirs).ranges()) == moments(first) - moments(second)
     assert moments(ours.intersection(theirs).ranges()) == moments(first) & moments(second)
     assert moments(SpanSet.union([ours, theirs]).ranges()) == moments(first) | moments(second)
-    assert ours.length_within(theirs) == len(moments(first) & moments(second))
     times = np.arange(-25, 25)
     assert set(times[ours.contains(times)]) == moments(first)
 

@@ -176,9 +176,6 @@ class SpanSet:
         ended = np.searchsorted(self.ends, times, side="right")
         return np.asarray(started > ended)
 
-    def length_within(self, other: "SpanSet") -> int:
-        return int((self.length_before(other.ends) - self.length_before(other.starts)).sum())
-
     def length_before(self, times: Integers) -> Integers:
         """How much of the set lies before each time. Differences of this give its length in any period."""
         length_of_first = np.append(0, np.cumsum(self.ends - self.starts))

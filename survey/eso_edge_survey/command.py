@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
-from eso_edge.cli.study_options import add_archive_option
+from eso_edge.cli.options import ExpandWildcards, add_archive_option, add_overwrite_option, bounded
 from eso_edge.console import say
 from eso_edge.errors import UsageError, needs_extra
 from eso_edge.files.results import OutputGuard

@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from eso_edge.cli.options import ExpandWildcards, add_overwrite_option, bounded
-from eso_edge.cli.study_options import add_archive_option
+from eso_edge.cli.options import ExpandWildcards, add_archive_option, add_overwrite_option, bounded
 from eso_edge.console import say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError, describe
 from eso_edge.files.results import OutputGuard

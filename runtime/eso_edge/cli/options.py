@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Callable
 from datetime import tzinfo
+from pathlib import Path
 from typing import Any, TypeVar
 
 from eso_edge.core.ranges import Range
@@ -89,4 +90,15 @@ def add_overwrite_option(parser: argparse._ActionsContainer) -> None:
 def add_backend_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--backend", choices=["onnx", "tflite"], help="default: onnx where ONNX Runtime is installed"
+    )
+
+
+def add_archive_option(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--archive",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="where a replayed archive is now, if it has moved; may be repeated",
     )

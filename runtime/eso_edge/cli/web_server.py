@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from eso_edge.cli.options import bounded, time_zone
-from eso_edge.cli.study_options import add_archive_option
+from eso_edge.cli.options import add_archive_option, bounded, time_zone
 from eso_edge.console import say
 from eso_edge.errors import EsoEdgeError, UsageError, describe, needs_extra
 

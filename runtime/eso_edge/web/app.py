@@ -20,14 +20,12 @@ from eso_edge.web.access import AccessCheck
 from eso_edge.web.activity import read_activity
 from eso_edge.web.base_app import create_base_app
 from eso_edge.web.bout_cards import bout_cards
-from eso_edge.web.clips import add_clip_routes
 from eso_edge.web.downloads import download_response
-from eso_edge.web.excerpts import add_excerpt_routes
+from eso_edge.web.excerpts import add_clip_routes, add_excerpt_routes
 from eso_edge.web.local_days import zone_name
 from eso_edge.web.metrics import METRICS_CONTENT_TYPE, metrics_text
 from eso_edge.web.query import PageQuery, parse_query
-from eso_edge.web.recorder_routes import add_recorder_routes
-from eso_edge.web.recorder_table import RecorderTable, verdicts_or_notice
+from eso_edge.web.recorder_table import RecorderTable, add_recorder_routes, verdicts_or_notice
 from eso_edge.web.shown_recorder import PageOptions, ShownRecorder
 
 _DAEMON_TIMEOUT_S = 3

@@ -1,9 +1,10 @@
-"""A bout with its surroundings, cut from its clip or recording, as sound and as a picture."""
+"""The routes that give a bout as sound and as a picture: its whole clip, or an excerpt around it."""
 
 from collections.abc import Callable
 from functools import lru_cache
 from http import HTTPStatus
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -11,14 +12,18 @@ from flask import Flask, Response, abort, send_file, url_for
 
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.store.bout_audio import BoutAudio, MissingAudioError, read_bout_audio
+from eso_edge.store.clips import CLIP_NAME
+from eso_edge.store.folders import CLIPS_FOLDER
 from eso_edge.store.records import StudyBout
+from eso_edge.store.study import Study
 from eso_edge.web.pictures import Picture, linear_bands, linear_ticks
-from eso_edge.web.spectrogram import linear_spectrogram_png
+from eso_edge.web.spectrogram import linear_spectrogram_png, spectrogram_png
 
 CONTEXT_S = 2.0
 MAX_EXCERPT_S = 60.0
 _PEAK_LEVEL = 0.7
 _MAX_GAIN = 100
+_MEDIA_TYPES = {".wav": "audio/wav", ".flac": "audio/flac"}
 
 
 def excerpt_picture(bout_id: str, bout_s: float, features: FeatureSettings | None) -> Picture:
@@ -78,3 +83,30 @@ def _read_excerpt(bout: StudyBout) -> BoutAudio:
         peak = max(float(np.abs(heard).max()), _PEAK_LEVEL / _MAX_GAIN)
         samples[start : start + len(heard)] = heard * (_PEAK_LEVEL / peak)
     return BoutAudio(samples=samples, rate_hz=audio.rate_hz, bout_start_s=CONTEXT_S)
+
+
+def add_clip_routes(app: Flask, data_dir: Path) -> None:
+    @app.get("/clips/<path:name>")
+    def clip(name: str) -> Response:
+        path = _find_clip(data_dir, name)
+        return send_file(path, _MEDIA_TYPES[path.suffix])
+
+    @app.get("/spectrograms/<model>/<path:name>.png")
+    def spectrogram(model: str, name: str) -> Response:
+        path = _find_clip(data_dir, name)
+        with Study([data_dir]) as study:
+            found = study.models().get(model)
+        features = found.features if found else None
+        if features is None:
+            abort(HTTPStatus.NOT_FOUND, "There is no such model.")
+        headers = {"Cache-Control": "private, max-age=86400"}
+        return Response(spectrogram_png(path, features), headers=headers, mimetype="image/png")
+
+
+def _find_clip(data_dir: Path, name: str) -> Path:
+    """The clip's file. A name that is not a clip's, or a link that leads out of the folder, is refused."""
+    folder = (data_dir / CLIPS_FOLDER).resolve()
+    path = folder / name
+    if not (CLIP_NAME.fullmatch(name) and path.resolve().is_relative_to(folder) and path.is_file()):
+        abort(HTTPStatus.NOT_FOUND, "There is no such clip; it may have been deleted to make room.")
+    return path
