@@ -1,14 +1,13 @@
-"""The trained models and BirdNET on the test parts, counted as `eso-edge evaluate` counts."""
+"""The trained models and BirdNET on three test parts, counted as `eso-edge evaluate` counts."""
 
-import json
-import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import birdnet
 import numpy as np
 from measure import print_table
-from trained import KINDS, SEEDS, SETS, ReferenceSet, with_range
+from trained import SEEDS, THREE_SETS, Training, Trial, with_range
 
 from eso_edge import Detector
 from eso_edge.core.settings import BoutRules
@@ -20,11 +19,7 @@ from eso_edge_datasets.options import DatasetOptions
 from eso_edge_datasets.recordings import Dataset
 from eso_edge_datasets.windows import LabelledScores, auc, average_precision, clip_scores, window_scores
 
-PEER_BIRDNET = Path(__file__).with_name("peer_birdnet.py")
-
-_BIRDNET_WINDOW_S = 3
-# BirdNET-Analyzer reports each window above this confidence.
-_BIRDNET_RULES = BoutRules(threshold=0.25, min_windows=1)
+_BIRDNET_RULES = BoutRules(threshold=birdnet.THRESHOLD, min_windows=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,41 +37,38 @@ def print_accuracy(birdnet_python: Path) -> None:
 
 
 def _rows(birdnet_python: Path) -> Iterator[list[object]]:
-    for reference in SETS:
-        for kind in KINDS:
-            by_seed = [_test_bundle(reference, reference.models(seed) / kind) for seed in SEEDS]
-            yield [reference.name, f"`{kind}`", *_cells(by_seed)]
-        yield [reference.name, "BirdNET 2.4", *_cells([_test_birdnet(reference, birdnet_python)])]
+    for trial in THREE_SETS:
+        for kind in ("baseline", "eso"):
+            by_seed = [_test_bundle(trial, Training(trial, seed).models() / kind) for seed in SEEDS]
+            yield [trial.name, f"`{kind}`", *_cells(by_seed)]
+        yield [trial.name, "BirdNET 2.4", *_cells([_test_birdnet(trial, birdnet_python)])]
 
 
 def _cells(by_seed: Sequence[Figures]) -> list[str]:
-    calls_found = with_range([figures.counts.calls_found for figures in by_seed], "d")
+    calls_found = with_range([figures.counts.calls_found for figures in by_seed], ".0f")
     return [
         with_range([figures.auc for figures in by_seed], ".3f"),
         with_range([figures.average_precision for figures in by_seed], ".2f"),
         with_range([100 * (figures.counts.f1 or 0) for figures in by_seed], ".0f"),
         f"{calls_found} of {by_seed[0].counts.calls}",
-        with_range([figures.counts.fp for figures in by_seed], "d"),
+        with_range([figures.counts.fp for figures in by_seed], ".0f"),
     ]
 
 
-def _test_bundle(reference: ReferenceSet, bundle: Path) -> Figures:
+def _test_bundle(trial: Trial, bundle: Path) -> Figures:
     detector = Detector(bundle)
     scorer = Scorer([detector])
-    dataset = reference.test_part()
+    dataset = trial.test_part()
     probabilities = [scorer.score_file(recording.audio).probabilities[0] for recording in dataset.recordings]
     manifest = detector.manifest
-    return _figures(dataset, reference.label, probabilities, manifest.features.window_s, manifest.rules)
+    return _figures(dataset, trial.label, probabilities, manifest.features.window_s, manifest.rules)
 
 
-def _test_birdnet(reference: ReferenceSet, birdnet_python: Path) -> Figures:
-    """With a window every second, as ours have, and not only every third."""
-    dataset = reference.test_part()
-    paths = [recording.audio for recording in dataset.recordings]
-    command = [birdnet_python, PEER_BIRDNET, reference.birdnet_species, "1", *paths]
-    lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
-    probabilities = [np.array(json.loads(line), np.float32) for line in lines]
-    return _figures(dataset, reference.label, probabilities, _BIRDNET_WINDOW_S, _BIRDNET_RULES)
+def _test_birdnet(trial: Trial, birdnet_python: Path) -> Figures:
+    dataset = trial.test_part()
+    windows = birdnet.on_dataset(birdnet_python, trial.folder)
+    probabilities = [windows[each.audio].confidences(trial.birdnet_species) for each in dataset.recordings]
+    return _figures(dataset, trial.label, probabilities, birdnet.WINDOW_S, _BIRDNET_RULES)
 
 
 def _figures(

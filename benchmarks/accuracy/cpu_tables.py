@@ -2,18 +2,18 @@
 
 import time
 import timeit
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
-import numpy as np
-from accuracy_table import PEER_BIRDNET
+from birdnet import PEER_BIRDNET
 from inputs import CHECKOUT, SHARED, real_audio, recording
 from measure import ESO_EDGE, measure, print_table
-from trained import BOOBOOK, SEEDS, SETS, with_range
+from trained import BOOBOOK, SEEDS, TWELVE_TRIALS, WARBLER, Training, with_range
 
 from eso_edge import Detector
-from eso_edge.audio.reader import AudioFile
+from eso_edge.scorer import Scorer
 
 _RECORDER_RATE_HZ = 48_000
 _DETECTED_S = 300
@@ -21,16 +21,17 @@ _REPEATS = 5
 
 
 def print_cpu_times(birdnet_python: Path) -> None:
-    header = ["Set", "Audio", "`baseline`", "`eso`", "`eso` as a share of `baseline`"]
-    print_table("CPU µs a second of audio, from samples to bouts", header, _detection_rows())
-    birdnet = [birdnet_python, PEER_BIRDNET, BOOBOOK.birdnet_species, 3]
-    print(f"\nBirdNET 2.4, at 48 kHz with a window every 3 s: {_process_us(birdnet, 600, repeats=2):,.0f}")
+    header = ["Trial", "`baseline`", "`eso`", "`eso` as a share of `baseline`", "`eso`, from a WAV file"]
+    print_table("CPU µs a second of 48 kHz audio, for every window", header, _detection_rows())
+    with TemporaryDirectory() as scratch:
+        birdnet = [birdnet_python, PEER_BIRDNET, 3, Path(scratch, "out.npz"), BOOBOOK.birdnet_species]
+        print(f"\nBirdNET 2.4, with a window every 3 s: {_process_us(birdnet, 600, repeats=2):,.0f}")
 
 
 def print_replay_speed(eso_python: Path) -> None:
     peer_eso = CHECKOUT / "benchmarks" / "speed" / "peer_eso.py"
     package_us = _process_us([eso_python, peer_eso, SHARED / "runs" / "gibbon-shape", "eso"], 900, repeats=2)
-    commands = [[ESO_EDGE, "replay", BOOBOOK.models(seed) / "eso", "--jobs", 1] for seed in SEEDS]
+    commands = [[ESO_EDGE, "replay", Training(BOOBOOK, seed).models() / "eso", "--jobs", 1] for seed in SEEDS]
     replay_us = [_process_us(command, 3600, repeats=3) for command in commands]
     header = ["`replay`, trained boobook model", "`eso` package, gibbon-shape", "Times as fast"]
     row = [with_range(replay_us, ".0f"), f"{package_us:,.0f}", f"{package_us / median(replay_us):.0f}"]
@@ -38,30 +39,27 @@ def print_replay_speed(eso_python: Path) -> None:
 
 
 def _detection_rows() -> Iterator[list[object]]:
-    for reference in SETS:
-        with AudioFile(reference.test_part().recordings[0].audio) as audio:
-            own_rate_hz = audio.rate_hz
-        for rate_hz in (own_rate_hz, _RECORDER_RATE_HZ):
-            samples = real_audio(rate_hz)[: _DETECTED_S * rate_hz]
-            baseline_us = [
-                _detect_us(reference.models(seed) / "baseline", samples, rate_hz) for seed in SEEDS
-            ]
-            eso_us = [_detect_us(reference.models(seed) / "eso", samples, rate_hz) for seed in SEEDS]
-            yield [
-                reference.name,
-                f"{rate_hz / 1000:g} kHz",
-                f"{median(baseline_us):.0f}",
-                with_range(eso_us, ".0f"),
-                with_range(np.divide(eso_us, baseline_us).tolist(), ".2f"),
-            ]
+    samples = real_audio(_RECORDER_RATE_HZ)[: _DETECTED_S * _RECORDER_RATE_HZ]
+    wav = recording(_RECORDER_RATE_HZ, _DETECTED_S)
+    for trial in (*TWELVE_TRIALS, WARBLER, BOOBOOK):
+        folders = [Training(trial, seed).models() for seed in SEEDS]
+        baselines = [Detector(folder / "baseline") for folder in folders if (folder / "baseline").exists()]
+        detectors = [Detector(folder / "eso") for folder in folders]
+        baseline_us = median(_us(each.detect, samples, _RECORDER_RATE_HZ) for each in baselines)
+        eso_us = median(_us(each.detect, samples, _RECORDER_RATE_HZ) for each in detectors)
+        from_wav_us = [_us(Scorer([each]).score_file, wav) for each in detectors]
+        yield [
+            trial.name,
+            f"{baseline_us:.0f}",
+            f"{eso_us:.0f}",
+            f"{eso_us / baseline_us:.2f}",
+            with_range(from_wav_us, ".0f"),
+        ]
 
 
-def _detect_us(bundle: Path, samples: np.ndarray, rate_hz: int) -> float:
-    """Resampling, features and the CNN, for every window."""
-    detector = Detector(bundle)
-    times_s = timeit.repeat(
-        lambda: detector.detect(samples, rate_hz), timer=time.process_time, number=1, repeat=_REPEATS
-    )
+def _us(job: Callable[..., object], *arguments: object) -> float:
+    """The least CPU time for each second of audio."""
+    times_s = timeit.repeat(lambda: job(*arguments), timer=time.process_time, number=1, repeat=_REPEATS)
     return min(times_s) / _DETECTED_S * 1e6
 
 

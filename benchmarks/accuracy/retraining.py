@@ -14,9 +14,8 @@ from pathlib import Path
 
 from inputs import SHARED
 from measure import ESO_EDGE, print_table
-from trained import SCRATCH, SEEDS, SETS
+from trained import SCRATCH, SEEDS, WARBLER, Training
 
-_WARBLER = next(reference for reference in SETS if reference.name == "powdermill")
 _ELSEWHERE = SHARED / "bobwhite"
 
 
@@ -45,7 +44,7 @@ def _rows() -> Iterator[list[object]]:
     for seed in SEEDS:
         folder = SCRATCH / "retraining" / f"seed{seed}"
         shutil.rmtree(folder, ignore_errors=True)
-        earlier = _WARBLER.models(seed) / "eso"
+        earlier = Training(WARBLER, seed).models() / "eso"
         before = _figures(earlier, folder / "before")
         if not before.false_in_reviewed:
             yield [
@@ -71,14 +70,14 @@ def _train_again(earlier: Path, folder: Path, seed: int) -> Path:
     _eso_edge("replay", earlier, _ELSEWHERE / "train", "--data-dir", data)
     verdicts = [f"{bout['id']},no\n" for bout in _table(_eso_edge("detections", data))]
     (data / "verdicts.csv").write_text("".join(["id,verdict\n", *verdicts]), encoding="utf-8")
-    datasets = [SHARED / _WARBLER.name, data]
-    options = ["--label", _WARBLER.label, "--seed", seed, "--earlier", earlier]
+    datasets = [WARBLER.folder, data]
+    options = ["--label", WARBLER.label, "--seed", seed, "--earlier", earlier]
     _eso_edge("train", *datasets, *options, "-o", folder / "models")
     return folder / "models" / "eso"
 
 
 def _figures(bundle: Path, report: Path) -> _ModelFigures:
-    _eso_edge("evaluate", bundle, SHARED / _WARBLER.name, "-o", report)
+    _eso_edge("evaluate", bundle, WARBLER.folder, "-o", report)
     metrics = json.loads((report / "metrics.json").read_text(encoding="utf-8"))["eso"]
     return _ModelFigures(
         false_in_reviewed=len(_table(_eso_edge("replay", bundle, _ELSEWHERE / "train"))),

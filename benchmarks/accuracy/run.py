@@ -1,7 +1,7 @@
 """Train on real recordings with the defaults, and print the tables of docs/accuracy.md.
 
-`make accuracy` runs this, with `benchmarks/speed` on the path. The table `training` trains afresh and
-keeps its models in `build/accuracy`. The others use those models, and train only what is missing.
+`make accuracy` runs this, with `benchmarks/speed` on the path. Finished trainings and BirdNET's outputs
+are kept in `build/accuracy`, so a run that was stopped goes on from there. Delete `build/accuracy/models` to train afresh.
 """
 
 import argparse
@@ -11,9 +11,12 @@ from accuracy_table import print_accuracy
 from cpu_tables import print_cpu_times, print_replay_speed
 from retraining import print_retraining
 from ten_hours import print_ten_hours
-from trained import print_training
+from trained import print_training, warn_of_outdated_models
+from twelve_trials import print_twelve_trials
 
-TABLES = ("training", "accuracy", "retraining", "cpu", "replay", "ten-hours")
+from eso_edge.board.cores import usable_cores
+
+TABLES = ("training", "trials", "accuracy", "retraining", "cpu", "replay", "ten-hours")
 
 
 def main() -> None:
@@ -28,8 +31,11 @@ def main() -> None:
     if unknown := set(tables) - set(TABLES):
         parser.error(f"there is no table called {', '.join(sorted(unknown))}")
 
+    warn_of_outdated_models()
     if "training" in tables:
-        print_training()
+        print_training(jobs=usable_cores())
+    if "trials" in tables:
+        print_twelve_trials(arguments.birdnet_python)
     if "accuracy" in tables:
         print_accuracy(arguments.birdnet_python)
     if "retraining" in tables:

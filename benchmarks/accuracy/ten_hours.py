@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from inputs import SHARED
 from measure import ESO_EDGE, measure, print_table
 from scipy.signal import resample_poly
 from trained import BOOBOOK, SCRATCH
@@ -40,7 +39,7 @@ def _dataset() -> Path:
     folder = SCRATCH / "ten-hours"
     if folder.exists():
         return folder
-    data = load_training_set([SHARED / BOOBOOK.name], BOOBOOK.label, DatasetOptions())
+    data = load_training_set([BOOBOOK.folder], BOOBOOK.label, DatasetOptions())
     parts = []
     for recording in data.train + data.validation:
         samples, rate_hz = soundfile.read(recording.audio, dtype="float32")
