@@ -52,8 +52,9 @@ def _sound_of(animal: str, pitch: float) -> np.ndarray:
     if animal == LABEL:
         return phrase(3, 1000 * pitch, 1500 * pitch, note_s=0.35, pause_s=0.15)
     if animal == "frog":
-        # It shares the whistler's band, and is in no annotated recording.
-        return phrase(7, 1100 * pitch, 1400 * pitch, note_s=0.16, pause_s=0.06)
+        # It has the whistler's notes with a falling croak after each, and is in no annotated recording.
+        croaks = phrase(3, 1400 * pitch, 1100 * pitch, note_s=0.125, pause_s=0.375)
+        return _sound_of(LABEL, pitch) + np.roll(croaks, int(0.36 * RATE_HZ))
     if animal == "dove":
         return phrase(4, 480 * pitch, 400 * pitch, note_s=0.3, pause_s=0.2)
     return phrase(10, 3600 * pitch, 3000 * pitch, note_s=0.1, pause_s=0.1)

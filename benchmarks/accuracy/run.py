@@ -1,7 +1,8 @@
 """Train on real recordings with the defaults, and print the tables of docs/accuracy.md.
 
 `make accuracy` runs this, with `benchmarks/speed` on the path. Finished trainings and BirdNET's outputs
-are kept in `build/accuracy`, so a run that was stopped goes on from there. Delete `build/accuracy/models` to train afresh.
+are kept in `build/accuracy`, so a run that was stopped goes on from there.
+Delete `build/accuracy/models` to train afresh.
 """
 
 import argparse

@@ -2,7 +2,8 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -23,13 +24,16 @@ class Convolution:
     padding: Pair
     pool: Pair
     pool_stride: Pair
+    stride: Pair = (1, 1)
+    groups: int = 1
+    """The filters form this many groups, each of which sees only its own share of the channels."""
 
     def convolved_size(self, shape: Shape) -> Pair:
         _, rows, columns = shape
         _, _, kernel_rows, kernel_columns = self.weight.shape
         return (
-            _positions(rows + 2 * self.padding[0], kernel_rows, stride=1),
-            _positions(columns + 2 * self.padding[1], kernel_columns, stride=1),
+            _positions(rows + 2 * self.padding[0], kernel_rows, self.stride[0]),
+            _positions(columns + 2 * self.padding[1], kernel_columns, self.stride[1]),
         )
 
     def output_shape(self, shape: Shape) -> Shape:
@@ -68,7 +72,7 @@ class Network:
     def __post_init__(self) -> None:
         shapes = self.shapes
         for layer, before, after in zip(self.convolutions, shapes, shapes[1:], strict=False):
-            if layer.weight.shape[1] != before[0] or min(after) < 1:
+            if layer.groups * layer.weight.shape[1] != before[0] or min(after) < 1:
                 raise ValueError(f"a convolution does not fit its input of {describe_shape(before)}")
         widths = [math.prod(shapes[-1]), *(len(dense.weight) for dense in self.dense)]
         if [dense.weight.shape[1] for dense in self.dense] != widths[:-1] or widths[-1] != 2:
@@ -120,10 +124,14 @@ class Network:
         values: Doubles = image.astype(np.float64)
         for layer in self.convolutions:
             padded = np.pad(values, [(0, 0), *((size, size) for size in layer.padding)])
-            patches = sliding_window_view(padded, layer.weight.shape[1:])[0]
-            values = (
-                np.einsum("hwcij,fcij->fhw", patches, layer.weight, optimize=True) + layer.bias[:, None, None]
-            )
+            by_group = []
+            for channels, weight in zip(
+                np.split(padded, layer.groups), np.split(layer.weight, layer.groups), strict=True
+            ):
+                patches = sliding_window_view(channels, weight.shape[1:])[0]
+                strided = patches[:: layer.stride[0], :: layer.stride[1]]
+                by_group.append(np.einsum("hwcij,fcij->fhw", strided, weight, optimize=True))
+            values = np.concatenate(by_group) + layer.bias[:, None, None]
             pools = sliding_window_view(np.maximum(values, 0), (1, *layer.pool))
             values = pools[:, :: layer.pool_stride[0], :: layer.pool_stride[1]].max(axis=(3, 4, 5))
         values = values.ravel()
@@ -131,3 +139,22 @@ class Network:
             values = np.maximum(dense.weight @ values + dense.bias, 0)
         absent, present = self.dense[-1].weight @ values + self.dense[-1].bias
         return float(present - absent)
+
+
+def side_by_side(networks: Sequence[Network]) -> Network:
+    """One network that gives the mean of these networks' log odds. All are alike, with one dense layer."""
+    convolutions = []
+    for index, layers in enumerate(zip(*(network.convolutions for network in networks), strict=True)):
+        joined = replace(
+            layers[0],
+            weight=np.concatenate([layer.weight for layer in layers]),
+            bias=np.concatenate([layer.bias for layer in layers]),
+            groups=len(networks) if index else 1,  # They all see the same image.
+        )
+        convolutions.append(joined)
+    (decisions,) = zip(*(network.dense for network in networks), strict=True)
+    decision = Dense(
+        weight=np.concatenate([each.weight for each in decisions], axis=1) / np.float32(len(networks)),
+        bias=np.mean([each.bias for each in decisions], axis=0),
+    )
+    return Network(networks[0].input_shape, tuple(convolutions), (decision,))

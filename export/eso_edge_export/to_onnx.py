@@ -33,7 +33,9 @@ class _Graph:
 
 def _add_convolution(graph: _Graph, layer: Convolution, output_shape: Shape) -> None:
     layer, copies = fold_rows(layer, _FILTERS_AT_ONCE)
-    graph.add("Conv", layer.weight, layer.bias, strides=[copies, 1], pads=layer.padding * 2)
+    graph.add(
+        "Conv", layer.weight, layer.bias, strides=layer.stride, pads=layer.padding * 2, group=layer.groups
+    )
     graph.add("MaxPool", kernel_shape=layer.pool, strides=layer.pool_stride)
     if copies > 1:
         graph.add("Reshape", np.array([-1, copies, *output_shape], np.int64))

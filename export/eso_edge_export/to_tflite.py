@@ -20,8 +20,8 @@ def _add_convolution(graph: TfliteGraph, layer: Convolution, output_shape: Shape
         graph.add("PAD", [1, rows, columns, channels], margins)
     filters, pooled_rows, pooled_columns = output_shape
     kernel_rows, kernel_columns = layer.weight.shape[2:]
-    rows = (rows - kernel_rows) // copies + 1
-    columns = columns - kernel_columns + 1
+    rows = (rows - kernel_rows) // layer.stride[0] + 1
+    columns = (columns - kernel_columns) // layer.stride[1] + 1
     graph.add(
         "CONV_2D",
         [1, rows, columns, filters * copies],
@@ -29,8 +29,8 @@ def _add_convolution(graph: TfliteGraph, layer: Convolution, output_shape: Shape
         layer.bias,
         options="Conv2DOptions",
         padding=VALID,
-        strideH=copies,
-        strideW=1,
+        strideH=layer.stride[0],
+        strideW=layer.stride[1],
         fusedActivationFunction=RELU,
     )
     # Read as neighbouring columns, the copies of a filter fall into one pool.

@@ -4,27 +4,29 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
 from eso_edge import EsoEdgeError
+from eso_edge.audio.identity import file_checksum
 from eso_edge.core.mel import bands_hz, filterbank, heard_range_hz
 from eso_edge.core.settings import Gene
-from eso_edge_datasets.windows import LabelledScores
-from eso_edge_train.calibration import calibrate, logit, sigmoid
-from eso_edge_train.chance import auc_beyond_chance
+from eso_edge_datasets.windows import LabelledScores, auc
+from eso_edge_train.calibration import THRESHOLD_LOGIT, calibrate
 from eso_edge_train.chromosomes import ChromosomeSpace, count_rows
-from eso_edge_train.deadline import TimeBudget
-from eso_edge_train.excerpts import choose_excerpts
+from eso_edge_train.excerpts import choose_unlabelled, find_unlabelled
+from eso_edge_train.folds import auc_beyond_chance, top_ranks_beat_chance
 from eso_edge_train.options import TrainingOptions
 from eso_edge_train.preparation import make_plan
 from eso_edge_train.resolution import only_bands, rows_of
 from eso_edge_train.stretches import count_calls, total_s
+from eso_edge_train.time_budget import TimeBudget
 from tests.train.datasets import annotated
 
 
-def plan_for(recordings, listed=(), **options):
-    return make_plan(recordings, set(listed), TrainingOptions(**options))
+def plan_for(recordings, **options):
+    return make_plan(recordings, TrainingOptions(**options))
 
 
 def minutes(files, sites=1, **options):
@@ -39,18 +41,19 @@ def seconds_of(stretches):
 @pytest.mark.parametrize(
     ("files", "sites", "by"), [(12, 4, "site"), (12, 2, "file"), (4, 1, "file"), (2, 1, "time")]
 )
-def test_validation_is_held_out_in_the_largest_units_that_leave_most_to_learn_from(files, sites, by):
-    holdout = plan_for(minutes(files, sites)).holdout
+def test_folds_are_made_of_the_largest_units_that_give_each_a_fair_share(files, sites, by):
+    folds = plan_for(minutes(files, sites)).folds
 
-    assert holdout.by == by
-    assert 0.15 <= count_calls(holdout.validation) / (6 * files) <= 0.4
+    assert folds.by == by
+    assert all(0.15 <= count_calls(part) / (6 * files) <= 0.5 for part in folds.parts)
     if by == "site":
-        sites_trained_on = {stretch.audio.recording.site for stretch in holdout.training}
-        assert not sites_trained_on & {stretch.audio.recording.site for stretch in holdout.validation}
+        for fold, part in enumerate(folds.parts):
+            sites_trained_on = {stretch.audio.recording.site for stretch in folds.without(fold)}
+            assert not sites_trained_on & {stretch.audio.recording.site for stretch in part}
 
 
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=5), st.integers(0, 99))
-def test_every_second_and_every_call_is_in_one_part(calls_by_file, seed):
+def test_every_second_and_every_call_is_in_one_fold(calls_by_file, seed):
     random = np.random.default_rng(seed)
     calls_by_file[0] += 12
     recordings = [
@@ -58,22 +61,11 @@ def test_every_second_and_every_call_is_in_one_part(calls_by_file, seed):
         for number, calls in enumerate(calls_by_file)
     ]
 
-    holdout = plan_for(recordings, seed=seed).holdout
+    folds = plan_for(recordings, seed=seed).folds
 
-    uses = Counter(seconds_of(holdout.training) + seconds_of(holdout.validation))
+    uses = Counter(seconds_of(folds.stretches))
     assert len(uses) == uses.total() == 9 * sum(calls_by_file)
-    assert count_calls(holdout.training) + count_calls(holdout.validation) == sum(calls_by_file)
-
-
-def test_a_validation_list_is_used_unless_it_holds_no_calls():
-    recordings = [*minutes(4), annotated("quiet.wav", 60, [])]
-
-    listed = plan_for(recordings, ["0.wav"])
-    unusable = plan_for(recordings, ["quiet.wav"])
-
-    assert [stretch.audio.recording.name for stretch in listed.holdout.validation] == ["0.wav"]
-    assert count_calls(unusable.holdout.validation) >= 3
-    assert "validation list" in unusable.notices[0]
+    assert count_calls(folds.stretches) == sum(calls_by_file)
 
 
 def test_too_little_data_is_refused_with_what_to_annotate():
@@ -110,7 +102,8 @@ def test_the_spectrogram_suits_the_calls(rate_hz, call_s, band_hz, window_s):
     call_rows = rows_of(band_hz, whole)
     assert len(call_rows) >= 3
     lean = only_bands(whole, (Gene(call_rows.start, 2),))
-    assert 2 * heard_range_hz(lean)[1] < lean.rate_hz <= max(2.7 * heard_range_hz(lean)[1], 1000)
+    # At 80 frames a second, the quick rates start at 1200 Hz, and lie up to a third apart.
+    assert 2 * heard_range_hz(lean)[1] < lean.rate_hz <= max(2.3 * 4 / 3 * heard_range_hz(lean)[1], 1200)
     assert lean.frames == whole.frames
     assert bands_hz(lean)[0][0] <= max(band_hz[0], whole.f_min_hz)
 
@@ -134,18 +127,52 @@ def test_a_recording_whose_rate_cannot_hold_the_calls_is_named_and_left_out():
     assert "phone.wav" in plan.notices[0]
 
 
+def test_background_at_lower_rates_than_calls_without_frequencies_is_kept():
+    calls = [annotated(f"song{n}.wav", 4, [0], call_s=4, rate_hz=48_000) for n in range(12)]
+    others = [
+        annotated(f"other{n}.wav", 4, [], rate_hz=rate_hz) for n, rate_hz in enumerate([22_050, 44_100] * 6)
+    ]
+
+    plan = plan_for(calls + others)
+
+    assert len(plan.folds.stretches) == 24
+    assert not plan.notices
+    assert 22_050 < plan.features.rate_hz <= 44_100
+
+
+def test_unlabelled_audio_is_bounded_spread_and_opened_no_further_than_needed(tmp_path):
+    random = np.random.default_rng(0)
+    for number in range(30):
+        soundfile.write(tmp_path / f"{number}.wav", random.normal(0, 0.1, 100_000), 1000)
+    features = plan_for(minutes(4)).features
+    known = {file_checksum(tmp_path / "3.wav")}
+
+    def chosen(paths):
+        return choose_unlabelled(paths, known, None, features, 0.5, np.random.default_rng(0))
+
+    paths = find_unlabelled([tmp_path])
+    stretches = chosen(paths).stretches
+    assert 700 <= total_s(stretches) <= 740
+    assert {each.audio.recording.audio.stem for each in stretches} == {str(n) for n in range(30)} - {"3"}
+
+    for number in range(30, 300):
+        soundfile.write(tmp_path / f"{number}.wav", random.normal(0, 0.1, 10_000), 1000)
+    (tmp_path / "broken").mkdir()
+    for number in range(300):
+        (tmp_path / "broken" / f"{number}.wav").write_text("not audio")
+    many = chosen(find_unlabelled([tmp_path]))
+    assert total_s(many.stretches) <= 740
+    assert 0 < len(many.failures) < 150
+
+
 def test_the_audio_that_is_read_stops_growing_with_the_hours():
     def seconds_read(hours):
         recordings = [annotated(f"{n}.wav", 3600, np.arange(5, 3600, 60)) for n in range(hours)]
-        plan = plan_for(recordings)
-        excerpts = choose_excerpts(
-            plan.holdout.training, plan.holdout.validation, plan.features, 10, np.random.default_rng(0)
-        )
-        assert not set(seconds_of(excerpts.training)) & set(seconds_of(plan.holdout.validation))
+        excerpts = plan_for(recordings).excerpts
         assert total_s(excerpts.to_scan) <= 10.1 * 3600
-        return total_s(excerpts.training + excerpts.validation)
+        return total_s(excerpts.held)
 
-    assert seconds_read(40) <= 1.1 * seconds_read(12) <= 4 * 3600
+    assert seconds_read(40) <= 1.1 * seconds_read(12) <= 2 * 3600
 
 
 @given(st.integers(24, 96), st.integers(0, 95), st.integers(1, 60), st.integers(0, 99))
@@ -159,33 +186,21 @@ def test_chromosomes_keep_to_their_space(mel_rows, first_row, height, seed):
 
     for chromosome in family:
         rows = np.flatnonzero(space.mask(chromosome))
-        assert len(rows) == count_rows(chromosome) <= mel_rows / 3
-        assert len(rows) % 4 == 0
+        assert len(rows) == count_rows(chromosome) <= max(16, min(32, mel_rows / 2))
+        assert len(rows) % 8 == 0
         assert set(rows) <= set(space.allowed)
 
 
-def test_calibration_recovers_the_true_odds_from_overconfident_scores():
-    random = np.random.default_rng(0)
-    true_logits = random.normal(0, 2, 20_000)
-    is_call = random.random(len(true_logits)) < sigmoid(true_logits)
-    distorted = sigmoid(1.5 * true_logits - 1).astype(np.float32)
+@pytest.mark.parametrize("confidence", [1, 5, 40])
+def test_calls_can_be_ranked_by_their_rounded_scores_however_sure_the_network_is(confidence):
+    of_calls = confidence * np.random.default_rng(0).normal(5, 1.5, 300).astype(np.float32)
 
-    calibration = calibrate(LabelledScores(positives=distorted[is_call], negatives=distorted[~is_call]))
+    calibration = calibrate(of_calls)
 
-    scores = calibration.of_probabilities(distorted)
-    assert np.abs(scores / (4 - 3 * scores) - sigmoid(true_logits)).max() < 0.03
-
-
-def test_where_calls_are_rare_a_window_at_the_threshold_is_as_likely_a_call_as_not():
-    random = np.random.default_rng(0)
-    true_logits = random.normal(-6, 3, 100_000)
-    is_call = random.random(len(true_logits)) < sigmoid(true_logits)
-    scores = sigmoid(true_logits + 3).astype(np.float32)
-
-    calibration = calibrate(LabelledScores(positives=scores[is_call], negatives=scores[~is_call]))
-
-    near_threshold = np.abs(logit(calibration.of_probabilities(scores)) - np.log(4)) < 0.3
-    assert is_call[near_threshold].mean() == pytest.approx(0.5, abs=0.05)
+    assert calibration.scores(np.array([THRESHOLD_LOGIT])) == pytest.approx(0.8)
+    as_a_table_has_them = np.round(calibration.scores(of_calls), 4)
+    assert as_a_table_has_them.max() < 0.9995
+    assert len(set(as_a_table_has_them)) > 200
 
 
 def test_a_stage_skips_work_only_when_it_would_end_late():
@@ -211,6 +226,21 @@ def test_a_coin_hardly_ever_passes_for_better_than_chance(positives, negatives):
     aucs = (scores[:, :positives, None] > scores[:, None, positives:]).mean(axis=(1, 2))
 
     needed = auc_beyond_chance(positives=positives, negatives=negatives)
+    at_the_top = [
+        top_ranks_beat_chance(
+            LabelledScores(*np.split(each, [positives])), positives=positives, negatives=negatives
+        )
+        for each in scores
+    ]
 
     assert needed <= 1
-    assert np.mean(aucs >= needed) < 0.01
+    assert np.mean((aucs >= needed) | at_the_top) < 0.01
+
+
+def test_a_model_that_knows_a_third_of_the_calls_well_is_no_coin():
+    scores = LabelledScores(
+        positives=np.append(np.linspace(0, 0.9, 14), np.full(6, 2)), negatives=np.linspace(0, 1, 500)
+    )
+
+    assert auc(scores) < auc_beyond_chance(positives=20, negatives=500)
+    assert top_ranks_beat_chance(scores, positives=20, negatives=500)

@@ -1,5 +1,6 @@
 """Reviewed data folders as datasets, and the comparison with an earlier model."""
 
+import json
 import shutil
 
 import numpy as np
@@ -11,10 +12,12 @@ from eso_edge.bundle.used_audio import USED_AUDIO_FILE, UsedRecording, read_used
 from eso_edge.cli.main import main
 from eso_edge.errors import EsoEdgeError
 from eso_edge.store.study import Study
+from eso_edge_datasets.counting import Counts
+from eso_edge_datasets.loading import load_training_set
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_train.options import ReviewOptions, TrainingOptions
 from eso_edge_train.preparation import make_plan, open_recordings
-from eso_edge_train.retraining.comparison import ComparedAudio, Comparison, Outcome
+from eso_edge_train.retraining.comparison import ComparedAudio, Comparison, compare
 from eso_edge_train.retraining.earlier import EarlierModel, open_earlier_model
 from eso_edge_train.retraining.reviewed_audio import open_reviewed_audio
 from eso_edge_train.retraining.sources import load_sources
@@ -22,9 +25,18 @@ from eso_edge_train.stretches import whole
 from tests.conftest import TEST_DATA
 from tests.optional import needs_torch
 from tests.store.folders import bout, write_folder
-from tests.train.datasets import CALL_BAND_HZ, LABEL, RATE_HZ, annotated, audio_with, sweep, write_recordings
+from tests.train.datasets import (
+    CALL_BAND_HZ,
+    LABEL,
+    RATE_HZ,
+    annotated,
+    audio_with,
+    sweep,
+    write_recording,
+    write_recordings,
+)
 
-BRIEFLY = ["--steps", "100", "--generations", "1", "--mel-rows", "32", "--frames-per-second", "20"]
+BRIEFLY = ["--steps", "100", "--generations", "1", "--mel-rows", "32", "--frames-per-second", "40"]
 CALLS_S = np.arange(3.3, 60, 12)
 MIMICS_S = np.arange(69.3, 235, 10)
 
@@ -83,32 +95,56 @@ def test_another_label_and_verdicts_kept_elsewhere_must_be_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("after", "start"),
+    ("after", "sentence", "has_a_loss"),
     [
         (
-            Outcome(calls_found=0, false_alarms=0),
-            "The new model is worse in part: in it it finds 0 of 9 calls",
+            Counts(calls=17, calls_found=13, fp=1),
+            "finds 13 of 17 calls (was 10), with 1 false alarm (was 2).",
+            False,
         ),
-        (Outcome(calls_found=8, false_alarms=5), "The new model is worse: in it it gives 5 false alarms"),
-        (Outcome(calls_found=8, false_alarms=4), "The new model is no better and no worse"),
-        (Outcome(calls_found=8, false_alarms=1), "The new model is better"),
+        (
+            Counts(calls=17, calls_found=0, fp=0),
+            "finds 0 of 17 calls (was 10), with 0 false alarms (was 2).",
+            True,
+        ),
+        (Counts(fp=3), "gives 3 false alarms (was 2), on audio without calls.", True),
     ],
 )
-def test_fewer_false_alarms_never_hide_lost_calls(after, start):
-    before = Outcome(calls_found=8, false_alarms=4)
-    part = ComparedAudio(
-        kind="unseen", title="it", duration_s=900, calls=9, hours=0.25, before=before, after=after
-    )
+def test_the_comparison_ends_in_one_plain_sentence(after, sentence, has_a_loss):
+    before = Counts(calls=after.calls, calls_found=min(10, after.calls), fp=2)
+    part = ComparedAudio(title="it", duration_s=900, before=before, after=after)
     earlier = EarlierModel(bundle=None, detector=None, used=None)
 
-    assert Comparison(earlier=earlier, parts=[part], failures=[]).conclusion.startswith(start)
-    assert part.describe_false_alarms(before) == "4 (16.0 an hour)"
+    comparison = Comparison(earlier=earlier, annotated=part, reviewed=None, failures=[])
+
+    assert comparison.describe().splitlines()[-1] == f"The new model {sentence}"
+    assert comparison.has_a_loss == has_a_loss
+
+
+@needs_torch
+def test_the_comparison_counts_as_evaluate_does(cli, study, tmp_path):
+    write_recordings(tmp_path / "new", 2, first_seed=70)
+    write_recording(tmp_path / "new" / "misplaced.wav", seed=72, boxes_on_calls=False)
+    write_site(tmp_path / "new" / "mimics.wav", seed=73)
+    dataset = load_training_set([tmp_path / "new"], LABEL, DatasetOptions(keep_unannotated=True))
+    stretches = [whole(audio) for audio in open_recordings(dataset, None)[0]]
+    bundle = study / "models" / "eso"
+
+    counts = compare(open_earlier_model(bundle), Detector(bundle), stretches).annotated.after
+
+    assert (
+        cli("evaluate", bundle, tmp_path / "new", "--keep-unannotated", "-o", tmp_path / "report").status == 0
+    )
+    measured = json.loads((tmp_path / "report" / "metrics.json").read_text())["eso"]
+    assert (counts.calls, counts.calls_found, counts.fp) == (18, measured["calls_found"], measured["fp"])
+    assert 0 < counts.calls_found < 18
+    assert counts.fp > 0
 
 
 def write_site(path, seed):
-    """Five calls, and then a mimic that sweeps through their band the other way."""
+    """Five calls, and then a mimic with the same sweep, which a brief higher note follows."""
     samples = audio_with(CALLS_S, 240, np.random.default_rng(seed))
-    mimic = 0.06 * sweep(*CALL_BAND_HZ[::-1])
+    mimic = 0.06 * np.append(sweep(*CALL_BAND_HZ), sweep(600, 600)[::3])
     for start_s in MIMICS_S:
         first = int(start_s * RATE_HZ)
         samples[first : first + len(mimic)] += mimic
@@ -151,9 +187,8 @@ def test_training_again_drops_the_mimic_keeps_the_calls_and_says_so(cli, study, 
     assert sum(each.start_s < 60 for each in after) == len(CALLS_S)
     for text in (outcome.out, (tmp_path / "again" / "report.html").read_text(encoding="utf-8")):
         assert "On reviewed bouts that neither model saw" in text
-        assert "On the validation audio of both models" in text
         assert "There are no annotated calls that neither model saw" in text
-        assert "The new model is" in text
+        assert "The new model gives" in text
 
 
 @needs_torch
@@ -174,13 +209,11 @@ def test_what_is_compared_on_is_new_to_both_models_whatever_the_seed(study, tmp_
         }
 
     for seed in range(1, 5):
-        plan = make_plan(recordings, set(), TrainingOptions(seed=seed), earlier)
+        plan = make_plan(recordings, TrainingOptions(seed=seed), earlier)
         seen = listed(earlier.used.training) | listed(earlier.used.validation)
         assert {each.audio.is_reviewed for each in plan.set_aside} == {True, False}
         assert not seconds_of(plan.set_aside) & seen
-        assert not seconds_of(plan.set_aside) & seconds_of(plan.holdout.training + plan.holdout.validation)
-        assert listed(earlier.used.validation) <= seconds_of(plan.holdout.validation)
-        assert not seconds_of(plan.holdout.training) & seconds_of(plan.holdout.validation)
+        assert not seconds_of(plan.set_aside) & seconds_of(plan.folds.stretches)
 
 
 @needs_torch

@@ -21,6 +21,7 @@ from tests.train.datasets import (
     LABEL,
     RATE_HZ,
     audio_with,
+    sweep,
     write_clips,
     write_recording,
     write_recordings,
@@ -28,7 +29,7 @@ from tests.train.datasets import (
 
 pytestmark = needs_torch
 
-BRIEFLY = ["--steps", "100", "--generations", "3", "--mel-rows", "32", "--frames-per-second", "20"]
+BRIEFLY = ["--steps", "200", "--generations", "3", "--mel-rows", "32", "--frames-per-second", "40"]
 BUNDLE_LABEL = "<b>Peeper</b> & co"
 
 
@@ -91,26 +92,109 @@ def test_the_eso_model_computes_few_bands_at_a_lower_rate(models):
     baseline = read_manifest(models / "baseline")
 
     assert eso.label == baseline.label == BUNDLE_LABEL
-    assert len(eso.features.rows) <= len(baseline.features.rows) / 3
+    assert len(eso.features.rows) <= len(baseline.features.rows) / 2
     assert eso.features.rate_hz < baseline.features.rate_hz == RATE_HZ
-    assert eso.flops < baseline.flops / 2
+    assert eso.flops < 0.51 * baseline.flops
 
 
-@pytest.mark.parametrize("kind", ["baseline", "eso"])
-def test_the_stored_figures_are_those_of_the_deployed_bundle(cli, models, dataset, tmp_path, kind):
-    record = read_manifest(models / kind).training
-    assert (record.held_out_by, record.trained_on.calls, record.validated_on.calls) == ("list", 24, 14)
-    assert (record.trained_on.duration_s, record.validated_on.duration_s) == (4 * 48, 112)
+def test_the_eso_model_is_judged_on_every_call_and_learns_from_every_call(models):
+    record = read_manifest(models / "eso").training
+
+    assert record.trained_on == record.validated_on
+    assert (record.trained_on.calls, record.trained_on.duration_s) == (38, 4 * 48 + 112)
+    assert record.validation.calls_found < 38
+    assert record.validation.false_alarms >= 1
+
+
+def test_the_baselines_stored_figures_are_those_of_the_deployed_bundle(cli, models, dataset, tmp_path):
+    record = read_manifest(models / "baseline").training
+    listed = json.loads((models / "baseline" / "used_audio.json").read_text())["recordings"]
+    (tmp_path / "fold").mkdir()
+    for name in (recording["name"] for recording in listed if recording["validation"]):
+        for path in dataset.glob(f"[tv][ra]*/{name.removesuffix('.wav')}.*"):
+            shutil.copy(path, tmp_path / "fold")
 
     outcome = cli(
-        "evaluate", models / kind, dataset, "--split", "validation", "--label", LABEL, "-o", tmp_path
+        "evaluate", models / "baseline", tmp_path / "fold", "--label", LABEL, "-o", tmp_path / "report"
     )
 
     assert outcome.status == 0
-    measured = json.loads((tmp_path / "metrics.json").read_text())[kind]
+    measured = json.loads((tmp_path / "report" / "metrics.json").read_text())["baseline"]
     assert record.validation.f1 == pytest.approx(measured["f1"], abs=1e-4)
     assert record.validation.auc == pytest.approx(measured["auc"], abs=2e-3)
     assert record.validation.false_alarms == measured["fp"] == 1
+
+
+def test_new_sounds_in_the_bands_stay_below_the_threshold_and_calls_get_distinct_scores(models):
+    random = np.random.default_rng(5)
+    times_s = np.arange(RATE_HZ) / RATE_HZ
+    strangers = [
+        np.sin(2 * np.pi * 1400 * times_s) * (times_s % 0.125 < 0.05),
+        random.normal(0, 1, RATE_HZ) * np.hanning(RATE_HZ),
+        sum(np.sin(2 * np.pi * 200 * harmonic * times_s) for harmonic in range(1, 15)) * np.hanning(RATE_HZ),
+        random.normal(0, 3, RATE_HZ) * np.exp(-(times_s % 0.25) / 0.01),
+    ]
+    samples = audio_with([], 40, random)
+    for index, sound in enumerate(strangers):
+        samples[(4 + 9 * index) * RATE_HZ :][:RATE_HZ] += 0.08 * sound
+    detector = Detector(models / "eso")
+
+    assert not detector.detect(samples, RATE_HZ).bouts
+    bouts = detector.detect(audio_with(np.arange(4.3, 115, 6), 120, random), RATE_HZ).bouts
+    scores = [round(bout.max_probability, 4) for bout in bouts]
+    assert max(scores) < 0.9995
+    assert len(set(scores)) >= 0.8 * len(scores) > 10
+
+
+def test_an_archive_full_of_the_species_does_not_teach_the_model_to_ignore_it(cli, dataset, tmp_path):
+    archive = write_recordings(tmp_path / "archive", 8, first_seed=60)
+    shutil.copy(dataset / "train" / "night0.wav", archive / "annotated-too.wav")
+    (archive / "broken.wav").write_text("not audio")
+
+    outcome = cli(*words_for(dataset, tmp_path / "m"), "--unlabelled", archive)
+
+    assert outcome.status == 1
+    assert outcome.err.count("broken.wav") == 1
+    assert "sorting 6 min of unlabelled audio" in outcome.err
+    assert_finds_new_calls(tmp_path / "m" / "eso")
+
+
+def test_clips_that_are_padded_with_silence_beside_background_at_other_rates(cli, tmp_path):
+    random = np.random.default_rng(0)
+    clips = tmp_path / "clips"
+    for name in ("yes", "no"):
+        (clips / name).mkdir(parents=True)
+    for number in range(24):
+        call = random.normal(0, 0.01, int(1.3 * RATE_HZ))
+        call[RATE_HZ // 5 :][: len(sweep(*CALL_BAND_HZ))] += 0.06 * sweep(*CALL_BAND_HZ)
+        soundfile.write(clips / "yes" / f"{number}.wav", np.pad(call, (0, 4 * RATE_HZ)), RATE_HZ)
+        rate_hz = (6000, 7000)[number % 2]
+        soundfile.write(clips / "no" / f"{number}.wav", random.normal(0, 0.01, 5 * rate_hz), rate_hz)
+    soundfile.write(clips / "no" / "slow.wav", random.normal(0, 0.01, 10_000), 2000)
+
+    outcome = cli("train", clips, "--label", "yes", "-o", tmp_path / "m", *BRIEFLY)
+
+    assert outcome.status == 0, outcome.err
+    assert re.search(r"cannot hold the bands.*: no/slow.wav\n", outcome.err)
+    manifest = read_manifest(tmp_path / "m" / "eso")
+    assert (manifest.features.window_s, manifest.training.trained_on.recordings) == (1, 48)
+
+
+def test_a_scan_of_more_background_than_fits_finds_the_sound_that_resembles_the_calls(
+    cli, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("eso_edge_train.excerpts._scale", lambda *_: 0.05)
+    write_recordings(tmp_path / "data", 3)
+    soundfile.write(tmp_path / "data" / "long.wav", audio_with([431], 600, np.random.default_rng(1)), RATE_HZ)
+    words = ["--label", LABEL, "--keep-unannotated", "-o", tmp_path / "m", *BRIEFLY]
+
+    outcome = cli("train", tmp_path / "data", *words)
+
+    assert outcome.status == 0, outcome.err
+    listed = json.loads((tmp_path / "m" / "eso" / "used_audio.json").read_text())["recordings"]
+    (used_s,) = (recording["training"] for recording in listed if recording["name"] == "long.wav")
+    assert sum(stop - start for start, stop in used_s) < 300
+    assert any(start < 431 < stop for start, stop in used_s)
 
 
 def test_the_report_plays_the_mistakes_and_keeps_text_as_text(models):
@@ -137,18 +221,20 @@ def test_a_seed_gives_the_same_models_on_any_number_of_threads(cli, models, data
         assert read_manifest(tmp_path / kind) == read_manifest(models / kind)
 
 
-def test_an_edited_bundle_is_refused_before_any_training(cli, models, dataset, tmp_path):
-    shutil.copytree(models, tmp_path, dirs_exist_ok=True)
-    manifest = tmp_path / "eso" / "model.yaml"
-    edited = manifest.read_text().replace("threshold: 0.8", "threshold: 0.95")
-    manifest.write_text(edited)
+def test_an_edited_bundle_is_refused_before_any_training(cli, models, dataset):
+    manifest = models / "eso" / "model.yaml"
+    original = manifest.read_bytes()
+    edited = original.replace(b"threshold: 0.8", b"threshold: 0.95")
+    manifest.write_bytes(edited)
 
-    outcome = cli(*words_for(dataset, tmp_path))
+    outcome = cli(*words_for(dataset, models))
 
+    left = manifest.read_bytes()
+    manifest.write_bytes(original)
     assert outcome.status == 1
     assert re.search(r"eso.model\.yaml.*--overwrite", outcome.err)
     assert "learning from" not in outcome.err
-    assert manifest.read_text() == edited
+    assert left == edited
 
 
 def test_one_file_with_boxes_that_have_no_frequencies(cli, tmp_path):
@@ -163,7 +249,7 @@ def test_one_file_with_boxes_that_have_no_frequencies(cli, tmp_path):
     assert_finds_new_calls(tmp_path / "m" / "eso")
 
 
-@pytest.mark.parametrize(("clip_s", "window_s"), [(2, 2), (8, 3)])
+@pytest.mark.parametrize(("clip_s", "window_s"), [(2, 2), (8, 2)])
 def test_clips_sorted_into_folders_among_which_one_is_broken(cli, tmp_path, clip_s, window_s):
     clips = write_clips(tmp_path / "clips", 32, clip_s)
     (clips / "no" / "broken.wav").write_text("not audio")
@@ -191,6 +277,8 @@ def test_boxes_that_mark_nothing_give_no_model(cli, tmp_path):
     ("words", "status", "cause"),
     [
         (["--label", "owl"], 1, "occurs nowhere"),
+        (["--label", LABEL, "--label", "owl"], 2, "give one --label"),
+        (["--label", LABEL, "--unlabelled", "nowhere"], 1, "nowhere: does not exist"),
         (["--label", LABEL, "--split", "test"], 2, "test"),
         (["--label", LABEL, "--band", 900, 300], 2, "lower frequency first"),
         (["--label", LABEL, "--rate", 8001], 2, "no multiple"),

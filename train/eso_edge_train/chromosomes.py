@@ -10,13 +10,15 @@ from eso_edge.core.settings import Doubles, Flags, Gene
 Chromosome = tuple[Gene, ...]
 """Genes from low to high. None touches another."""
 
-# The CNN halves the rows twice, so a gene whose height is a multiple of this wastes none.
-_HEIGHT_STEP = 4
+# The CNN halves the rows three times, so a gene whose height is a multiple of this wastes none.
+_HEIGHT_STEP = 8
 _MAXIMUM_GENES = 3
+# With fewer rows, a network cannot tell a whistle from the part of a broader sound that crosses its band.
 _MINIMUM_ROWS = 2 * _HEIGHT_STEP
-_MAXIMUM_SHARE_OF_ROWS = 1 / 3
-# Genes may reach a little past the annotated band, since other individuals sing higher or lower.
-_MARGIN_ROWS = 3
+# More rows than this would make a model slow, unless the user has asked for a fine spectrogram.
+_USUAL_MAXIMUM_ROWS = 32
+# Genes may reach past the annotated band: other individuals sing higher or lower, and other species too.
+_MARGIN_ROWS = 5
 _ATTEMPTS = 20
 
 
@@ -46,14 +48,14 @@ class ChromosomeSpace:
 
     @property
     def maximum_rows(self) -> int:
-        rows = min(int(self.mel_rows * _MAXIMUM_SHARE_OF_ROWS), len(self.allowed))
+        rows = min(max(_USUAL_MAXIMUM_ROWS, self.mel_rows // 3), self.mel_rows // 2, len(self.allowed))
         return max(rows // _HEIGHT_STEP * _HEIGHT_STEP, _MINIMUM_ROWS)
 
     def widest_band(self, contrast: Doubles) -> Chromosome:
         """The one gene of the greatest height that holds most of `contrast`, which has a value a row."""
         height = self.maximum_rows
         # The taper puts the calls in the middle of a band that is wider than they are.
-        taper = np.hanning(height + 2)[1:-1] + 1
+        taper = np.sqrt(np.hanning(height + 2)[1:-1]) + 2
         totals = np.convolve(contrast[self.allowed.start : self.allowed.stop], taper, "valid")
         return (Gene(self.allowed.start + int(np.argmax(totals)), height),)
 

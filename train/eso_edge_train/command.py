@@ -6,8 +6,8 @@ from pathlib import Path
 from eso_edge.cli.options import ExpandWildcards, add_archive_option, add_overwrite_option, bounded
 from eso_edge.errors import UsageError, needs_extra
 from eso_edge_datasets.options import add_dataset_options, dataset_options
-from eso_edge_train.deadline import TimeBudget
 from eso_edge_train.options import MINIMUM_MEL_ROWS, ReviewOptions, TrainingOptions
+from eso_edge_train.time_budget import TimeBudget
 
 _DEFAULTS = TrainingOptions()
 
@@ -22,7 +22,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="ESO's layout, audio with annotations beside it, clips in folders, or a reviewed data folder",
     )
     parser.add_argument(
-        "--label", required=True, metavar="NAME", help="the calls' label in the annotations, or their folder"
+        "--label",
+        required=True,
+        action="append",
+        metavar="NAME",
+        help="the calls' label in the annotations, or their folder",
+    )
+    parser.add_argument(
+        "--unlabelled",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="DIR",
+        help="also learn the background from these recordings, which may hold the species",
     )
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="MODELS", help="the folder for the results"
@@ -105,8 +117,9 @@ def _add_search_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--steps",
         type=bounded(int, 20, 1_000_000),
+        default=_DEFAULTS.steps,
         metavar="N",
-        help="the batches that each network learns from (default: by the number of calls)",
+        help="the batches that each of the eso model's networks learns from (default: %(default)s)",
     )
     group.add_argument(
         "--generations",
@@ -126,14 +139,17 @@ def _add_search_options(parser: argparse.ArgumentParser) -> None:
         "--min-windows",
         type=bounded(int, 1),
         metavar="N",
-        help="positive windows in a row that make a bout (default: the best on validation)",
+        help="positive windows in a row that make a bout (default: the best in the folds)",
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    label, *other_labels = dict.fromkeys(arguments.label)
+    if other_labels:
+        raise UsageError("a model detects one species, so give one --label, and train each into its own -o")
     options = _training_options(arguments)
     budget = TimeBudget(60 * options.minutes)
-    bundle_label = (arguments.bundle_label or arguments.label).strip()
+    bundle_label = (arguments.bundle_label or label).strip()
     if not bundle_label:
         raise UsageError("the label is empty")
     with needs_extra("train"):
@@ -142,9 +158,10 @@ def run(arguments: argparse.Namespace) -> int:
     request = Request(
         datasets=arguments.datasets,
         dataset_options=dataset_options(arguments),
-        review_options=_review_options(arguments, bundle_label),
+        review_options=_review_options(arguments, [label, bundle_label]),
         earlier=arguments.earlier,
-        label=arguments.label,
+        label=label,
+        unlabelled=arguments.unlabelled,
         bundle_label=bundle_label,
         output=arguments.output,
         overwrite=arguments.overwrite,
@@ -152,8 +169,8 @@ def run(arguments: argparse.Namespace) -> int:
     return train_and_write(request, options, budget)
 
 
-def _review_options(arguments: argparse.Namespace, bundle_label: str) -> ReviewOptions:
-    labels = list(dict.fromkeys([arguments.label, bundle_label]))
+def _review_options(arguments: argparse.Namespace, names: list[str]) -> ReviewOptions:
+    labels = list(dict.fromkeys(names))
     if arguments.reviewed_label:
         labels = [arguments.reviewed_label]
     return ReviewOptions(labels=labels, verdicts=arguments.verdicts, archives=arguments.archive)

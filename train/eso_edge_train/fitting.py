@@ -7,8 +7,8 @@ import torch
 from torch.nn import functional
 
 from eso_edge.core.settings import Floats
-from eso_edge_train.deadline import Deadline
 from eso_edge_train.network import TorchNetwork
+from eso_edge_train.time_budget import Deadline
 
 _SHARE_WARMING_UP = 0.15
 
@@ -38,7 +38,7 @@ def fit(
     deadline: Deadline | None = None,
 ) -> None:
     """Change the model's weights with AdamW. `advance` is told of each step."""
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay)
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, foreach=True)
     learning_rate = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, schedule.peak_learning_rate, schedule.steps, pct_start=_SHARE_WARMING_UP
     )

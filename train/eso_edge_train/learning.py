@@ -1,4 +1,4 @@
-"""Teach a new network to tell windows with a call from those without."""
+"""Teach a network to tell windows with a call from those without."""
 
 from collections.abc import Callable
 
@@ -6,55 +6,78 @@ import numpy as np
 
 from eso_edge.core.settings import Floats
 from eso_edge_train.chromosomes import ChromosomeSpace
-from eso_edge_train.deadline import Deadline
-from eso_edge_train.examples import Examples
+from eso_edge_train.examples import WindowGroups
 from eso_edge_train.fitting import Batch, Schedule, fit
-from eso_edge_train.network import TorchNetwork, random_network
-from eso_edge_train.spectrograms import Frames
+from eso_edge_train.mixing import Mixer
+from eso_edge_train.network import TorchNetwork
+from eso_edge_train.time_budget import Deadline
 
-_POSITIVES_PER_BATCH = 16
-_NEGATIVES_PER_BATCH = 32
-_PEAK_LEARNING_RATE = 6e-3
+_PEAK_LEARNING_RATE = 1.2e-2
 _WEIGHT_DECAY = 0.05
 # No annotation is perfect, so no target is quite 0 or 1.
 _TARGET_DOUBT = 0.02
 
-# The network is asked which negatives it finds hard, this far through its steps.
-_REVIEWS_AT = (0.3, 0.6)
-_NEGATIVES_REVIEWED = 1500
-_SHARE_HARD = 0.1
-_HARD_PER_BATCH = 8
-# A short bout has so few windows that a draw among all negatives would hardly ever meet it.
-_REJECTED_PER_BATCH = 8
-_WINDOWS_REVIEWED_PER_CLIP = 24
-_WINDOWS_KEPT_PER_CLIP = 3
+# The windows of each kind in a batch.
+_CALLS = 16
+_RECORDED = 10
+_BORROWED = 6
+_INVENTED = 10
+_HARD = 6
+# A short bout has so few windows that a draw among all the background would hardly ever meet it.
+_REJECTED = 6
+_LIKELY_CALLS = 5
+_SHARE_TAKEN_APART = 0.5
+_BESIDE_CALLS = 4
+
+# Every so often the network scores many new windows without a call, and those that fool it most are kept.
+_STEPS_BETWEEN_REVIEWS = 40
+_BATCHES_REVIEWED = 12
+_HARD_KEPT_PER_REVIEW = 32
+_HARD_REMEMBERED = 128
+
+# This far through its steps, the network is asked where in each sorted clip the call is.
+_CLIPS_REVIEWED_AT = (0.3, 0.6)
+_PARTS_PER_CLIP = 24
+_PARTS_KEPT_PER_CLIP = 3
+_FEWEST_STARTS_PER_PART = 24
 
 _SHARE_BLANKED = 0.5
 _BLANKING_MASKS = 256
 
 
-def default_steps(calls: int) -> int:
-    """More calls have more variety to learn."""
-    return int(np.clip(600 + 4 * calls, 800, 2400))
-
-
 def learn(
-    examples: Examples,
+    model: TorchNetwork,
+    mixer: Mixer,
     steps: int,
     random: np.random.Generator,
     advance: Callable[[float], object],
     deadline: Deadline,
     blank: ChromosomeSpace | None = None,
-) -> TorchNetwork:
+) -> None:
     """With `blank`, half of the windows show only a random chromosome's rows.
 
     Such a network can then say what any chromosome is worth, with no training of its own for each.
     """
-    model = TorchNetwork(random_network(examples.features.input_shape, random), batch_norm=True)
-    batches = _Batches(examples, model, steps, random, blank)
+    batches = _Batches(model, mixer, steps, random, blank)
     schedule = Schedule(steps=steps, peak_learning_rate=_PEAK_LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
     fit(model, batches.for_step, schedule, advance, deadline)
-    return model
+
+
+def usual_not_calls(mixer: Mixer) -> Floats:
+    """A batch's worth of windows without a call."""
+    return mixer.not_calls(recorded=_RECORDED, borrowed=_BORROWED, invented=_INVENTED)
+
+
+def windows_with_calls(model: TorchNetwork, mixer: Mixer) -> WindowGroups:
+    """Most windows of a sorted clip may lack its call, so keep those near the ones that score highest."""
+    groups = list(mixer.examples.calls.groups)
+    for starts in mixer.examples.clips_with_a_call.groups:
+        parts = np.array_split(starts, min(_PARTS_PER_CLIP, 1 + len(starts) // _FEWEST_STARTS_PER_PART))
+        middles = np.array([part[len(part) // 2] for part in parts])
+        logits = model.logits(mixer.images(mixer.as_recorded(middles)))
+        best = np.argsort(-logits, kind="stable")[:_PARTS_KEPT_PER_CLIP]
+        groups.append(np.concatenate([parts[index] for index in best]))
+    return WindowGroups(groups)
 
 
 class _Batches:
@@ -62,70 +85,59 @@ class _Batches:
 
     def __init__(
         self,
-        examples: Examples,
         model: TorchNetwork,
+        mixer: Mixer,
         steps: int,
         random: np.random.Generator,
         blank: ChromosomeSpace | None,
     ) -> None:
-        self._examples = examples
         self._model = model
+        self._mixer = mixer
         self._random = random
-        self._review_steps = [round(share * steps) for share in _REVIEWS_AT]
-        self._positives = examples.positives
-        self._hard_negatives = examples.negatives
-        self._targets = np.full(_POSITIVES_PER_BATCH + _NEGATIVES_PER_BATCH, _TARGET_DOUBT, np.float32)
-        self._targets[:_POSITIVES_PER_BATCH] = 1 - _TARGET_DOUBT
+        self._examples = mixer.examples
+        self._calls = WindowGroups(mixer.examples.calls.groups + mixer.examples.clips_with_a_call.groups)
+        self._clip_review_steps = [round(share * steps) for share in _CLIPS_REVIEWED_AT]
+        self._hard = usual_not_calls(mixer)
+        self._batches_drawn = 0
         self._masks = None
         if blank:
             self._masks = np.array([blank.mask(blank.random(random)) for _ in range(_BLANKING_MASKS)])
 
     def for_step(self, step: int) -> Batch:
-        if self._review_steps and step >= self._review_steps[0]:
-            del self._review_steps[0]
-            self._find_hard_negatives()
-            self._find_calls_in_long_clips()
-        random = self._random
-        rejected = self._rejected_windows()
-        starts = [
-            random.choice(self._positives, _POSITIVES_PER_BATCH),
-            random.choice(self._hard_negatives, _HARD_PER_BATCH),
-            rejected,
-            random.choice(self._examples.negatives, _NEGATIVES_PER_BATCH - _HARD_PER_BATCH - len(rejected)),
-        ]
-        images = self._examples.varied_images(np.concatenate(starts), random)
+        self._review(step)
+        calls, beside_calls = self._draw_calls()
+        not_calls = [beside_calls, usual_not_calls(self._mixer), self._random.choice(self._hard, _HARD)]
+        if rejected := self._examples.rejected_bouts:
+            not_calls.append(self._mixer.drawn(rejected, min(_REJECTED, len(rejected))))
+        images = self._mixer.in_other_places(np.concatenate([calls, *not_calls]))
         if self._masks is not None:
-            masks = random.choice(self._masks, len(images))
-            masks[random.random(len(images)) >= _SHARE_BLANKED] = True
+            masks = self._random.choice(self._masks, len(images))
+            masks[self._random.random(len(images)) >= _SHARE_BLANKED] = True
             images *= masks[:, None, :, None]
-        return Batch(images, self._targets)
+        targets = np.full(len(images), _TARGET_DOUBT, np.float32)
+        targets[: len(calls)] = 1 - _TARGET_DOUBT
+        return Batch(images, targets)
 
-    def _rejected_windows(self) -> Frames:
-        """One from each of a few rejected bouts, so that a long bout weighs no more than a short one."""
-        bouts = self._examples.rejected_bouts
-        if not bouts:
-            return np.empty(0, np.intp)
-        chosen = self._random.choice(len(bouts), min(_REJECTED_PER_BATCH, len(bouts)), replace=False)
-        return np.array([self._random.choice(bouts[index]) for index in chosen], np.intp)
+    def _draw_calls(self) -> tuple[Floats, Floats]:
+        """Windows with a call, and some from which the call has been cut."""
+        likely = self._examples.likely_calls
+        likely_count = min(_LIKELY_CALLS, len(likely))
+        starts = self._calls.draw(_CALLS - likely_count, self._random)
+        apart_count = round(_SHARE_TAKEN_APART * len(starts))
+        alone, beside = self._mixer.taken_apart(starts[:apart_count])
+        parts = [alone, self._mixer.varied(starts[apart_count:])]
+        if likely_count:
+            parts.append(self._mixer.drawn(likely, likely_count, self._examples.likely_calls_tape))
+        return np.concatenate(parts), beside[:_BESIDE_CALLS]
 
-    def _logits(self, starts: Frames) -> Floats:
-        parts = np.array_split(starts, 1 + len(starts) // 256)
-        return np.concatenate([self._model.logits(self._examples.images(part)) for part in parts])
-
-    def _find_hard_negatives(self) -> None:
-        negatives = self._examples.negatives
-        reviewed = self._random.choice(negatives, min(_NEGATIVES_REVIEWED, len(negatives)), replace=False)
-        hardest = np.argsort(-self._logits(reviewed), kind="stable")
-        self._hard_negatives = reviewed[hardest[: 1 + int(_SHARE_HARD * len(reviewed))]]
-
-    def _find_calls_in_long_clips(self) -> None:
-        """Most windows of a long clip may lack its call, so keep those near the ones that score highest."""
-        unlikely = [np.empty(0, np.intp)]
-        for starts in self._examples.long_clips:
-            groups = np.array_split(starts, _WINDOWS_REVIEWED_PER_CLIP)
-            groups = [group for group in groups if len(group)]
-            logits = self._logits(np.array([group[len(group) // 2] for group in groups]))
-            unlikely += [
-                groups[index] for index in np.argsort(-logits, kind="stable")[_WINDOWS_KEPT_PER_CLIP:]
+    def _review(self, step: int) -> None:
+        self._batches_drawn += 1
+        if self._batches_drawn % _STEPS_BETWEEN_REVIEWS == 0:
+            power = np.concatenate([usual_not_calls(self._mixer) for _ in range(_BATCHES_REVIEWED)])
+            hardest = np.argsort(-self._model.logits(self._mixer.images(power)), kind="stable")
+            self._hard = np.concatenate([power[hardest[:_HARD_KEPT_PER_REVIEW]], self._hard])[
+                :_HARD_REMEMBERED
             ]
-        self._positives = np.setdiff1d(self._examples.positives, np.concatenate(unlikely))
+        if self._clip_review_steps and step >= self._clip_review_steps[0]:
+            del self._clip_review_steps[0]
+            self._calls = windows_with_calls(self._model, self._mixer)

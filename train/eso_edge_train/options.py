@@ -24,7 +24,7 @@ class TrainingOptions:
     mel_rows: int | None = None
     band_hz: Band | None = None
 
-    steps: int | None = None
+    steps: int = 800
     generations: int = 10
     size_weight: float = 0.15
     min_windows: int | None = None

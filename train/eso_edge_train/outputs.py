@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from eso_edge import Detector
 from eso_edge.audio.identity import file_checksum
 from eso_edge.bundle.folder import bundles_in, read_manifest
@@ -19,9 +21,7 @@ from eso_edge.store.folders import find_data_folders
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_export.bundles import bundle_files, write_checked_bundle
 from eso_edge_export.run_folder import TrainedModel
-from eso_edge_train.cautions import find_cautions
-from eso_edge_train.deadline import TimeBudget
-from eso_edge_train.holdout import Holdout
+from eso_edge_train.excerpts import UnlabelledAudio, choose_unlabelled, find_unlabelled
 from eso_edge_train.options import ReviewOptions, TrainingOptions
 from eso_edge_train.preparation import Plan, make_plan, open_recordings
 from eso_edge_train.report.page import render_report
@@ -29,12 +29,14 @@ from eso_edge_train.retraining.comparison import compare
 from eso_edge_train.retraining.earlier import EarlierModel, open_earlier_model
 from eso_edge_train.retraining.reviewed_audio import ReviewedAudio, open_reviewed_audio
 from eso_edge_train.retraining.sources import TrainingSources, load_sources
-from eso_edge_train.stretches import AnnotatedAudio, Stretch, count_calls, total_s
-from eso_edge_train.training import TrainingResult, train
-from eso_edge_train.validation import ValidatedModel
+from eso_edge_train.stretches import AnnotatedAudio, Stretch, count_calls, total_s, without
+from eso_edge_train.time_budget import TimeBudget
+from eso_edge_train.training import FinishedModel, TrainingResult, train
 
 REPORT_FILE = "report.html"
 _KINDS: tuple[Kind, ...] = ("baseline", "eso")
+_FEW_CALLS = 20
+_WEAK_F1 = 0.6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +44,7 @@ class Request:
     """What to learn from, and where the results go."""
 
     datasets: list[Path]
+    unlabelled: list[Path]
     dataset_options: DatasetOptions
     review_options: ReviewOptions
     earlier: Path | None
@@ -57,6 +60,7 @@ def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudg
     """Give the exit status: 1 if some recording could not be read, although the models were written."""
     earlier = _open_earlier(request)
     sources = load_sources(request.datasets, request.label, request.dataset_options, request.review_options)
+    unlabelled_paths = find_unlabelled(request.unlabelled)
     guard = _guard_for(request, sources)
     _check_output(request, guard)
     _tell(sources.notices)
@@ -67,7 +71,6 @@ def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudg
     failures += reviewed.failures
     plan = make_plan(
         opened + reviewed.parts,
-        {recording.name for recording in sources.annotated.validation},
         options,
         earlier=earlier,
         reviewed_window_s=sources.reviewed.window_s if sources.reviewed else None,
@@ -75,28 +78,33 @@ def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudg
     _tell(plan.notices)
     say(_describe(plan))
 
-    result = train(plan, options, budget)
-    _tell(result.damage)
-    cautions = find_cautions(result, budget)
-    failures += result.damage
-    with guard.folder(request.output, sometimes_written=["baseline"]) as staged:
+    unlabelled = UnlabelledAudio()
+    if unlabelled_paths:
+        known = {audio.checksum for audio in opened + reviewed.parts} | set(
+            map(file_checksum, sources.test_files)
+        )
+        random = np.random.default_rng(options.seed)
+        unlabelled = choose_unlabelled(
+            unlabelled_paths, known, options.channel, plan.features, options.minutes, random
+        )
+        _tell(unlabelled.failures)
+
+    result = train(plan, unlabelled.stretches, options, budget)
+    _tell(result.notices + result.damage)
+    cautions = _cautions(request, result, budget)
+    failures += unlabelled.failures + result.damage
+    with guard.folder(request.output) as staged:
         _write_bundles(result, request.bundle_label, options.seed, staged)
         comparison = None
         if earlier:
-            comparison = compare(
-                earlier,
-                Detector(staged / "eso"),
-                set_aside=plan.set_aside,
-                validation=result.validated_on,
-                listened_s_per_rejection=sources.reviewed.listened_s_per_rejection if sources.reviewed else 0,
-            )
+            comparison = compare(earlier, Detector(staged / "eso"), plan.set_aside)
             _tell(comparison.failures)
             failures += comparison.failures
-        notices = sources.notices + reviewed.notices + plan.notices
+        notices = sources.notices + reviewed.notices + plan.notices + result.notices
         page = render_report(result, staged, cautions, failures, notices, comparison)
         (staged / REPORT_FILE).write_text(page, encoding="utf-8", errors="backslashreplace")
 
-    for kind in _models_to_write(result):
+    for kind in _KINDS:
         print(summarise(request.output / kind, read_manifest(request.output / kind)))
     if comparison:
         print(comparison.describe())
@@ -179,10 +187,9 @@ def _describe(plan: Plan) -> str:
     if plan.set_aside:
         set_aside = f"set aside to compare the models on: {_amount(plan.set_aside).describe()}\n"
     return (
-        f"{set_aside}learning from {_amount(plan.holdout.training).describe()}; "
-        f"held out by {plan.holdout.by}: {_amount(plan.holdout.validation).describe()}\n"
-        f"windows of {features.window_s} s, at {features.rate_hz} Hz, "
-        f"with {features.n_mels} mel rows and {features.rate_hz // features.hop} frames a second"
+        f"{set_aside}learning from {_amount(plan.folds.stretches).describe()}, in folds by {plan.folds.by}\n"
+        f"the whole spectrogram has {features.n_mels} mel rows and {features.rate_hz // features.hop} frames "
+        f"a second, at {features.rate_hz} Hz"
     )
 
 
@@ -195,38 +202,62 @@ def _amount(stretches: Sequence[Stretch]) -> DataAmount:
     )
 
 
-def _models_to_write(result: TrainingResult) -> dict[Kind, ValidatedModel]:
-    """With few calls the whole spectrogram may be too much to learn, where a band is not."""
-    if result.baseline.beats_chance:
-        return {"baseline": result.baseline, "eso": result.eso}
-    return {"eso": result.eso}
+def _cautions(request: Request, result: TrainingResult, budget: TimeBudget) -> list[str]:
+    """What the user must know before trusting the results. Each lacks its capital letter and full stop."""
+    figures = result.eso.validation.figures
+    calls = count_calls(result.eso.validation.stretches)
+    cautions = []
+    if figures.f1 < _WEAK_F1:
+        cautions.append(
+            f"the eso model may be weak: in the folds it finds {figures.calls_found} of {calls} calls, with "
+            f"{counted(figures.false_alarms, 'false alarm')}; annotate more calls like those that it misses, "
+            "and mark any call among its false alarms"
+        )
+    if calls < _FEW_CALLS:
+        cautions.append(f"there are only {calls} calls, so the figures are rough")
+    if request.unlabelled and not result.unlabelled:
+        cautions.append(
+            "no unlabelled audio was used: each recording is annotated, reviewed or test data, is shorter "
+            "than a window, or has too low a rate for the bands"
+        )
+    if all(stretch.audio.is_reviewed for stretch in result.eso.trained_on):
+        cautions.append(
+            "the models learned only from reviewed bouts, so they have met no call that the earlier model "
+            "missed; name an annotated dataset beside the data folder"
+        )
+    if budget.ran_short:
+        cautions.append(
+            "the work was cut short to keep to --minutes, so the models may be weaker, "
+            "and the same seed may give others"
+        )
+    return cautions
 
 
 def _write_bundles(result: TrainingResult, label: str, seed: int, folder: Path) -> None:
-    for kind, model in _models_to_write(result).items():
+    for kind, model in zip(_KINDS, (result.baseline, result.eso), strict=True):
         record = TrainingRecord(
             seed=seed,
-            held_out_by=result.plan.holdout.by,
-            trained_on=_amount(result.trained_on),
-            validated_on=_amount(result.validated_on),
-            validation=model.figures,
+            held_out_by=result.plan.folds.by,
+            trained_on=_amount(model.trained_on),
+            validated_on=_amount(model.validation.stretches),
+            validation=model.validation.figures,
         )
         trained = TrainedModel(
             kind=kind, label=label, features=model.features, network=model.network, training=record
         )
-        write_checked_bundle(trained, model.rules, folder / kind)
-        write_used_audio(folder / kind, _used_recordings(result.plan.holdout))
+        write_checked_bundle(trained, model.validation.rules, folder / kind)
+        write_used_audio(folder / kind, _used_recordings(model))
 
 
-def _used_recordings(holdout: Holdout) -> list[UsedRecording]:
+def _used_recordings(model: FinishedModel) -> list[UsedRecording]:
     by_checksum: dict[str, UsedRecording] = {}
 
     def entry_for(audio: AnnotatedAudio) -> UsedRecording:
         new = UsedRecording(name=audio.recording.audio.name, checksum=audio.checksum)
         return by_checksum.setdefault(audio.checksum, new)
 
-    for stretch in holdout.training:
+    for stretch in model.trained_on:
         entry_for(stretch.audio).training.append((stretch.start_s, stretch.stop_s))
-    for stretch in holdout.validation:
+    for stretch in without(model.validation.stretches, model.trained_on, window_s=1):
         entry_for(stretch.audio).validation.append((stretch.start_s, stretch.stop_s))
     return list(by_checksum.values())

@@ -18,8 +18,8 @@ _MAXIMUM_MEL_ROWS = 96
 _ROWS_ACROSS_A_CALL = 16
 
 _LONGEST_WINDOW_S = 4
-_LONGEST_WHOLE_CLIP_S = 6
-_WINDOW_FOR_LONG_CLIPS_S = 3
+_WINDOW_FOR_CLIPS_S = 2
+_SHARE_WITH_ROOM_FOR_A_WINDOW = 0.8
 
 # The baseline hears up to four octaves above the calls, and nearly up to its Nyquist frequency.
 _HIGHEST_RATE_OVER_CALLS = 32
@@ -43,16 +43,20 @@ def call_band(calls: Sequence[Box]) -> Band | None:
 
 
 def choose_window_s(calls: Sequence[Box]) -> int:
-    """Long enough for a typical call. Sorted clips are taken whole, unless they are long."""
+    """Long enough for a typical call. Sorted clips do not say how long that is."""
     if boxed := _boxed_durations_s(calls):
         typical_s = float(np.median(boxed))
         if typical_s < 0.15:
             return 1
         return int(np.clip(math.ceil(typical_s), 2, _LONGEST_WINDOW_S))
     short_clip_s = int(np.percentile([call.end_s for call in calls], 10, method="lower"))
-    if short_clip_s > _LONGEST_WHOLE_CLIP_S:
-        return _WINDOW_FOR_LONG_CLIPS_S
-    return max(short_clip_s, 1)
+    return int(np.clip(short_clip_s, 1, _WINDOW_FOR_CLIPS_S))
+
+
+def window_that_fits_s(window_s: int, longest_live_s: Sequence[int]) -> int:
+    """Shorter where the clips with calls are padded with silence, since no window with any is scored."""
+    most_have_s = np.quantile(longest_live_s, 1 - _SHARE_WITH_ROOM_FOR_A_WINDOW, method="lower")
+    return int(np.clip(most_have_s, 1, window_s))
 
 
 def minimum_source_rate_hz(recordings: Sequence[AnnotatedAudio], band: Band | None) -> int:
@@ -126,14 +130,13 @@ def _choose_frames_per_s(calls: Sequence[Box], band: Band | None) -> int:
     """Short calls need frames close together, and low ones need long frames to tell their pitch."""
     if band and band[1] < 300:
         return 20
+    if band and band[1] < 1000:
+        return 40
     # A box of no length marks a call's time, and says nothing of how long it is.
     durations_s = [duration_s for duration_s in _boxed_durations_s(calls) if duration_s > 0]
-    if durations_s and not (band and band[1] < 1000):
-        if np.median(durations_s) < 0.05:
-            return 160
-        if np.median(durations_s) < 0.15:
-            return 80
-    return 40
+    if durations_s and np.median(durations_s) < 0.05:
+        return 160
+    return 80
 
 
 def _quick_rates_hz(frames_per_s: int) -> list[int]:

@@ -1,23 +1,25 @@
-"""Evolve a chromosome: the few bands that tell calls from other sounds, for the least computing."""
+"""Evolve a chromosome: the few bands that tell calls from other sounds, with the least computing."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from eso_edge.core.settings import FeatureSettings
-from eso_edge_train.calibration import log_loss
+from eso_edge.core.settings import Doubles, FeatureSettings
 from eso_edge_train.chromosomes import Chromosome, ChromosomeSpace, count_rows
-from eso_edge_train.deadline import Deadline
-from eso_edge_train.examples import Examples
+from eso_edge_train.learning import usual_not_calls, windows_with_calls
+from eso_edge_train.mixing import Mixer
 from eso_edge_train.network import TorchNetwork
 from eso_edge_train.resolution import only_bands
-from eso_edge_train.workers import Workers
+from eso_edge_train.time_budget import Deadline, Workers
 
-_POPULATION = 12
+_POPULATION = 8
 _TOURNAMENT = 3
-_POSITIVES_PER_PART = 64
-_NEGATIVES_PER_PART = 96
+_CALLS = 128
+_BATCHES = 30
+_HARDEST_SOUNDS = 80
+_ONE_SOUND_IN = 10
+_UNHEARD_WEIGHT = 0.4
 
 # Roughly where a baseline's time goes. The spectra get cheaper with the rate, and the CNN with the rows.
 _INTAKE_SHARE = 0.2
@@ -32,11 +34,6 @@ def relative_size(whole: FeatureSettings, chromosome: Chromosome) -> float:
     return _INTAKE_SHARE + _SPECTRA_SHARE * share_of_rate + _CNN_SHARE * share_of_rows
 
 
-def fitness(loss: float, size: float, size_weight: float) -> float:
-    """Higher is better. A model with no errors and no size would have 1."""
-    return 1 - loss - size_weight * size
-
-
 @dataclass(frozen=True, kw_only=True)
 class Trial:
     """One chromosome that the search judged."""
@@ -46,45 +43,56 @@ class Trial:
     loss: float
     size: float
     fitness: float
+    """Higher is better. A model with no errors and no size would have 1."""
 
 
 class ChromosomeJudge:
     """Judges a chromosome by what the baseline makes of windows in which all other rows are blank.
 
-    The windows are varied in pitch and background, so that a band which only just suffices loses.
+    Its loss counts false alarms: for each call, the other sounds that score at least as high. So a band that
+    tells another species from this one is kept, although the calls themselves may not reach into it.
+    The rows in which the calls are `standing_out` add to the loss if they are dropped, since a network that
+    learns for longer finds more in them than the baseline has.
     """
 
     def __init__(
         self,
         baseline: TorchNetwork,
-        parts: Sequence[Examples],
+        mixer: Mixer,
+        whole: FeatureSettings,
         space: ChromosomeSpace,
         size_weight: float,
-        random: np.random.Generator,
+        standing_out: Doubles,
     ) -> None:
         self._baseline = baseline
-        self._features = parts[0].features
+        self._features = whole
         self._space = space
         self._size_weight = size_weight
-        images = []
-        targets = []
-        for part in parts:
-            images.append(part.varied_images(random.choice(part.positives, _POSITIVES_PER_PART), random))
-            images.append(part.varied_images(random.choice(part.negatives, _NEGATIVES_PER_PART), random))
-            targets += [1.0] * _POSITIVES_PER_PART + [0.0] * _NEGATIVES_PER_PART
-        self._images = np.concatenate(images)
-        self._targets = np.array(targets)
+        self._shares_of_call = standing_out**2 / max(np.sum(standing_out**2), 1e-9)
+        self._calls = mixer.in_other_places(mixer.drawn(windows_with_calls(baseline, mixer), _CALLS))
+
+        # Few sounds can outrank a call. Those are all kept, and a sample stands for the rest.
+        not_calls = np.concatenate([mixer.in_other_places(usual_not_calls(mixer)) for _ in range(_BATCHES)])
+        hardest, rest = np.split(np.argsort(-baseline.logits(not_calls), kind="stable"), [_HARDEST_SOUNDS])
+        sampled = rest[_ONE_SOUND_IN // 2 :: _ONE_SOUND_IN]
+        self._not_calls = not_calls[np.append(hardest, sampled)]
+        self._weights = np.repeat([1, _ONE_SOUND_IN], [len(hardest), len(sampled)])
 
     def trial(self, chromosome: Chromosome, generation: int) -> Trial:
-        logits = self._baseline.logits(self._images * self._space.mask(chromosome)[:, None])
-        loss = log_loss(logits, self._targets)
+        mask = self._space.mask(chromosome)[:, None]
+        of_calls = self._baseline.logits(self._calls * mask)
+        of_not_calls = self._baseline.logits(self._not_calls * mask)
+        false_alarms = (of_not_calls >= of_calls[:, None]) @ self._weights
+        # Going from one false alarm to none matters as much as halving a hundred.
+        loss = float(np.mean(np.log1p(false_alarms)) / np.log1p(self._weights.sum()))
+        loss += _UNHEARD_WEIGHT * float(self._shares_of_call[~mask[:, 0]].sum())
         size = relative_size(self._features, chromosome)
         return Trial(
             chromosome=chromosome,
             generation=generation,
             loss=loss,
             size=size,
-            fitness=fitness(loss, size, self._size_weight),
+            fitness=1 - loss - self._size_weight * size,
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +25,9 @@ def frames_per_s(features: FeatureSettings) -> int:
     return features.rate_hz // features.hop
 
 
-def to_images(power: Floats) -> Floats:
-    """The CNN's input for windows of mel power, which are (windows, frames, rows)."""
-    images = np.array(power.transpose(0, 2, 1), np.float32, order="C")
+def to_images(power: Floats, rows: Frames) -> Floats:
+    """The CNN's input for these rows of windows of mel power, which are (windows, frames, rows)."""
+    images = np.ascontiguousarray(power.transpose(0, 2, 1)[:, rows])
     take_logarithm(images)
     subtract_row_means(images, out=images)
     return images[:, None]
@@ -34,28 +35,32 @@ def to_images(power: Floats) -> Floats:
 
 @dataclass(frozen=True, kw_only=True)
 class Spectrogram:
-    """The mel power of one stretch, as (frames, rows)."""
+    """The power of one stretch in all mel rows, as (frames, rows). It serves any window and genes."""
 
     stretch: Stretch
-    features: FeatureSettings
     power: Floats
     dead_seconds: Flags
     """Silent, broken, or past the damage in a file."""
 
-    def starts(self, step: int) -> Frames:
-        """The first frames of its windows, `step` frames apart."""
-        last_start_s = self.stretch.duration_s - self.features.window_s
-        return np.arange(0, last_start_s * frames_per_s(self.features) + 1, step)
+    @property
+    def longest_live_s(self) -> int:
+        dead = np.flatnonzero(np.concatenate([[True], self.dead_seconds, [True]]))
+        return int(np.diff(dead).max()) - 1
 
-    def is_dead(self, starts: Frames) -> Flags:
+    def starts(self, features: FeatureSettings, step: int) -> Frames:
+        """The first frames of its windows, `step` frames apart."""
+        last_start_s = self.stretch.duration_s - features.window_s
+        return np.arange(0, last_start_s * frames_per_s(features) + 1, step)
+
+    def is_dead(self, starts: Frames, features: FeatureSettings) -> Flags:
         """For each window, whether any of its audio is dead."""
-        first_s = starts // frames_per_s(self.features)
-        stop_s = -(-starts // frames_per_s(self.features)) + self.features.window_s
+        first_s = starts // frames_per_s(features)
+        stop_s = -(-starts // frames_per_s(features)) + features.window_s
         dead_before = np.append(0, np.cumsum(self.dead_seconds))
         return np.asarray(dead_before[stop_s] > dead_before[first_s])
 
-    def images(self, starts: Frames) -> Floats:
-        return to_images(self.power[starts[:, None] + np.arange(self.features.frames)])
+    def images(self, starts: Frames, features: FeatureSettings) -> Floats:
+        return to_images(self.power[starts[:, None] + np.arange(features.frames)], np.array(features.rows))
 
 
 class SpectrogramReader:
@@ -68,9 +73,10 @@ class SpectrogramReader:
     def read(self, stretches: Sequence[Stretch], features: FeatureSettings) -> Iterator[Spectrogram]:
         """One for each stretch, by recording and time."""
         mel_power = MelPower(features, max_frames=_BATCH_S * frames_per_s(features))
+        intake_for = lru_cache(maxsize=4)(Intake)
         for group in by_recording(stretches):
             with group[0].audio.open() as file:
-                intake = Intake(features, file.rate_hz, file.bits, _BATCH_S)
+                intake = intake_for(features, file.rate_hz, file.bits, _BATCH_S)
                 for stretch in group:
                     yield self._read_stretch(file, stretch, features, intake, mel_power)
 
@@ -106,7 +112,6 @@ class SpectrogramReader:
         frame_count = (stretch.duration_s - features.window_s) * per_s + features.frames
         return Spectrogram(
             stretch=stretch,
-            features=features,
             power=np.ascontiguousarray(power[:, lead_s * per_s : lead_s * per_s + frame_count].T),
             dead_seconds=dead_seconds[lead_s : lead_s + stretch.duration_s],
         )

@@ -1,18 +1,21 @@
 """Annotated recordings as training sees them: stretches of audio in which every call is known."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eso_edge.audio.identity import file_checksum
 from eso_edge.audio.reader import AudioFile
-from eso_edge.core.settings import Doubles
-from eso_edge.spans import spans_of
+from eso_edge.core.settings import Doubles, Flags
+from eso_edge.spans import SpanSet, spans_of
 from eso_edge_datasets.annotations import Box
 from eso_edge_datasets.recordings import Recording, refuse_late_boxes
+from eso_edge_datasets.windows import label_windows
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -24,6 +27,10 @@ class AnnotatedAudio:
     rate_hz: int
     duration_s: float
     calls: list[Box]
+    doubtful: Sequence[Box] = ()
+    """Boxes that may be calls, and so are learned neither as calls nor as background."""
+    non_calls: Sequence[Box] = ()
+    """Boxes of other species and rejected ones, which make hard negatives."""
     notices: Sequence[str] = ()
     checksum: str = ""
     """The same for every copy of the recording, in any lossless format."""
@@ -38,14 +45,13 @@ class AnnotatedAudio:
     def is_rejected(self) -> bool:
         return self.is_reviewed and not self.calls
 
-    @property
-    def is_sorted_clip(self) -> bool:
-        """Whether only its folder or a verdict labels it, so that nobody has said where in it a call is."""
-        return any(box.whole_clip for box in self.recording.boxes)
-
     @cached_property
     def call_spans(self) -> Doubles:
         return spans_of(self.calls)
+
+    @cached_property
+    def doubtful_spans(self) -> Doubles:
+        return spans_of(self.doubtful)
 
     def open(self) -> AudioFile:
         return AudioFile(self.recording.audio, self.channel)
@@ -53,7 +59,7 @@ class AnnotatedAudio:
 
 @dataclass(frozen=True)
 class Stretch:
-    """Whole seconds of a recording. Whatever in them is not a call is known to be none."""
+    """Whole seconds of a recording. Whatever in them is neither a call nor doubtful is background."""
 
     audio: AnnotatedAudio
     start_s: int
@@ -70,15 +76,45 @@ class Stretch:
     @cached_property
     def touching_calls(self) -> Doubles:
         """The calls that reach into it, in seconds from its start."""
-        spans = self.audio.call_spans - self.start_s
-        return np.asarray(spans[(spans[:, 1] >= 0) & (spans[:, 0] < self.duration_s)])
+        return self.touching(self.audio.call_spans)
+
+    @cached_property
+    def touching_doubtful(self) -> Doubles:
+        return self.touching(self.audio.doubtful_spans)
 
     @cached_property
     def calls(self) -> Doubles:
         """The calls that count as its own, and as no other stretch's: those whose middle it holds."""
-        middles_s = np.minimum(self.audio.call_spans.mean(axis=1), int(self.audio.duration_s) - 0.5)
-        is_own = (middles_s >= self.start_s) & (middles_s < self.stop_s)
-        return np.asarray(self.audio.call_spans[is_own] - self.start_s)
+        return np.asarray(self.touching_calls[self._is_own_call])
+
+    @cached_property
+    def not_counted(self) -> Doubles:
+        """Where a bout is neither a hit nor a false alarm: on doubtful boxes and its neighbours' calls."""
+        return np.concatenate([self.touching_doubtful, self.touching_calls[~self._is_own_call]])
+
+    @property
+    def _is_own_call(self) -> Flags:
+        last_middle_s = int(self.audio.duration_s) - self.start_s - 0.5
+        middles_s = np.minimum(self.touching_calls.mean(axis=1), last_middle_s)
+        return np.asarray((middles_s >= 0) & (middles_s < self.duration_s))
+
+    def touching(self, spans: Doubles) -> Doubles:
+        """Those of the recording's spans that reach into it, in seconds from its start."""
+        spans = spans - self.start_s
+        return np.asarray(spans[(spans[:, 1] >= 0) & (spans[:, 0] < self.duration_s)])
+
+    def label_windows(
+        self, starts_s: NDArray[np.number], window_s: int, dead: Flags | None = None
+    ) -> NDArray[np.int8]:
+        """For windows that start this many seconds into it."""
+        return label_windows(starts_s, window_s, self.touching_calls, dead, self.touching_doubtful)
+
+    def outside(self, seconds: Iterable[range]) -> list["Stretch"]:
+        """Its parts that these leave free. A clip or a bout is labelled as a whole, so it is never cut."""
+        parts = SpanSet.of_ranges([self.seconds]).without(SpanSet.of_ranges(seconds)).ranges()
+        if self.audio.recording.is_sorted_clip and parts != [self.seconds]:
+            return []
+        return [Stretch(self.audio, part.start, part.stop) for part in parts]
 
     def pieces(self, piece_s: int, window_s: int) -> list["Stretch"]:
         """Parts in each of which `piece_s` seconds of windows start. They overlap, so none is lost."""
@@ -124,6 +160,15 @@ def joined(stretches: Iterable[Stretch]) -> list[Stretch]:
             else:
                 merged.append(stretch)
     return merged
+
+
+def without(stretches: Iterable[Stretch], removed: Iterable[Stretch], window_s: int) -> list[Stretch]:
+    """What is left of the stretches, as far as it still holds a window."""
+    removed_seconds: dict[AnnotatedAudio, list[range]] = defaultdict(list)
+    for stretch in removed:
+        removed_seconds[stretch.audio].append(stretch.seconds)
+    parts = [part for stretch in stretches for part in stretch.outside(removed_seconds[stretch.audio])]
+    return [part for part in parts if part.duration_s >= window_s]
 
 
 def sample(stretches: Sequence[Stretch], maximum_s: float, random: np.random.Generator) -> list[Stretch]:

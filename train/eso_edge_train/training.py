@@ -1,37 +1,58 @@
-"""The stages of a training, in order: a first band, the baseline, the search, and its finalists."""
+"""The stages of a training, in order: the baseline, the search for bands, the folds, and the last fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import repeat
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from eso_edge.board.cores import usable_cores
 from eso_edge.console import progress, say
+from eso_edge.core.mel import heard_range_hz
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
-from eso_edge_train.chromosomes import Chromosome, ChromosomeSpace
-from eso_edge_train.deadline import TimeBudget
-from eso_edge_train.examples import Examples
-from eso_edge_train.excerpts import choose_excerpts
-from eso_edge_train.hard_background import find_hard_background
-from eso_edge_train.learning import default_steps, learn
-from eso_edge_train.network import TorchNetwork
+from eso_edge_export.network import Network
+from eso_edge_train.calibration import calibrate
+from eso_edge_train.chromosomes import ChromosomeSpace
+from eso_edge_train.examples import Examples, sort_windows, where_calls_stand_out
+from eso_edge_train.excerpts import PIECE_S
+from eso_edge_train.folds import FOLDS, Folds
+from eso_edge_train.invented_sounds import InventedSounds
+from eso_edge_train.learning import learn, windows_with_calls
+from eso_edge_train.mixing import Mixer
+from eso_edge_train.network import TorchNetwork, mean_logits, random_network
 from eso_edge_train.options import TrainingOptions
-from eso_edge_train.preparation import Plan
-from eso_edge_train.resolution import only_bands, rows_of
-from eso_edge_train.search import ChromosomeJudge, Trial, evolve, fitness, relative_size
+from eso_edge_train.preparation import Plan, names_of
+from eso_edge_train.resolution import only_bands, rows_of, window_that_fits_s
+from eso_edge_train.search import ChromosomeJudge, Trial, evolve
 from eso_edge_train.spectrograms import SpectrogramReader
 from eso_edge_train.stretches import Stretch, count_calls, joined, total_s
-from eso_edge_train.validation import ValidatedModel, validate
-from eso_edge_train.workers import Workers
+from eso_edge_train.tape import RecordedTape
+from eso_edge_train.time_budget import Deadline, TimeBudget, Workers
+from eso_edge_train.validation import FittedModel, ScoredStretch, Validation, validate
 
-AUC_TOLERANCE = 0.01
-"""How far a model's AUC may lie below the baseline's, for it to count as being as good."""
+# A network takes this share of its steps without its fold, and the rest on all the audio.
+_SHARE_OF_STEPS_IN_FOLDS = 0.4
+# Before a training is refused, the networks take this many times their steps in the folds again.
+_SECOND_TRY = 2
 
-_EVOLVED_FINALISTS = 2
-_F1_TOLERANCE = 0.05
-_WANTED_SIZE = 0.5
+_INVENTED_SOUNDS_PER_STEP = 2
+_FEWEST_INVENTED_SOUNDS = 50
+_MOST_INVENTED_VALUES = 25_000_000
+_CALIBRATION_CALLS = 200
+
+# An unlabelled window is background below the first score, and is learned as a call above the second.
+_BACKGROUND_BELOW = 0.6
+_LIKELY_CALL_ABOVE = 0.9
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinishedModel:
+    """A calibrated network, what it learned from, and how its kind did on held-out audio."""
+
+    features: FeatureSettings
+    network: Network
+    trained_on: list[Stretch]
+    validation: Validation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,179 +60,283 @@ class TrainingResult:
     """The two models, and how they were found."""
 
     plan: Plan
-    trained_on: list[Stretch]
-    validated_on: list[Stretch]
-    baseline: ValidatedModel
-    eso: ValidatedModel
-    finalists: list[ValidatedModel]
-    """Each has its own trained network. `eso` is one of them."""
+    baseline: FinishedModel
+    eso: FinishedModel
     trials: list[Trial]
+    unlabelled: list[Stretch]
+    notices: list[str]
     damage: list[str]
 
 
-def train(plan: Plan, options: TrainingOptions, budget: TimeBudget) -> TrainingResult:
-    """Raises `EsoEdgeError`, with what to annotate, if no model is better than chance."""
-    return _Training(plan, options, budget).run()
+def train(
+    plan: Plan, unlabelled: list[Stretch], options: TrainingOptions, budget: TimeBudget
+) -> TrainingResult:
+    """Raises `EsoEdgeError`, with what to annotate, if the folds show no skill beyond chance."""
+    training = _Training(plan, options, budget)
+    baseline = training.fit_baseline()
+    trials = training.search(baseline)
+    bands = replace(baseline.features, genes=trials[0].chromosome)
+
+    folds, notices = _folds_that_hear(bands, plan.folds)
+    networks = training.new_networks(bands, FOLDS)
+    validation = training.judge_by_folds(networks, folds, bands, training.brief_steps)
+    if not validation.beats_chance and validation.auc_needed <= 1:
+        validation = training.judge_by_folds(networks, folds, bands, _SECOND_TRY * training.brief_steps)
+    if not validation.beats_chance:
+        raise EsoEdgeError(_no_better_than_chance(validation))
+
+    unlabelled = [stretch for stretch in unlabelled if _hears(stretch, bands)]
+    to_scan = [stretch for stretch in plan.excerpts.to_scan if _hears(stretch, bands)]
+    final, hard_background = training.fit_on_everything(networks, bands, folds.stretches, to_scan, unlabelled)
+    return TrainingResult(
+        plan=plan,
+        baseline=FinishedModel(
+            features=baseline.features,
+            network=baseline.to_network(),
+            trained_on=plan.folds.without(0),
+            validation=validate(
+                training.score(baseline, plan.folds.parts[0]), bands.window_s, options.min_windows
+            ),
+        ),
+        eso=FinishedModel(
+            features=only_bands(baseline.features, bands.genes),
+            network=final.to_network(),
+            trained_on=joined(folds.stretches + hard_background),
+            validation=validation,
+        ),
+        trials=trials,
+        unlabelled=unlabelled,
+        notices=notices,
+        damage=list(training.reader.damage.values()),
+    )
 
 
 class _Training:
-    """What the stages share. Each takes a share of the time that is left, but normally needs far less."""
+    """The audio and the invented sounds that the stages share.
+
+    Each stage may take a share of the time that is left, but normally needs far less. All of them cut their
+    rows from the whole spectrogram, which equals what a bundle computes of those rows at its lower rate.
+    """
 
     def __init__(self, plan: Plan, options: TrainingOptions, budget: TimeBudget) -> None:
+        self.reader = SpectrogramReader()
         self._plan = plan
         self._options = options
         self._budget = budget
         self._workers = Workers(options.jobs or usable_cores(), budget)
         self._seeds = np.random.SeedSequence(options.seed)
-        self._reader = SpectrogramReader()
-        self._excerpts = choose_excerpts(
-            plan.holdout.training, plan.holdout.validation, plan.features, options.minutes, self._random()
+        self.brief_steps = round(_SHARE_OF_STEPS_IN_FOLDS * options.steps)
+
+        self._tape = self._read(plan.folds.stretches)
+        self._whole = plan.features
+        if not options.window_s:
+            live_s = [each.longest_live_s for _, each in self._tape.spectrograms if len(each.stretch.calls)]
+            self._whole = replace(plan.features, window_s=window_that_fits_s(plan.features.window_s, live_s))
+        for fold in range(FOLDS):
+            self._examples(plan.folds.without(fold))  # It stops now if silence leaves too little.
+
+        call_rows = rows_of(plan.band_hz, self._whole) if plan.band_hz else None
+        self._space = ChromosomeSpace.around(call_rows, self._whole.n_mels)
+        self._standing_out = where_calls_stand_out(self._tape, self._whole)
+        self._first_band = self._space.widest_band(self._standing_out)
+        self._invented = self._invent()
+
+    def new_networks(self, features: FeatureSettings, count: int) -> list[TorchNetwork]:
+        first_weights = [random_network(features.input_shape, self._random()) for _ in range(count)]
+        return [TorchNetwork(each, batch_norm=True) for each in first_weights]
+
+    def fit_baseline(self) -> FittedModel:
+        """One network on all rows, without the first fold."""
+        say(f"training the baseline for {self.brief_steps:,} steps")
+        networks = self.new_networks(self._whole, 1)
+        examples = self._examples(self._plan.folds.without(0))
+        self._fit(networks, [examples], self._whole, self.brief_steps, share_of_time=0.25, blank=self._space)
+        return self._calibrated(networks, examples, self._whole)
+
+    def search(self, baseline: FittedModel) -> list[Trial]:
+        """Every chromosome that was tried, the fittest first."""
+        generations = self._options.generations
+        say(f"searching for bands, for {generations} generations")
+        random = self._random()
+        examples = self._examples(self._plan.folds.stretches)
+        mixer = Mixer(examples, self._invented, self._whole, random)
+        judge = ChromosomeJudge(
+            baseline.networks[0],
+            mixer,
+            self._whole,
+            self._space,
+            self._options.size_weight,
+            self._standing_out,
         )
-        self._trained_on = self._excerpts.training
-        self._steps = options.steps or default_steps(count_calls(self._trained_on))
-        call_rows = rows_of(plan.band_hz, plan.features) if plan.band_hz else None
-        self._space = ChromosomeSpace.around(call_rows, plan.features.n_mels)
+        deadline = self._budget.deadline(0.15)
+        with progress(generations, " generations", "searching") as advance:
+            return evolve(
+                judge, self._space, self._first_band, generations, random, self._workers, advance, deadline
+            )
 
-    def run(self) -> TrainingResult:
-        whole = self._plan.features
-        examples = self._examples(self._trained_on, whole)
-        first_band = self._space.widest_band(examples.contrast(self._random()))
-        if self._excerpts.to_scan:
-            self._add_hard_background(only_bands(whole, first_band))
-            examples = self._examples(self._trained_on, whole)
+    def judge_by_folds(
+        self, networks: list[TorchNetwork], folds: Folds, bands: FeatureSettings, steps: int
+    ) -> Validation:
+        """Each network learns from all folds but one, and is judged on that."""
+        say(f"judging the bands on {FOLDS} folds, with {steps:,} steps for each")
+        examples = [self._examples(folds.without(fold)) for fold in range(FOLDS)]
+        self._fit(networks, examples, bands, steps, share_of_time=0.45)
+        scored = []
+        for network, own_examples, held_out in zip(networks, examples, folds.parts, strict=True):
+            scored += self.score(self._calibrated([network], own_examples, bands), held_out)
+        return validate(scored, bands.window_s, self._options.min_windows)
 
-        say(f"training the baseline, and a model on the calls' band, for {self._steps:,} steps each")
-        band_examples = self._examples(self._trained_on, only_bands(whole, first_band))
-        baseline_network, band_network = self._learn([examples, band_examples], share_of_time=0.55)
-        baseline = self._validate(baseline_network, whole)
-        band_model = self._validate(band_network, band_examples.features)
-        # The search looks at the validation audio, so only these two can show that there is skill at all.
-        if not baseline.beats_chance and not band_model.beats_chance:
-            raise EsoEdgeError(_no_better_than_chance([baseline, band_model]))
+    def _scan(self, stretches: Sequence[Stretch], model: FittedModel) -> list[Stretch]:
+        """Of audio without calls that does not fit into memory, the pieces that most resemble the calls."""
+        if not stretches:
+            return []
+        say(f"scanning {total_s(stretches) / 3600:.1f} more hours for sounds that resemble the calls")
+        window_s = model.features.window_s
+        deadline = self._budget.deadline(0.25)
+        peaks: list[tuple[float, Stretch]] = []
+        with progress(total_s(stretches), " s", "scanning") as advance:
+            for spectrogram in self.reader.read(stretches, self._plan.features):
+                if deadline.has_passed():
+                    break
+                (scored,) = model.score([spectrogram])
+                for piece in scored.stretch.pieces(PIECE_S, window_s):
+                    first = piece.start_s - scored.stretch.start_s
+                    peaks.append((float(scored.probabilities[first : first + PIECE_S + 1].max()), piece))
+                advance(scored.stretch.duration_s)
+        peaks.sort(key=lambda peak: -peak[0])
+        count = int(self._plan.excerpts.hard_background_s / (PIECE_S + window_s))
+        return joined(piece for _, piece in peaks[:count])
 
-        say(f"searching for bands, for {self._options.generations} generations")
-        trials = self._search(baseline_network, examples, first_band)
-        finalists = [band_model, *self._train_finalists(trials, first_band)]
-        return TrainingResult(
-            plan=self._plan,
-            trained_on=self._trained_on,
-            validated_on=self._excerpts.validation,
-            baseline=baseline,
-            eso=self._best(finalists, baseline),
-            finalists=finalists,
-            trials=trials,
-            damage=list(self._reader.damage.values()),
+    def fit_on_everything(
+        self,
+        networks: list[TorchNetwork],
+        bands: FeatureSettings,
+        stretches: list[Stretch],
+        to_scan: list[Stretch],
+        unlabelled: list[Stretch],
+    ) -> tuple[FittedModel, list[Stretch]]:
+        """The folds' networks go on learning, and become one model. Also gives what was kept of `to_scan`."""
+        examples = self._examples(stretches)
+        so_far = self._calibrated(networks, examples, bands)
+        if hard_background := self._scan(to_scan, so_far):
+            scanned = sort_windows(self._read(hard_background), hard_background, bands)
+            examples = examples.with_background(scanned.backgrounds[0])
+        if unlabelled:
+            say(f"sorting {total_s(unlabelled) / 60:,.0f} min of unlabelled audio")
+            examples = _with_unlabelled(examples, self._read(unlabelled, self._budget.deadline(0.4)), so_far)
+
+        steps = self._options.steps - self.brief_steps
+        say(f"training on all the calls, with {steps:,} steps for each of {len(networks)} networks")
+        self._fit(networks, [examples] * len(networks), bands, steps, share_of_time=0.8)
+        return self._calibrated(networks, examples, bands), hard_background
+
+    def score(self, model: FittedModel, stretches: Sequence[Stretch]) -> list[ScoredStretch]:
+        wanted = set(stretches)
+        return model.score([each for _, each in self._tape.spectrograms if each.stretch in wanted])
+
+    def _fit(
+        self,
+        networks: Sequence[TorchNetwork],
+        examples: Sequence[Examples],
+        features: FeatureSettings,
+        steps: int,
+        *,
+        share_of_time: float,
+        blank: ChromosomeSpace | None = None,
+    ) -> None:
+        """Side by side, each network on its own examples."""
+        deadline = self._budget.deadline(share_of_time)
+        rounds = -(-len(networks) // self._workers.count)
+
+        def fit_one(index: int, random: np.random.Generator) -> None:
+            mixer = Mixer(examples[index], self._invented, features, random)
+            own_deadline = deadline.part(index // self._workers.count, of=rounds)
+            learn(networks[index], mixer, steps, random, advance, own_deadline, blank)
+
+        with progress(steps * len(networks), " steps", "training") as advance:
+            self._workers.map(fit_one, range(len(networks)), [self._random() for _ in networks])
+
+    def _calibrated(
+        self, networks: list[TorchNetwork], examples: Examples, features: FeatureSettings
+    ) -> FittedModel:
+        random = self._random()
+        mixer = Mixer(examples, self._invented, features, random)
+        calls = mixer.as_recorded(windows_with_calls(networks[0], mixer).draw(_CALIBRATION_CALLS, random))
+        calibration = calibrate(mean_logits(networks, mixer.images(calls)))
+        return FittedModel(features=features, networks=networks, calibration=calibration)
+
+    def _read(self, stretches: Sequence[Stretch], deadline: Deadline | None = None) -> RecordedTape:
+        tape = RecordedTape(total_s(stretches), self._plan.features)
+        with progress(total_s(stretches), " s", "reading") as advance:
+            for spectrogram in self.reader.read(stretches, self._plan.features):
+                tape.record(spectrogram)
+                advance(spectrogram.stretch.duration_s)
+                if deadline and deadline.has_passed():
+                    break
+        return tape
+
+    def _examples(self, stretches: Sequence[Stretch]) -> Examples:
+        examples = sort_windows(self._tape, stretches, self._whole)
+        if not examples.has_calls_and_background:
+            cause = (
+                "outside one fold, every window with a call, or every window without one, is silent or "
+                "damaged; annotate more recordings"
+            )
+            raise EsoEdgeError("; ".join([*self.reader.damage.values(), cause]))
+        return examples
+
+    def _invent(self) -> InventedSounds:
+        fitting_into_memory = _MOST_INVENTED_VALUES // (self._whole.frames * self._whole.n_mels)
+        count = min(
+            _INVENTED_SOUNDS_PER_STEP * self._options.steps, max(fitting_into_memory, _FEWEST_INVENTED_SOUNDS)
+        )
+        (band,) = self._first_band
+        return InventedSounds(
+            count, self._whole, range(band.position, band.position + band.height), self._random()
         )
 
     def _random(self) -> np.random.Generator:
         """A generator of its own for each job."""
         return np.random.default_rng(self._seeds.spawn(1)[0])
 
-    def _examples(self, stretches: Sequence[Stretch], features: FeatureSettings) -> Examples:
-        spectrograms = []
-        with progress(total_s(stretches), " s", "reading") as advance:
-            for spectrogram in self._reader.read(stretches, features):
-                spectrograms.append(spectrogram)
-                advance(spectrogram.stretch.duration_s)
-        examples = Examples(spectrograms, features)
-        if not len(examples.positives) or not len(examples.negatives):
-            cause = (
-                "every window with a call, or every window without one, is silent or damaged in the training "
-                "or the validation audio; annotate more recordings"
-            )
-            raise EsoEdgeError("; ".join([*self._reader.damage.values(), cause]))
-        return examples
 
-    def _learn(
-        self, examples: Sequence[Examples], *, share_of_time: float, steps: int | None = None
-    ) -> list[TorchNetwork]:
-        """A network for each set of examples, fitted side by side."""
-        steps = steps or self._steps
-        deadline = self._budget.deadline(share_of_time)
-        rounds = -(-len(examples) // self._workers.count)
-
-        def learn_one(own: Examples, random: np.random.Generator, index: int) -> TorchNetwork:
-            blank = self._space if own.features == self._plan.features else None
-            own_deadline = deadline.part(index // self._workers.count, of=rounds)
-            return learn(own, steps, random, advance, own_deadline, blank)
-
-        with progress(steps * len(examples), " steps", "training") as advance:
-            randoms = [self._random() for _ in examples]
-            return self._workers.map(learn_one, examples, randoms, range(len(examples)))
-
-    def _validate(self, network: TorchNetwork, features: FeatureSettings) -> ValidatedModel:
-        spectrograms = self._reader.read(self._excerpts.validation, features)
-        return validate(network, features, spectrograms, self._options.min_windows)
-
-    def _add_hard_background(self, features: FeatureSettings) -> None:
-        hours = total_s(self._excerpts.to_scan) / 3600
-        say(f"scanning {hours:.1f} more hours for sounds that resemble the calls")
-        examples = self._examples(self._trained_on, features)
-        (scout,) = self._learn([examples], share_of_time=0.1, steps=max(self._steps // 2, 20))
-        hard = find_hard_background(self._excerpts, scout, features, self._reader, self._budget.deadline(0.2))
-        self._trained_on = joined([*self._trained_on, *hard])
-
-    def _search(self, baseline: TorchNetwork, examples: Examples, first: Chromosome) -> list[Trial]:
-        parts = [examples, self._examples(self._excerpts.validation, self._plan.features)]
-        options = self._options
-        judge = ChromosomeJudge(baseline, parts, self._space, options.size_weight, self._random())
-        deadline = self._budget.deadline(0.2)
-        with progress(options.generations, " generations", "searching") as advance:
-            return evolve(
-                judge,
-                self._space,
-                first,
-                options.generations,
-                self._random(),
-                self._workers,
-                advance,
-                deadline,
-            )
-
-    def _train_finalists(self, trials: Sequence[Trial], first_band: Chromosome) -> list[ValidatedModel]:
-        """Blanking only estimates a chromosome's worth, so the fittest get networks of their own."""
-        fittest = _finalists([trial for trial in trials if trial.chromosome != first_band])
-        if not fittest or self._budget.deadline().has_passed():
-            return []
-        say("training a model on each of the fittest chromosomes")
-        features = [only_bands(self._plan.features, chromosome) for chromosome in fittest]
-        networks = self._learn(
-            list(map(self._examples, repeat(self._trained_on), features)), share_of_time=0.6
-        )
-        return list(map(self._validate, networks, features))
-
-    def _best(self, finalists: Sequence[ValidatedModel], baseline: ValidatedModel) -> ValidatedModel:
-        """The fittest on validation. First come those as good as the baseline, at half its cost if any is."""
-        f1_needed = baseline.figures.f1 - _F1_TOLERANCE
-
-        def merit(model: ValidatedModel) -> tuple[bool, bool, bool, float]:
-            size = relative_size(self._plan.features, model.features.genes)
-            is_as_good = model.auc >= baseline.auc - AUC_TOLERANCE and model.figures.f1 >= f1_needed
-            saves_half = baseline.beats_chance and is_as_good and size <= _WANTED_SIZE
-            own_fitness = fitness(model.loss, size, self._options.size_weight)
-            return model.beats_chance, is_as_good, saves_half, own_fitness
-
-        return max(finalists, key=merit)
+def _with_unlabelled(examples: Examples, tape: RecordedTape, model: FittedModel) -> Examples:
+    """The archive may hold the species, so what the model is unsure of is left out."""
+    scores = [each.probabilities for each in model.score([each for _, each in tape.spectrograms])]
+    return examples.with_unlabelled(
+        tape,
+        model.features,
+        is_background=[each < _BACKGROUND_BELOW for each in scores],
+        is_call=[each > _LIKELY_CALL_ABOVE for each in scores],
+    )
 
 
-def _finalists(ranked: Sequence[Trial]) -> list[Chromosome]:
-    """The fittest chromosomes, of which one at least would halve the baseline's cost if any would."""
-    chosen = list(ranked[:_EVOLVED_FINALISTS])
-    small = [trial for trial in ranked if trial.size <= _WANTED_SIZE]
-    if small and small[0] not in chosen:
-        chosen[-1] = small[0]
-    return [trial.chromosome for trial in chosen]
+def _hears(stretch: Stretch, bands: FeatureSettings) -> bool:
+    return stretch.audio.rate_hz >= 2 * heard_range_hz(bands)[1]
 
 
-def _no_better_than_chance(models: Sequence[ValidatedModel]) -> str:
-    best = max(models, key=lambda model: model.auc)
-    calls = count_calls(scored.stretch for scored in best.scored)
-    if best.auc_needed > 1:
-        finding = "too little of the held-out audio is free of silence and damage to rule out luck"
+def _folds_that_hear(bands: FeatureSettings, folds: Folds) -> tuple[Folds, list[str]]:
+    """Without the audio whose rate is too low for the bands, and with a notice that names it."""
+    too_slow = [stretch.audio for stretch in folds.stretches if not _hears(stretch, bands)]
+    if not too_slow:
+        return folds, []
+    top_hz = heard_range_hz(bands)[1]
+    notice = (
+        f"left out, as their rate cannot hold the bands, which reach {top_hz:,.0f} Hz: {names_of(too_slow)}"
+    )
+    folds = replace(folds, parts=[[each for each in part if _hears(each, bands)] for part in folds.parts])
+    if not folds.can_judge(bands.window_s):
+        raise EsoEdgeError(f"{notice}; too little is left, so add audio at a higher rate, or give --band")
+    return folds, [notice]
+
+
+def _no_better_than_chance(validation: Validation) -> str:
+    if validation.auc_needed > 1:
+        finding = "too little of the audio is free of silence and damage to rule out luck"
     else:
         finding = (
-            f"its AUC on {calls} held-out calls is {best.auc:.2f}, where a coin has 0.5 and "
-            f"{best.auc_needed:.2f} is needed to rule out luck"
+            f"its AUC on {count_calls(validation.stretches)} calls, each held out in its turn, is "
+            f"{validation.auc:.2f}, where a coin has 0.5 and {validation.auc_needed:.2f} rules out luck"
         )
     return (
         f"no model was written, as it could not be shown to be better than chance: {finding}. "

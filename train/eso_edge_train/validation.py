@@ -1,8 +1,8 @@
-"""Score a network on the held-out audio, calibrate it there, and choose its bout rules."""
+"""Score networks on audio that they were not fitted to, count their errors there, and choose bout rules."""
 
-import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,15 +17,14 @@ from eso_edge_datasets.windows import (
     share_positive,
     window_scores,
 )
-from eso_edge_export.network import Network
-from eso_edge_train.calibration import calibrate, log_loss, logit, sigmoid
-from eso_edge_train.chance import auc_beyond_chance
-from eso_edge_train.holdout import background_windows
-from eso_edge_train.network import TorchNetwork
+from eso_edge_export.network import Network, side_by_side
+from eso_edge_train.calibration import Calibration
+from eso_edge_train.folds import auc_beyond_chance, background_windows, top_ranks_beat_chance
+from eso_edge_train.network import TorchNetwork, mean_logits
 from eso_edge_train.spectrograms import Spectrogram, frames_per_s
 from eso_edge_train.stretches import Stretch, count_calls
 
-_WINDOWS_AT_ONCE = 256
+_WINDOWS_AT_ONCE = 96
 _MAXIMUM_MIN_WINDOWS = 4
 # With a few dozen calls, one bout more or less decides F1. Its mean over these thresholds is steadier.
 _THRESHOLDS_AROUND = (0.6, 0.7, 0.8, 0.9)
@@ -42,47 +41,75 @@ class ScoredStretch:
     dead: Flags
 
     def labelled(self, window_s: int) -> LabelledScores:
-        if self.stretch.audio.is_sorted_clip:
-            return clip_scores(self.probabilities, bool(self.stretch.audio.calls), self.dead)
-        return window_scores(self.probabilities, window_s, self.stretch.touching_calls, self.dead)
-
-
-def score(model: TorchNetwork, spectrogram: Spectrogram) -> ScoredStretch:
-    starts = spectrogram.starts(step=frames_per_s(spectrogram.features))
-    parts = np.array_split(starts, math.ceil(len(starts) / _WINDOWS_AT_ONCE))
-    probabilities = sigmoid(np.concatenate([model.logits(spectrogram.images(part)) for part in parts]))
-    dead = spectrogram.is_dead(starts)
-    probabilities[dead] = 0
-    return ScoredStretch(
-        stretch=spectrogram.stretch, probabilities=probabilities.astype(np.float32), dead=dead
-    )
+        stretch = self.stretch
+        doubtful = stretch.touching_doubtful
+        if stretch.audio.recording.is_sorted_clip and (stretch.audio.calls or not len(doubtful)):
+            return clip_scores(self.probabilities, bool(stretch.audio.calls), self.dead)
+        return window_scores(self.probabilities, window_s, stretch.touching_calls, self.dead, doubtful)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValidatedModel:
-    """A calibrated network with its bout rules, and what it made of the validation audio."""
+class FittedModel:
+    """Networks that have learned, with the features that they see and the scale of their joint score."""
 
     features: FeatureSettings
-    network: Network
-    rules: BoutRules
+    networks: list[TorchNetwork]
+    calibration: Calibration
+
+    def to_network(self) -> Network:
+        return self.calibration.folded_into(side_by_side([each.to_network() for each in self.networks]))
+
+    def score(self, spectrograms: Sequence[Spectrogram]) -> list[ScoredStretch]:
+        """As the runtime would. The windows of short clips are gathered, since torch is slow on a few."""
+        features = self.features
+        starts = [each.starts(features, step=frames_per_s(features)) for each in spectrograms]
+        logits = [np.empty(0, np.float32)]
+        waiting: list[Floats] = []
+        for spectrogram, own_starts in zip(spectrograms, starts, strict=True):
+            for first in range(0, len(own_starts), _WINDOWS_AT_ONCE):
+                waiting.append(spectrogram.images(own_starts[first : first + _WINDOWS_AT_ONCE], features))
+                if sum(map(len, waiting)) >= _WINDOWS_AT_ONCE:
+                    logits.append(mean_logits(self.networks, np.concatenate(waiting)))
+                    waiting = []
+        if waiting:
+            logits.append(mean_logits(self.networks, np.concatenate(waiting)))
+
+        scores = np.split(
+            self.calibration.scores(np.concatenate(logits)), np.cumsum(list(map(len, starts)), dtype=int)
+        )
+        scored = []
+        for spectrogram, own_starts, own_scores in zip(spectrograms, starts, scores, strict=False):
+            dead = spectrogram.is_dead(own_starts, features)
+            scored.append(
+                ScoredStretch(stretch=spectrogram.stretch, probabilities=own_scores * ~dead, dead=dead)
+            )
+        return scored
+
+
+@dataclass(frozen=True, kw_only=True)
+class Validation:
+    """What networks made of audio that they were not fitted to, under some bout rules."""
+
     scored: list[ScoredStretch]
-    scores: LabelledScores
+    rules: BoutRules
+    window_s: int
 
     @property
+    def stretches(self) -> list[Stretch]:
+        return [each.stretch for each in self.scored]
+
+    @cached_property
+    def scores(self) -> LabelledScores:
+        return LabelledScores.join([each.labelled(self.window_s) for each in self.scored])
+
+    @cached_property
     def judgements(self) -> list[Judgement]:
         """One for each of `scored`."""
-        return _judge_all(self.scored, self.rules, self.features.window_s)
+        return _judge_all(self.scored, self.rules, self.window_s)
 
     @property
     def auc(self) -> float:
         return auc(self.scores) or 0.0
-
-    @property
-    def loss(self) -> float:
-        """The mean of the cross-entropies on windows with a call and on those without."""
-        on_positives = log_loss(logit(self.scores.positives), np.ones(1))
-        on_negatives = log_loss(logit(self.scores.negatives), np.zeros(1))
-        return (on_positives + on_negatives) / 2
 
     @property
     def figures(self) -> ValidationFigures:
@@ -98,39 +125,28 @@ class ValidatedModel:
 
     @property
     def auc_needed(self) -> float:
-        """The AUC that chance cannot explain, with this much validation audio."""
-        stretches = [scored.stretch for scored in self.scored]
-        return auc_beyond_chance(
-            positives=min(count_calls(stretches), len(self.scores.positives)),
-            negatives=min(background_windows(stretches, self.features.window_s), len(self.scores.negatives)),
-        )
+        """The AUC that chance cannot explain, with this much audio."""
+        return auc_beyond_chance(positives=self._calls, negatives=self._separate_background_windows)
 
     @property
     def beats_chance(self) -> bool:
-        return self.auc >= self.auc_needed
+        return self.auc >= self.auc_needed or top_ranks_beat_chance(
+            self.scores, positives=self._calls, negatives=self._separate_background_windows
+        )
+
+    @property
+    def _calls(self) -> int:
+        return min(count_calls(self.stretches), len(self.scores.positives))
+
+    @cached_property
+    def _separate_background_windows(self) -> int:
+        return min(background_windows(self.stretches, self.window_s), len(self.scores.negatives))
 
 
-def validate(
-    model: TorchNetwork,
-    features: FeatureSettings,
-    spectrograms: Iterable[Spectrogram],
-    min_windows: int | None,
-) -> ValidatedModel:
+def validate(scored: list[ScoredStretch], window_s: int, min_windows: int | None) -> Validation:
     """`min_windows` is chosen here unless it is given."""
-    window_s = features.window_s
-    raw = [score(model, spectrogram) for spectrogram in spectrograms]
-    calibration = calibrate(LabelledScores.join([each.labelled(window_s) for each in raw]))
-    scored = [
-        replace(each, probabilities=calibration.of_probabilities(each.probabilities) * ~each.dead)
-        for each in raw
-    ]
-    return ValidatedModel(
-        features=features,
-        network=calibration.folded_into(model.to_network()),
-        rules=BoutRules(DEFAULT_THRESHOLD, min_windows or choose_min_windows(scored, window_s)),
-        scored=scored,
-        scores=LabelledScores.join([each.labelled(window_s) for each in scored]),
-    )
+    rules = BoutRules(DEFAULT_THRESHOLD, min_windows or choose_min_windows(scored, window_s))
+    return Validation(scored=scored, rules=rules, window_s=window_s)
 
 
 def choose_min_windows(scored: Sequence[ScoredStretch], window_s: int) -> int:
@@ -148,4 +164,9 @@ def choose_min_windows(scored: Sequence[ScoredStretch], window_s: int) -> int:
 
 def _judge_all(scored: Sequence[ScoredStretch], bouts: BoutRules, window_s: int) -> list[Judgement]:
     rules = ScoringRules(bouts, window_s, default_overlap(window_s))
-    return [judge(each.probabilities, each.stretch.duration_s, each.stretch.calls, rules) for each in scored]
+    return [
+        judge(
+            each.probabilities, each.stretch.duration_s, each.stretch.calls, rules, each.stretch.not_counted
+        )
+        for each in scored
+    ]

@@ -1,11 +1,11 @@
 """Find a model's worst misses and false alarms on the validation audio."""
 
-import math
 from dataclasses import dataclass
 
 from eso_edge.report.sounds import Example
+from eso_edge_datasets.counting import probabilities_over
 from eso_edge_train.stretches import AnnotatedAudio
-from eso_edge_train.validation import ValidatedModel
+from eso_edge_train.validation import Validation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,15 +43,15 @@ class Outcomes:
     false_alarms: list[Event]
 
 
-def find_outcomes(model: ValidatedModel) -> Outcomes:
-    window_s = model.features.window_s
+def find_outcomes(validation: Validation) -> Outcomes:
+    window_s = validation.window_s
     found: list[Event] = []
     missed: list[Event] = []
     false_alarms = []
-    for scored, judgement in zip(model.scored, model.judgements, strict=True):
+    for scored, judgement in zip(validation.scored, validation.judgements, strict=True):
         stretch = scored.stretch
         for (start_s, end_s), is_found in zip(stretch.calls.tolist(), judgement.found, strict=True):
-            touching = scored.probabilities[max(0, math.floor(start_s) - window_s + 1) : math.ceil(end_s)]
+            touching = probabilities_over(scored.probabilities, start_s, end_s, window_s)
             call = Event(
                 audio=stretch.audio,
                 start_s=stretch.start_s + start_s,

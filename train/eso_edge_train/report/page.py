@@ -16,7 +16,7 @@ from eso_edge.report.sounds import playable
 from eso_edge_train.report import plots
 from eso_edge_train.report.mistakes import Event, find_outcomes
 from eso_edge_train.retraining.comparison import Comparison
-from eso_edge_train.search import relative_size
+from eso_edge_train.stretches import count_calls, total_s
 from eso_edge_train.training import TrainingResult
 
 
@@ -32,11 +32,12 @@ def render_report(
     filters: dict[str, Callable[..., object]] = {
         "percent": lambda share: f"{100 * share:.0f}",
         "bands": _describe_bands,
+        "calls": count_calls,
     }
     template = load_template("eso_edge_train.report", "report.html", filters)
 
     features = result.eso.features
-    outcomes = find_outcomes(result.eso)
+    outcomes = find_outcomes(result.eso.validation)
     manifest = read_manifest(models / "eso")
     clearest_call = (outcomes.found or outcomes.missed[::-1])[0]
     return template.render(
@@ -44,8 +45,7 @@ def render_report(
         record=manifest.training,
         result=result,
         models={"eso": result.eso, "baseline": result.baseline},
-        colours=plots.COLOURS,
-        sizes=[relative_size(result.plan.features, model.features.genes) for model in result.finalists],
+        unlabelled_s=total_s(result.unlabelled),
         cautions=cautions,
         failures=failures,
         notices=notices,
@@ -54,7 +54,7 @@ def render_report(
             wide=data_uri(_bands_over(clearest_call, models / "eso", features, narrow=False)),
             narrow=data_uri(_bands_over(clearest_call, models / "eso", features, narrow=True)),
         ),
-        precision_against_recall=data_uri(plots.plot_precision_against_recall(result)),
+        precision_against_recall=data_uri(plots.plot_precision_against_recall(result.eso.validation)),
         generations=data_uri(plots.plot_generations(result.trials)),
         tried_bands=data_uri(plots.plot_tried_bands(result)),
         outcomes=outcomes,

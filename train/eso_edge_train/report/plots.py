@@ -7,29 +7,29 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from eso_edge.core.mel import bands_hz
-from eso_edge.report.figures import BLUE, GREY, new_plot
+from eso_edge.report.figures import BLUE, new_plot
 from eso_edge_datasets.windows import precision_recall_curve, share_positive
 from eso_edge_train.search import Trial
 from eso_edge_train.training import TrainingResult
+from eso_edge_train.validation import Validation
 
-COLOURS = {"baseline": GREY, "eso": BLUE}
 _TRIED_COLOUR = "#b8c0cc"
 _PLOT_INCHES = 3.2
 
 
-def plot_precision_against_recall(result: TrainingResult) -> Figure:
+def plot_precision_against_recall(validation: Validation) -> Figure:
     figure, axes = new_plot(_PLOT_INCHES)
-    for name, model in {"baseline": result.baseline, "eso": result.eso}.items():
-        curve = precision_recall_curve(model.scores)
-        recall = 100 * np.append(0, curve.recall)
-        precision = 100 * np.append(curve.precision[0], curve.precision)
-        axes.step(recall, precision, where="pre", color=COLOURS[name], label=name, clip_on=False)
-        hits = np.count_nonzero(model.scores.positives > model.rules.threshold)
-        false_hits = np.count_nonzero(model.scores.negatives > model.rules.threshold)
-        if hits:
-            point = (100 * hits / len(model.scores.positives), 100 * hits / (hits + false_hits))
-            axes.plot(*point, "o", color=COLOURS[name], clip_on=False)
-    chance = 100 * (share_positive(result.eso.scores) or 0)
+    scores = validation.scores
+    curve = precision_recall_curve(scores)
+    recall = 100 * np.append(0, curve.recall)
+    precision = 100 * np.append(curve.precision[0], curve.precision)
+    axes.step(recall, precision, where="pre", color=BLUE, label="the folds' networks", clip_on=False)
+    hits = np.count_nonzero(scores.positives > validation.rules.threshold)
+    false_hits = np.count_nonzero(scores.negatives > validation.rules.threshold)
+    if hits:
+        point = (100 * hits / len(scores.positives), 100 * hits / (hits + false_hits))
+        axes.plot(*point, "o", color=BLUE, clip_on=False)
+    chance = 100 * (share_positive(scores) or 0)
     axes.axhline(chance, color=_TRIED_COLOUR, linestyle="--", label="chance")
     axes.set(xlim=(0, 102), ylim=(0, 103), xlabel="Recall, %", ylabel="Precision, %")
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
@@ -44,7 +44,7 @@ def plot_generations(trials: Sequence[Trial]) -> Figure:
     generations = np.arange(1, numbers.max() + 1)
     best = [fitnesses[numbers <= generation].max() for generation in generations]
     axes.plot(numbers, fitnesses, ".", color=_TRIED_COLOUR, label="a new chromosome")
-    axes.plot(generations, best, color=COLOURS["eso"], label="best so far")
+    axes.plot(generations, best, color=BLUE, label="best so far")
     axes.set(xlabel="Generation", ylabel="Fitness")
     axes.locator_params("x", integer=True)
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
@@ -59,7 +59,7 @@ def plot_tried_bands(result: TrainingResult) -> Figure:
         for low_hz, high_hz in bands_hz(replace(result.plan.features, genes=trial.chromosome)):
             (line,) = axes.plot([low_hz, high_hz], [trial.fitness] * 2, color=_TRIED_COLOUR, linewidth=1)
             if is_chosen:
-                line.set(color=COLOURS["eso"], linewidth=3, zorder=3)
+                line.set(color=BLUE, linewidth=3, zorder=3)
                 chosen = line
     axes.set(xlabel="Frequency, Hz", ylabel="Fitness")
     axes.locator_params("x", nbins=5)

@@ -1,15 +1,24 @@
-"""The model that a new one is compared with, and which audio it has seen."""
+"""The model that a new one is compared with, and the audio that is set aside for that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from eso_edge import Detector
 from eso_edge.audio.identity import checksums_of
 from eso_edge.bundle.folder import is_bundle
 from eso_edge.bundle.used_audio import UsedAudio, read_used_audio
-from eso_edge.spans import SpanSet
-from eso_edge_train.stretches import Stretch
+from eso_edge_train.folds import make_folds
+from eso_edge_train.stretches import Stretch, count_calls, total_s
+
+_ONE_BOUT_IN = 4
+# With less than this, all is needed to learn from.
+_MINIMUM_BOUTS_OF_A_VERDICT = 8
+_MINIMUM_CALLS = 12
+_MINIMUM_S = 120
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,22 +34,13 @@ class EarlierModel:
         """The parts that it was neither fitted to nor validated on."""
         if self.used is None:
             return list(stretches)
+        checksums = cache(checksums_of)
         parts = []
         for stretch in stretches:
-            seen = _listed(stretch, self.used.training, self.used.validation)
-            parts += _as_stretches(stretch, SpanSet.of_ranges([stretch.seconds]).without(seen).ranges())
-        return parts
-
-    def validated_on(self, stretches: Iterable[Stretch]) -> list[Stretch]:
-        """The parts that it was validated on."""
-        if self.used is None:
-            return []
-        parts = []
-        for stretch in stretches:
-            validation = _listed(stretch, self.used.validation)
-            parts += _as_stretches(
-                stretch, SpanSet.of_ranges([stretch.seconds]).intersection(validation).ranges()
-            )
+            seen = []
+            for checksum in checksums(stretch.audio.recording.audio):
+                seen += self.used.training.get(checksum, []) + self.used.validation.get(checksum, [])
+            parts += stretch.outside(seen)
         return parts
 
 
@@ -52,16 +52,27 @@ def open_earlier_model(path: Path) -> EarlierModel:
     return EarlierModel(bundle=bundle, detector=Detector(bundle), used=read_used_audio(bundle))
 
 
-def _listed(stretch: Stretch, *lists: dict[str, list[range]]) -> SpanSet:
-    """The seconds of its recording that are in these lists, under any checksum that it has had."""
-    checksums = checksums_of(stretch.audio.recording.audio)
-    return SpanSet.of_ranges(
-        seconds for listed in lists for each in checksums for seconds in listed.get(each, [])
-    )
+def set_aside_for_comparison(
+    stretches: Sequence[Stretch], earlier: EarlierModel, window_s: int, random: np.random.Generator
+) -> list[Stretch]:
+    """Of what the earlier model has not seen: a fold of the annotated audio, and a quarter of the bouts."""
+    unseen = [stretch for stretch in earlier.unseen(stretches) if stretch.duration_s >= window_s]
+    annotated = [stretch for stretch in unseen if not stretch.audio.is_reviewed]
+    set_aside = _quarter_of_bouts([stretch for stretch in unseen if stretch.audio.is_reviewed], random)
+    if count_calls(annotated) >= _MINIMUM_CALLS or total_s(annotated) >= _MINIMUM_S:
+        set_aside += make_folds(annotated, window_s, random).parts[-1]
+    return set_aside
 
 
-def _as_stretches(whole: Stretch, parts: list[range]) -> list[Stretch]:
-    """A clip or a bout is labelled only as a whole, so no part of it can stand alone."""
-    if whole.audio.is_sorted_clip and parts != [whole.seconds]:
-        return []
-    return [Stretch(whole.audio, part.start, part.stop) for part in parts]
+def _quarter_of_bouts(bouts: Sequence[Stretch], random: np.random.Generator) -> list[Stretch]:
+    """Of each verdict that has enough. They come from as few recordings as can be."""
+    names = sorted({bout.audio.recording.name for bout in bouts})
+    rank_by_name = dict(zip(names, random.permutation(len(names)).tolist(), strict=True))
+    ordered = sorted(bouts, key=lambda bout: (rank_by_name[bout.audio.recording.name], bout.start_s))
+    confirmed = [bout for bout in ordered if bout.audio.calls]
+    rejected = [bout for bout in ordered if not bout.audio.calls]
+    chosen = []
+    for same_verdict in (confirmed, rejected):
+        if len(same_verdict) >= _MINIMUM_BOUTS_OF_A_VERDICT:
+            chosen += same_verdict[: len(same_verdict) // _ONE_BOUT_IN]
+    return chosen

@@ -8,7 +8,7 @@ from pathlib import Path
 from eso_edge.console import counted, some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge.names import folded
-from eso_edge.store.records import Selection, StudyBout
+from eso_edge.store.records import StudyBout
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import Verdict
 from eso_edge_train.options import ReviewOptions
@@ -20,8 +20,6 @@ class ReviewedBouts:
 
     confirmed: list[StudyBout]
     rejected: list[StudyBout]
-    listened_s: float
-    """How long the species was listened for, to find these bouts and the others."""
     verdict_files: list[Path]
     notices: list[str]
 
@@ -33,10 +31,6 @@ class ReviewedBouts:
     def window_s(self) -> int:
         """That of the model which found them. A bout lasts one window, and a second for each further one."""
         return max(1, round(min(bout.duration_s - (bout.windows - 1) for bout in self.bouts)))
-
-    @property
-    def listened_s_per_rejection(self) -> float:
-        return self.listened_s / max(1, len(self.rejected))
 
 
 def read_reviewed_bouts(folders: Sequence[Path], options: ReviewOptions) -> ReviewedBouts:
@@ -73,11 +67,9 @@ def read_reviewed_bouts(folders: Sequence[Path], options: ReviewOptions) -> Revi
         notices.append(
             f"left out {counted(count, 'verdict')} on {label!r}, which say nothing of {labels[0]!r}"
         )
-    spans = (span for label in labels for span in study.effort(Selection(label=label)))
     return ReviewedBouts(
         confirmed=by_verdict[Verdict.YES],
         rejected=by_verdict[Verdict.NO],
-        listened_s=sum(span.duration_s for span in spans if span.is_listening),
         verdict_files=study.verdict_files.paths,
         notices=notices,
     )

@@ -22,7 +22,7 @@ class TrainingSources:
     annotated: TrainingSet
     reviewed: ReviewedBouts | None
     test_files: set[Path]
-    """The annotated datasets' test recordings, which must not come in through a data folder."""
+    """The annotated datasets' test recordings, which must not come in as reviewed or unlabelled audio."""
     notices: list[str]
 
 
@@ -46,14 +46,16 @@ def load_sources(
 
     annotated = load_training_set(datasets, label, dataset_options)
     notices += annotated.notices
+    if annotated.validation:
+        notices.append("the validation recordings are learned from too, so test the models on others")
     reviewed = None
     test_files: set[Path] = set()
     if data_folders:
         reviewed = read_reviewed_bouts(data_folders, review_options)
         notices += reviewed.notices
-        for dataset in datasets:
-            splits = DatasetReader(dataset, [label], dataset_options).splits
-            test_files |= splits.for_training(dataset_options.split).test
+    for dataset in datasets:
+        splits = DatasetReader(dataset, [label], dataset_options).splits
+        test_files |= splits.for_training(dataset_options.split).test
     return TrainingSources(annotated=annotated, reviewed=reviewed, test_files=test_files, notices=notices)
 
 

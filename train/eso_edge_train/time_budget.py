@@ -1,8 +1,15 @@
-"""The cap on a training's time. Work is counted in steps, and is cut short only if time runs out."""
+"""The cap on a training's time, and the threads that share it.
+
+Work is counted in steps, and is cut short only if time runs out.
+"""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 
 class TimeBudget:
@@ -55,3 +62,23 @@ class Deadline:
             return False
         self.budget.ran_short = True
         return True
+
+
+class Workers:
+    """Runs independent jobs side by side, on threads. Torch releases Python's lock while it computes.
+
+    Each job has its own random numbers, so the results do not depend on the number of threads.
+    """
+
+    def __init__(self, count: int, budget: TimeBudget) -> None:
+        self.count = count
+        self._budget = budget
+
+    def map(self, job: Callable[..., Result], *arguments: Iterable[Any]) -> list[Result]:
+        with ThreadPoolExecutor(self.count) as pool:
+            try:
+                return list(pool.map(job, *arguments))
+            except BaseException:
+                # A thread cannot be interrupted, so after Ctrl-C the jobs are asked to stop.
+                self._budget.cancelled = True
+                raise
