@@ -43,7 +43,7 @@ def _detection_rows() -> Iterator[list[object]]:
     wav = recording(_RECORDER_RATE_HZ, _DETECTED_S)
     for trial in (*TWELVE_TRIALS, WARBLER, BOOBOOK):
         folders = [Training(trial, seed).models() for seed in SEEDS]
-        baselines = [Detector(folder / "baseline") for folder in folders if (folder / "baseline").exists()]
+        baselines = [Detector(folder / "baseline") for folder in folders]
         detectors = [Detector(folder / "eso") for folder in folders]
         baseline_us = median(_us(each.detect, samples, _RECORDER_RATE_HZ) for each in baselines)
         eso_us = median(_us(each.detect, samples, _RECORDER_RATE_HZ) for each in detectors)

@@ -14,7 +14,13 @@ from eso_edge import Detector
 from eso_edge.bundle.folder import read_manifest
 from eso_edge.cli.main import main
 from eso_edge.core.mel import heard_range_hz
-from tests.optional import needs_torch
+from eso_edge.core.settings import BoutRules, Gene
+from eso_edge_export.bundles import write_checked_bundle
+from eso_edge_export.network import side_by_side
+from eso_edge_export.run_folder import TrainedModel
+from eso_edge_train.options import TrainingOptions
+from eso_edge_train.resolution import only_bands, whole_spectrogram
+from tests.optional import HAS_TORCH, needs_torch
 from tests.train.datasets import (
     CALL_BAND_HZ,
     DECOY_HZ,
@@ -26,6 +32,9 @@ from tests.train.datasets import (
     write_recording,
     write_recordings,
 )
+
+if HAS_TORCH:
+    from eso_edge_train.network import random_network
 
 pytestmark = needs_torch
 
@@ -106,23 +115,20 @@ def test_the_eso_model_is_judged_on_every_call_and_learns_from_every_call(models
     assert record.validation.false_alarms >= 1
 
 
-def test_the_baselines_stored_figures_are_those_of_the_deployed_bundle(cli, models, dataset, tmp_path):
-    record = read_manifest(models / "baseline").training
-    listed = json.loads((models / "baseline" / "used_audio.json").read_text())["recordings"]
-    (tmp_path / "fold").mkdir()
-    for name in (recording["name"] for recording in listed if recording["validation"]):
-        for path in dataset.glob(f"[tv][ra]*/{name.removesuffix('.wav')}.*"):
-            shutil.copy(path, tmp_path / "fold")
+@pytest.mark.parametrize("backend", ["onnx", "tflite"])
+def test_a_bundle_scores_as_the_mean_of_its_networks(tmp_path, backend):
+    features = only_bands(whole_spectrogram([], CALL_BAND_HZ, 2, RATE_HZ, TrainingOptions()), (Gene(20, 24),))
+    random = np.random.default_rng(0)
+    networks = [random_network(features.input_shape, random) for _ in range(3)]
+    model = TrainedModel(kind="eso", label=LABEL, features=features, network=side_by_side(networks))
+    write_checked_bundle(model, BoutRules(0.8, 1), tmp_path / "eso")
+    images = random.normal(0, 30, (5, *features.input_shape)).astype(np.float32)
 
-    outcome = cli(
-        "evaluate", models / "baseline", tmp_path / "fold", "--label", LABEL, "-o", tmp_path / "report"
-    )
+    scores = Detector(tmp_path / "eso", backend=backend).network(images)
 
-    assert outcome.status == 0
-    measured = json.loads((tmp_path / "report" / "metrics.json").read_text())["baseline"]
-    assert record.validation.f1 == pytest.approx(measured["f1"], abs=1e-4)
-    assert record.validation.auc == pytest.approx(measured["auc"], abs=2e-3)
-    assert record.validation.false_alarms == measured["fp"] == 1
+    mean_logits = np.array([np.mean([network.logit(image) for network in networks]) for image in images])
+    assert np.ptp(mean_logits) > 0.01
+    np.testing.assert_allclose(scores, 1 / (1 + np.exp(-mean_logits)), atol=1e-5)
 
 
 def test_new_sounds_in_the_bands_stay_below_the_threshold_and_calls_get_distinct_scores(models):

@@ -29,9 +29,9 @@ from eso_edge_train.retraining.comparison import compare
 from eso_edge_train.retraining.earlier import EarlierModel, open_earlier_model
 from eso_edge_train.retraining.reviewed_audio import ReviewedAudio, open_reviewed_audio
 from eso_edge_train.retraining.sources import TrainingSources, load_sources
-from eso_edge_train.stretches import AnnotatedAudio, Stretch, count_calls, total_s, without
+from eso_edge_train.stretches import AnnotatedAudio, Stretch, count_calls, total_s
 from eso_edge_train.time_budget import TimeBudget
-from eso_edge_train.training import FinishedModel, TrainingResult, train
+from eso_edge_train.training import TrainingResult, train
 
 REPORT_FILE = "report.html"
 _KINDS: tuple[Kind, ...] = ("baseline", "eso")
@@ -246,18 +246,12 @@ def _write_bundles(result: TrainingResult, label: str, seed: int, folder: Path) 
             kind=kind, label=label, features=model.features, network=model.network, training=record
         )
         write_checked_bundle(trained, model.validation.rules, folder / kind)
-        write_used_audio(folder / kind, _used_recordings(model))
+        write_used_audio(folder / kind, _used_recordings(model.trained_on))
 
 
-def _used_recordings(model: FinishedModel) -> list[UsedRecording]:
+def _used_recordings(stretches: Sequence[Stretch]) -> list[UsedRecording]:
     by_checksum: dict[str, UsedRecording] = {}
-
-    def entry_for(audio: AnnotatedAudio) -> UsedRecording:
-        new = UsedRecording(name=audio.recording.audio.name, checksum=audio.checksum)
-        return by_checksum.setdefault(audio.checksum, new)
-
-    for stretch in model.trained_on:
-        entry_for(stretch.audio).training.append((stretch.start_s, stretch.stop_s))
-    for stretch in without(model.validation.stretches, model.trained_on, window_s=1):
-        entry_for(stretch.audio).validation.append((stretch.start_s, stretch.stop_s))
+    for stretch in stretches:
+        new = UsedRecording(name=stretch.audio.recording.audio.name, checksum=stretch.audio.checksum)
+        by_checksum.setdefault(new.checksum, new).training.append((stretch.start_s, stretch.stop_s))
     return list(by_checksum.values())

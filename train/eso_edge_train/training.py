@@ -1,4 +1,4 @@
-"""The stages of a training, in order: the baseline, the search for bands, the folds, and the last fit."""
+"""The stages of a training, in order: the search for bands, the folds, the last fit, and the baseline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -73,9 +73,9 @@ def train(
 ) -> TrainingResult:
     """Raises `EsoEdgeError`, with what to annotate, if the folds show no skill beyond chance."""
     training = _Training(plan, options, budget)
-    baseline = training.fit_baseline()
-    trials = training.search(baseline)
-    bands = replace(baseline.features, genes=trials[0].chromosome)
+    first_of_baseline = training.begin_baseline()
+    trials = training.search(first_of_baseline)
+    bands = replace(first_of_baseline.features, genes=trials[0].chromosome)
 
     folds, notices = _folds_that_hear(bands, plan.folds)
     networks = training.new_networks(bands, FOLDS)
@@ -90,16 +90,9 @@ def train(
     final, hard_background = training.fit_on_everything(networks, bands, folds.stretches, to_scan, unlabelled)
     return TrainingResult(
         plan=plan,
-        baseline=FinishedModel(
-            features=baseline.features,
-            network=baseline.to_network(),
-            trained_on=plan.folds.without(0),
-            validation=validate(
-                training.score(baseline, plan.folds.parts[0]), bands.window_s, options.min_windows
-            ),
-        ),
+        baseline=training.finish_baseline(first_of_baseline),
         eso=FinishedModel(
-            features=only_bands(baseline.features, bands.genes),
+            features=only_bands(first_of_baseline.features, bands.genes),
             network=final.to_network(),
             trained_on=joined(folds.stretches + hard_background),
             validation=validation,
@@ -145,13 +138,31 @@ class _Training:
         first_weights = [random_network(features.input_shape, self._random()) for _ in range(count)]
         return [TorchNetwork(each, batch_norm=True) for each in first_weights]
 
-    def fit_baseline(self) -> FittedModel:
-        """One network on all rows, without the first fold."""
-        say(f"training the baseline for {self.brief_steps:,} steps")
+    def begin_baseline(self) -> FittedModel:
+        """The first of its networks, which also learns to judge chromosomes."""
+        say(f"training a network on all rows, for {self.brief_steps:,} steps")
         networks = self.new_networks(self._whole, 1)
         examples = self._examples(self._plan.folds.without(0))
         self._fit(networks, [examples], self._whole, self.brief_steps, share_of_time=0.25, blank=self._space)
         return self._calibrated(networks, examples, self._whole)
+
+    def finish_baseline(self, first: FittedModel) -> FinishedModel:
+        """It has a network for each fold, as the eso model has. They learn no further than in the folds."""
+        say("training the rest of the baseline")
+        folds = self._plan.folds
+        others = self.new_networks(self._whole, FOLDS - 1)
+        examples = [self._examples(folds.without(fold)) for fold in range(1, FOLDS)]
+        self._fit(others, examples, self._whole, self.brief_steps, share_of_time=0.6)
+        scored = self._score(first, folds.parts[0]) + self._score_held_out(
+            others, examples, folds.parts[1:], self._whole
+        )
+        joint = self._calibrated(first.networks + others, self._examples(folds.stretches), self._whole)
+        return FinishedModel(
+            features=self._whole,
+            network=joint.to_network(),
+            trained_on=joined(folds.stretches),
+            validation=validate(scored, self._whole.window_s, self._options.min_windows),
+        )
 
     def search(self, baseline: FittedModel) -> list[Trial]:
         """Every chromosome that was tried, the fittest first."""
@@ -181,9 +192,7 @@ class _Training:
         say(f"judging the bands on {FOLDS} folds, with {steps:,} steps for each")
         examples = [self._examples(folds.without(fold)) for fold in range(FOLDS)]
         self._fit(networks, examples, bands, steps, share_of_time=0.45)
-        scored = []
-        for network, own_examples, held_out in zip(networks, examples, folds.parts, strict=True):
-            scored += self.score(self._calibrated([network], own_examples, bands), held_out)
+        scored = self._score_held_out(networks, examples, folds.parts, bands)
         return validate(scored, bands.window_s, self._options.min_windows)
 
     def _scan(self, stretches: Sequence[Stretch], model: FittedModel) -> list[Stretch]:
@@ -227,10 +236,22 @@ class _Training:
 
         steps = self._options.steps - self.brief_steps
         say(f"training on all the calls, with {steps:,} steps for each of {len(networks)} networks")
-        self._fit(networks, [examples] * len(networks), bands, steps, share_of_time=0.8)
+        self._fit(networks, [examples] * len(networks), bands, steps, share_of_time=0.65)
         return self._calibrated(networks, examples, bands), hard_background
 
-    def score(self, model: FittedModel, stretches: Sequence[Stretch]) -> list[ScoredStretch]:
+    def _score_held_out(
+        self,
+        networks: Sequence[TorchNetwork],
+        examples: Sequence[Examples],
+        parts: Sequence[list[Stretch]],
+        features: FeatureSettings,
+    ) -> list[ScoredStretch]:
+        scored = []
+        for network, own_examples, held_out in zip(networks, examples, parts, strict=True):
+            scored += self._score(self._calibrated([network], own_examples, features), held_out)
+        return scored
+
+    def _score(self, model: FittedModel, stretches: Sequence[Stretch]) -> list[ScoredStretch]:
         wanted = set(stretches)
         return model.score([each for _, each in self._tape.spectrograms if each.stretch in wanted])
 
