@@ -102,7 +102,7 @@ speed-review: $(VENV)/with-dev ## Time the review page on 100,000 bouts
 speed-survey: $(VENV)/with-dev ## Survey 100 sites, a year and a million bouts
 	$(BIN)/python benchmarks/speed/survey.py $(ARGS)
 
-accuracy: $(VENV)/with-dev $(VENV)/with-train $(ESO_VENV)/ready $(BIRDNET_VENV)/ready ## Train and test on real recordings, beside BirdNET: [TABLES=cpu]
+accuracy: $(VENV)/with-dev $(VENV)/with-train $(ESO_VENV)/ready $(BIRDNET_VENV)/ready ## Train and test on real recordings, beside BirdNET and a classifier on its embeddings: [TABLES="training trials"]
 	OPENBLAS_NUM_THREADS=1 PYTHONPATH=benchmarks/speed $(BIN)/python benchmarks/accuracy/run.py --eso-python $(ESO_VENV)/bin/python \
 		--birdnet-python $(BIRDNET_VENV)/bin/python $(TABLES)
 

@@ -11,13 +11,13 @@ from pathlib import Path
 from accuracy_table import print_accuracy
 from cpu_tables import print_cpu_times, print_replay_speed
 from retraining import print_retraining
-from ten_hours import print_ten_hours
+from ten_hours import print_hundred_unlabelled_hours, print_ten_hours
 from trained import print_training, warn_of_outdated_models
 from twelve_trials import print_twelve_trials
 
 from eso_edge.board.cores import usable_cores
 
-TABLES = ("training", "trials", "accuracy", "retraining", "cpu", "replay", "ten-hours")
+TABLES = ("training", "trials", "accuracy", "retraining", "cpu", "replay", "ten-hours", "unlabelled")
 
 
 def main() -> None:
@@ -47,6 +47,8 @@ def main() -> None:
         print_replay_speed(arguments.eso_python)
     if "ten-hours" in tables:
         print_ten_hours()
+    if "unlabelled" in tables:
+        print_hundred_unlabelled_hours()
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
-"""The time and memory of a training on ten hours: the boobook's training recordings, over and over."""
+"""The time and memory of a training on ten annotated hours, and on a hundred unlabelled ones."""
 
+import wave
 from collections.abc import Iterator
 from itertools import cycle, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import soundfile
@@ -17,25 +19,41 @@ from eso_edge_datasets.options import DatasetOptions
 _HOURS = 10
 _RATE_HZ = 48_000
 _PARTS_PER_HOUR = 120
-_BUDGETS_MIN = (5, 1)
 
 
 def print_ten_hours() -> None:
-    header = ["`--minutes`", "Wall s", "CPU s", "Peak MB", "Learned from"]
+    header = ["CPU s", "Peak MB", "Learned from"]
     print_table("Training on ten hours of 48 kHz WAV", header, _rows(_dataset()))
+
+
+def print_hundred_unlabelled_hours() -> None:
+    models = SCRATCH / "models" / "hundred-hours"
+    command = [ESO_EDGE, "train", BOOBOOK.folder, "--label", BOOBOOK.label, "-o", models, "--overwrite"]
+    with TemporaryDirectory() as archive:
+        # Noise at 8 kHz and 8 bits keeps the archive to 3 GB.
+        random = np.random.default_rng(0)
+        for hour in range(100):
+            with wave.open(f"{archive}/{hour}.wav", "wb") as file:
+                file.setparams((1, 1, 8000, 0, "NONE", ""))
+                file.writeframes(random.bytes(3600 * 8000))
+        cost = measure(*command, "--unlabelled", archive)
+    print_table(
+        "The boobook, with 100 unlabelled hours",
+        ["CPU s", "Peak MB"],
+        [[f"{cost.cpu_s:.0f}", f"{cost.peak_mb:,.0f}"]],
+    )
 
 
 def _rows(dataset: Path) -> Iterator[list[object]]:
     models = SCRATCH / "models" / "ten-hours"
     command = [ESO_EDGE, "train", dataset, "--label", BOOBOOK.label, "-o", models, "--overwrite"]
-    for minutes in _BUDGETS_MIN:
-        cost = measure(*command, "--minutes", minutes)
-        learned_from = read_manifest(models / "eso").training.trained_on.describe()
-        yield [minutes, f"{cost.wall_s:.0f}", f"{cost.cpu_s:.0f}", f"{cost.peak_mb:,.0f}", learned_from]
+    cost = measure(*command)
+    learned_from = read_manifest(models / "eso").training.trained_on.describe()
+    yield [f"{cost.cpu_s:.0f}", f"{cost.peak_mb:,.0f}", learned_from]
 
 
 def _dataset() -> Path:
-    """A recording and a Raven table for each hour. They take 3.5 GB, and are kept for the next run."""
+    """The boobook's training recordings, over and over. They take 3.5 GB, and are kept for the next run."""
     folder = SCRATCH / "ten-hours"
     if folder.exists():
         return folder
