@@ -108,7 +108,7 @@ class StudyDatabase:
 
     def _sorted_rows(self, query: str, values: dict[str, Any] | None, order: str) -> Iterator[Any]:
         with closing(new_connection()) as sorter:
-            sorter.execute("BEGIN")
+            sorter.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
             for group in self._groups:
                 with self._noting_faults(group[0].path), self._connection(group) as connection:
                     rows = connection.execute(query, values or {})
