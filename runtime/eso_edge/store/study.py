@@ -4,6 +4,7 @@ Each method is a query on the views of `views.py`, which `study_database.py` run
 """
 
 import json
+import math
 import os
 import sqlite3
 import threading
@@ -159,8 +160,9 @@ class Study:
 
         `verdict` is yes, no or unsure, or else stands for the bouts that have none.
         """
-        condition, values = self._bout_condition(replace(selection, until_utc=_EVERYTHING.until_utc))
-        condition += " AND timestamp <= :end AND (timestamp < :end OR id < :id)"
+        up_to_the_end = replace(selection, until_utc=math.nextafter(selection.until_utc, math.inf))
+        condition, values = self._bout_condition(up_to_the_end)
+        condition += " AND (+timestamp < :end OR id < :id)"  # The plus keeps SQLite on the index of times.
         values |= {"end": selection.until_utc, "id": before_id}
         if verdict:
             is_unreviewed = verdict not in list(Verdict)
