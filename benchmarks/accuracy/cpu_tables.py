@@ -16,8 +16,8 @@ from eso_edge import Detector
 from eso_edge.scorer import Scorer
 
 _RECORDER_RATE_HZ = 48_000
-_DETECTED_S = 300
-_REPEATS = 5
+_DETECTED_S = 120
+_REPEATS = 3
 
 
 def print_cpu_times(birdnet_python: Path) -> None:
