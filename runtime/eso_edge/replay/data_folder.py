@@ -12,8 +12,8 @@ from dataclasses import asdict, dataclass, replace
 from datetime import tzinfo
 from pathlib import Path
 
-from eso_edge.audio.byte_checksums import is_byte_checksum
-from eso_edge.audio.identity import checksums_of, file_checksum
+from eso_edge.audio.byte_checksums import byte_checksums, is_byte_checksum
+from eso_edge.audio.identity import file_checksum
 from eso_edge.audio.origin import ClockOptions, Origin
 from eso_edge.audio.reader import STANDARD_INPUT
 from eso_edge.console import counted, say, some_of
@@ -264,7 +264,7 @@ def _with_todays_file(seen: SeenRecording) -> SeenRecording:
     checksum = file_checksum(seen.path)
     if checksum and seen.checksum in ("", checksum):
         return replace(seen, checksum=checksum)
-    if checksum and is_byte_checksum(seen.checksum) and seen.checksum in checksums_of(seen.path):
+    if checksum and is_byte_checksum(seen.checksum) and seen.checksum in byte_checksums(seen.path):
         return replace(seen, checksum=checksum)
     return replace(seen, is_on_disk=False)
 

@@ -11,6 +11,8 @@ from eso_edge.store.archive.places import default_site
 from eso_edge.store.archive.recordings import KnownRecording
 from eso_edge.store.records import REPLACED
 
+_TABLES_OF_RESULTS = ("recording_bouts", "recording_effort", "replays")
+
 
 class MissingRecordings:
     """Compares a catalogue with the `checksums` of a run's files. The caller commits."""
@@ -82,7 +84,7 @@ class MissingRecordings:
 
     def forget(self, recordings: Sequence[KnownRecording]) -> None:
         numbers = [(recording.number,) for recording in recordings]
-        for table in ("recording_bouts", "recording_effort", "replays"):
+        for table in _TABLES_OF_RESULTS:
             self._connection.executemany(f"DELETE FROM {table} WHERE recording = ?", numbers)
         self._connection.executemany("UPDATE recordings SET previous = NULL WHERE previous = ?", numbers)
         self._connection.executemany("DELETE FROM recordings WHERE number = ?", numbers)
@@ -96,7 +98,7 @@ class MissingRecordings:
             f"DELETE FROM recording_effort WHERE recording = :missing AND {has_label}",
         ):
             self._connection.execute(statement, numbers)
-        for table in ("recording_bouts", "recording_effort", "replays"):
+        for table in _TABLES_OF_RESULTS:
             statement = f"UPDATE OR IGNORE {table} SET recording = :present WHERE recording = :missing"
             self._connection.execute(statement, numbers)
         self.forget([missing])

@@ -44,12 +44,19 @@ class Verdicts:
     """Only those that people gave under the bout's own ID. The others follow from these."""
     confirmed_by: dict[str, list[str]] = field(default_factory=dict)
     """For a bout that holds confirmed stretches of earlier replays, the IDs of those."""
-    overruled_ids: list[str] = field(default_factory=list)
-    """Those of them that were given another verdict themselves."""
     kept_ids: list[str] = field(default_factory=list)
     """The confirmed bouts of earlier replays that no other bout holds. They go on counting."""
     notices: list[str] = field(default_factory=list)
     """Sentences for the user, about rows that could not be matched with a bout."""
+
+    @property
+    def overruled_ids(self) -> list[str]:
+        """The bouts that hold a confirmed stretch, though they were given another verdict themselves."""
+        return sorted(
+            bout_id
+            for bout_id in self.confirmed_by
+            if bout_id in self.given and self.given[bout_id].verdict is not Verdict.YES
+        )
 
     def of(self, bout_id: str) -> Verdict | None:
         """The bout's verdict, or None if nobody has given one."""

@@ -67,12 +67,6 @@ def resolve_verdicts(connection: sqlite3.Connection, given: Verdicts) -> Verdict
             (earlier if is_replaced else current)[folded(label)].append(stretch)
         for label, judged in earlier.items():
             pass_on_verdicts(verdicts, judged, current[label])
-    overruled = [
-        each
-        for each in verdicts.confirmed_by
-        if each in given.given and given.given[each].verdict is not Verdict.YES
-    ]
-    verdicts.overruled_ids = sorted(overruled)
     return verdicts
 
 
