@@ -15,6 +15,8 @@ NEW_ROW = VerdictRow(
     reviewer="=Zoë; R, K",
     reviewed_at="2026-03-01T05:30:00Z",
     chosen=Chosen.BEST,
+    other_species="Tawny Owl",
+    note='-far, "faint"; twice',
 )
 
 
@@ -46,6 +48,7 @@ def path(tmp_path):
         b"id,verdict,reviewer\raa,TRUE,Ren\xe9\rbb,FALSE,\r",
         b'"id","verdict",,\n"aa","yes",,\n"bb","no",,\n',
         b"id,verdict\naa,yes,\nbb,no,\n",
+        b"id,verdict,reviewed_at\naa,1.0,NA\nbb,0.0,NA\ndd,NA,NA\nee,nan,\n",
     ],
 )
 def test_a_file_as_people_save_it_is_read_and_appended_to(path, content):
@@ -63,7 +66,8 @@ def test_the_first_verdict(path, content):
         path.write_bytes(content)
         assert read(path) == {}
     append_verdict(path, NEW_ROW)
-    assert path.read_text(encoding="utf-8-sig").splitlines()[0] == "id,verdict,reviewer,reviewed_at,chosen"
+    header = path.read_text(encoding="utf-8-sig").splitlines()[0]
+    assert header == "id,verdict,reviewer,reviewed_at,chosen,other_species,note"
     assert read(path) == {"cc": "unsure"}
 
 
@@ -77,7 +81,7 @@ def test_another_table_is_left_alone(path):
 def give_on_the_page(path, bout_id, verdict, hour):
     files = VerdictFiles([path.parent])
     row = VerdictRow(id=bout_id, verdict=Verdict(verdict), reviewed_at=f"2026-03-01T{hour:02}:00:00Z")
-    files.append(path.parent, row, files.read().given.get(bout_id))
+    files.append(path.parent, row, files.read().latest.get(bout_id))
 
 
 @pytest.mark.parametrize("old_copy", ["id,verdict\naa,no\n", "id;verdict;when\naa;no;01.02.2026 10:00\n"])
@@ -102,6 +106,25 @@ def test_a_verdict_from_the_page_can_be_changed_or_withdrawn_in_a_spreadsheet(pa
 
     path.write_text("id,verdict\naa,no\nbb,no\n")
     assert read(path) == {"aa": "no", "bb": "no"}
+
+
+def test_a_withdrawal_takes_back_all_earlier_rows_and_outlasts_an_old_copy(path):
+    give_on_the_page(path, "aa", "yes", hour=5)
+    give_on_the_page(path, "aa", "no", hour=6)
+    old_copy = path.read_text()
+    give_on_the_page(path, "aa", "withdrawn", hour=7)
+    assert read(path) == {}
+
+    path.write_text(old_copy)
+    assert read(path) == {}
+    give_on_the_page(path, "aa", "unsure", hour=8)
+    assert read(path) == {"aa": "unsure"}
+
+
+@pytest.mark.parametrize("older", ["2026-02-01 10:00", "2026/2/1", "2026-02-01T10:00:00Z"])
+def test_the_latest_verdict_counts_though_its_time_has_no_zone(path, older):
+    path.write_text(f"id,verdict,reviewed_at\naa,yes,2026-02-03 09:00\naa,no,{older}\n")
+    assert read(path) == {"aa": "yes"}
 
 
 def test_deleting_the_file_starts_afresh(path):

@@ -1,9 +1,13 @@
 """What people said of bouts. `file.py` reads and writes it, and `stretches.py` has the rule for verdicts."""
 
 from dataclasses import dataclass, field, replace
+from datetime import timezone
 from enum import Enum
 
 from eso_edge.times import parse_datetime
+
+OUTSIDE_PREFIX = "outside-"
+"""How the ID of a stretch outside the bouts starts. Reviewers check such stretches for missed calls."""
 
 
 class Verdict(str, Enum):
@@ -12,6 +16,8 @@ class Verdict(str, Enum):
     YES = "yes"
     NO = "no"
     UNSURE = "unsure"
+    WITHDRAWN = "withdrawn"
+    """Takes back the rows before it. Only `Verdicts.latest` ever holds it."""
 
 
 class Chosen(str, Enum):
@@ -19,7 +25,9 @@ class Chosen(str, Enum):
 
     SAMPLE = "sample"
     BEST = "best"
+    TOP = "top"
     ALL = "all"
+    MISSED = "missed"
     TYPED = ""
 
 
@@ -33,6 +41,15 @@ class VerdictRow:
     reviewed_at: str = ""
     """As the file has it. The review page writes ISO 8601, in UTC."""
     chosen: Chosen = Chosen.TYPED
+    other_species: str = ""
+    """What calls instead, if the verdict is no."""
+    note: str = ""
+
+    @property
+    def reviewed_utc(self) -> float | None:
+        """None if the file gives no time that can be read. One without a zone is taken as UTC."""
+        moment = parse_datetime(self.reviewed_at)
+        return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() if moment else None
 
 
 @dataclass
@@ -42,6 +59,8 @@ class Verdicts:
     by_id: dict[str, VerdictRow] = field(default_factory=dict)
     given: dict[str, VerdictRow] = field(default_factory=dict)
     """Only those that people gave under the bout's own ID. The others follow from these."""
+    latest: dict[str, VerdictRow] = field(default_factory=dict)
+    """The last row under each ID, also if it is a withdrawal, or is about a stretch outside the bouts."""
     confirmed_by: dict[str, list[str]] = field(default_factory=dict)
     """For a bout that holds confirmed stretches of earlier replays, the IDs of those."""
     kept_ids: list[str] = field(default_factory=list)
@@ -65,10 +84,15 @@ class Verdicts:
 
     def add(self, row: VerdictRow) -> None:
         """Of two rows for one bout, the later counts: by their times, or else by their order."""
-        if known := self.given.get(row.id):
+        if known := self.latest.get(row.id):
             row = latest_of(known, row)
-        self.given[row.id] = row
-        self.by_id[row.id] = row
+        self.latest[row.id] = row
+        if row.verdict is Verdict.WITHDRAWN:
+            self.given.pop(row.id, None)
+            self.by_id.pop(row.id, None)
+        elif not row.id.startswith(OUTSIDE_PREFIX):
+            self.given[row.id] = row
+            self.by_id[row.id] = row
 
 
 def latest_of(first: VerdictRow, second: VerdictRow) -> VerdictRow:
@@ -78,8 +102,6 @@ def latest_of(first: VerdictRow, second: VerdictRow) -> VerdictRow:
 
 
 def _is_earlier(row: VerdictRow, other: VerdictRow) -> bool:
-    moment = parse_datetime(row.reviewed_at)
-    other_moment = parse_datetime(other.reviewed_at)
-    if moment and other_moment and moment.tzinfo and other_moment.tzinfo:
-        return moment < other_moment
-    return False
+    utc = row.reviewed_utc
+    other_utc = other.reviewed_utc
+    return utc is not None and other_utc is not None and utc < other_utc

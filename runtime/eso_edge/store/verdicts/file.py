@@ -8,9 +8,10 @@ import csv
 import io
 import json
 import os
+import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -37,15 +38,23 @@ from eso_edge.store.verdicts import Chosen, Verdict, VerdictRow, Verdicts
 from eso_edge.store.verdicts.number_ids import NumberLikeIds, looks_like_a_number
 
 REQUIRED_COLUMNS: Columns = {"id": ["bout_id"], "verdict": []}
-OPTIONAL_COLUMNS: Columns = {"reviewer": ["who"], "reviewed_at": ["when"], "chosen": []}
-
+OPTIONAL_COLUMNS: Columns = {
+    "reviewer": ["who"],
+    "reviewed_at": ["when"],
+    "chosen": [],
+    "other_species": [],
+    "note": [],
+}
 
 _COLUMNS = [*REQUIRED_COLUMNS, *OPTIONAL_COLUMNS]
 _VERDICT_BY_SPELLING = {
-    **dict.fromkeys(["yes", "y", "true", "1"], Verdict.YES),
-    **dict.fromkeys(["no", "n", "false", "0"], Verdict.NO),
+    **dict.fromkeys(["yes", "y", "true", "t", "1", "1.0", "1,0"], Verdict.YES),
+    **dict.fromkeys(["no", "n", "false", "f", "0", "0.0", "0,0"], Verdict.NO),
     **dict.fromkeys(["unsure", "u", "?"], Verdict.UNSURE),
+    "withdrawn": Verdict.WITHDRAWN,
 }
+# How R, Python, spreadsheets and `detections --verdict` spell a cell without a verdict.
+_NO_VALUE = ("", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "unreviewed")
 _CHOSEN_BY_SPELLING = {chosen.value: chosen for chosen in Chosen}
 
 
@@ -81,6 +90,7 @@ class VerdictFiles:
         if self._elsewhere:
             self.paths.append(self._elsewhere)
         self._read_versions: dict[Path, FileVersion] = {}
+        self._held_by_thread: set[tuple[int, Path]] = set()
 
     def path_for(self, folder: Path) -> Path:
         """Where verdicts on this folder's bouts are written."""
@@ -110,24 +120,41 @@ class VerdictFiles:
         self._read_versions = versions
         return verdicts
 
+    @contextmanager
+    def holding(self, folder: Path) -> Iterator[None]:
+        """Keep all others from writing this folder's verdicts, so that what is read stays true.
+
+        The thread that holds them may `append`. Raises `EsoEdgeError`.
+        """
+        path = self.path_for(folder)
+        holder = (threading.get_ident(), path)
+        if holder in self._held_by_thread:
+            yield
+            return
+        try:
+            with locked(_beside(path, "lock"), _WAIT_FOR_LOCK_S):
+                self._held_by_thread.add(holder)
+                yield
+        except OSError as error:
+            raise EsoEdgeError(
+                f"{path}: cannot be written ({error.strerror}); close it if a spreadsheet has it open, "
+                "or name another place with --verdicts"
+            ) from error
+        finally:
+            self._held_by_thread.discard(holder)
+
     def append(self, folder: Path, row: VerdictRow, replaces: VerdictRow | None = None) -> None:
         """Add a row, in the file's own separator and order of columns. It is on disk when this returns.
 
         The file is made if there is none, and gains the columns that it lacks. Raises `EsoEdgeError`.
         """
         path = self.path_for(folder)
-        try:
-            with locked(_beside(path, "lock"), _WAIT_FOR_LOCK_S):
-                is_up_to_date = self._read_versions.get(path) == file_version(path)
-                _append_when_free(path, row)
-                _log(path, row, replaces)
-                if is_up_to_date:
-                    self._read_versions[path] = file_version(path)
-        except OSError as error:
-            raise EsoEdgeError(
-                f"{path}: cannot be written ({error.strerror}); close it if a spreadsheet has it open, "
-                "or name another place with --verdicts"
-            ) from error
+        with self.holding(folder):
+            is_up_to_date = self._read_versions.get(path) == file_version(path)
+            _append_when_free(path, row)
+            _log(path, row, replaces)
+            if is_up_to_date:
+                self._read_versions[path] = file_version(path)
 
     def prepare_for_writing(self, folders: Iterable[Path]) -> list[Path]:
         """Give the files for these folders' verdicts. Raises `EsoEdgeError`, as for a read-only card."""
@@ -196,7 +223,8 @@ def _restore_lost_rows(verdicts: Verdicts, path: Path, lost: list[tuple[VerdictR
     restored = set()
     for row, replaced in lost:
         # Where the file has another verdict than the one that the page replaced, somebody typed that later.
-        if verdicts.of(row.id) in (None, replaced):
+        in_file = verdicts.latest.get(row.id)
+        if in_file is None or in_file.verdict == replaced:
             verdicts.add(row)
             restored.add(row.id)
     if restored:
@@ -223,8 +251,8 @@ def _read_lines(path: Path, _version: FileVersion) -> list[_Line] | None:
 def _line(row: Row) -> _Line:
     cells = row.cells
     bout_id = replace_bad_bytes(cells["id"]).lstrip("'").lower()
-    reviewed_at = replace_bad_bytes(cells.get("reviewed_at", ""))
-    if not cells["verdict"]:
+    reviewed_at = _text(cells, "reviewed_at")
+    if cells["verdict"].lower() in _NO_VALUE:
         return _Line(row.line, cells["id"], bout_id, reviewed_at, row=None)
     verdict = _VERDICT_BY_SPELLING.get(cells["verdict"].lower())
     if verdict is None:
@@ -237,8 +265,15 @@ def _line(row: Row) -> _Line:
         reviewer=replace_bad_bytes(cells.get("reviewer", "")),
         reviewed_at=reviewed_at,
         chosen=_CHOSEN_BY_SPELLING.get(cells.get("chosen", "").lower(), Chosen.TYPED),
+        other_species=_text(cells, "other_species"),
+        note=replace_bad_bytes(cells.get("note", "")),
     )
     return _Line(row.line, cells["id"], bout_id, reviewed_at, verdict_row)
+
+
+def _text(cells: dict[str, str], column: str) -> str:
+    cell = cells.get(column, "")
+    return "" if cell.lower() in _NO_VALUE else replace_bad_bytes(cell)
 
 
 def _log(path: Path, row: VerdictRow, replaces: VerdictRow | None) -> None:
@@ -261,6 +296,7 @@ def _parse_log(log: Path, _version: FileVersion) -> list[tuple[VerdictRow, str |
         with suppress(ValueError, TypeError, KeyError, RecursionError):
             entry = json.loads(line)
             texts = {name: str(entry[name]) for name in ("id", "reviewer", "reviewed_at")}
+            texts |= {name: str(entry.get(name, "")) for name in ("other_species", "note")}
             row = VerdictRow(**texts, verdict=Verdict(entry["verdict"]), chosen=Chosen(entry["chosen"]))
             entries.append((row, entry["replaces"]))
     return entries
@@ -286,6 +322,8 @@ def _append(path: Path, row: VerdictRow) -> None:
         "reviewer": " ".join(row.reviewer.split()),
         "reviewed_at": row.reviewed_at,
         "chosen": row.chosen.value,
+        "other_species": " ".join(row.other_species.split()),
+        "note": " ".join(row.note.split()),
     }
     cells: list[object] = [""] * len(header.headings)
     for column, place in header.places.items():

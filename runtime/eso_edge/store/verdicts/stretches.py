@@ -57,8 +57,10 @@ class Stretch(NamedTuple):
 
 def resolve_verdicts(connection: sqlite3.Connection, given: Verdicts) -> Verdicts:
     """The verdicts of all bouts in a database, from those that were `given` under their IDs."""
-    verdicts = Verdicts(by_id=dict(given.given), given=given.given, notices=given.notices)
-    rows = connection.execute(_BOUTS_OF_JUDGED_SERIES, {"ids": json.dumps(list(given.given))})
+    verdicts = Verdicts(
+        by_id=dict(given.given), given=given.given, latest=given.latest, notices=given.notices
+    )
+    rows = connection.execute(_BOUTS_OF_JUDGED_SERIES, {"ids": json.dumps(list(given.latest))})
     for _series, bouts in groupby(rows, key=lambda cells: cells[0]):
         current: dict[str, list[Stretch]] = defaultdict(list)
         earlier: dict[str, list[Stretch]] = defaultdict(list)
@@ -98,7 +100,8 @@ def pass_on_verdicts(verdicts: Verdicts, judged: Sequence[Stretch], bouts: Seque
     rejections = _Index(rejected_earlier)
     for bout in {bout for stretch in rejected_earlier for bout in current.touching(stretch)}:
         touching = rejections.touching(bout)
-        if verdicts.of(bout.id) is None and 2 * _shared_ms(_time_of(touching), bout) > bout.length_ms:
+        is_open = verdicts.of(bout.id) is None and bout.id not in verdicts.latest
+        if is_open and 2 * _shared_ms(_time_of(touching), bout) > bout.length_ms:
             _pass_on(verdicts, touching[0], bout)
 
 
@@ -116,10 +119,14 @@ def _settle_equal_stretches(
             same.append(bouts_by_time[time])
         else:
             others.append(same[-1])
-        rows = [verdicts.given[each.id] for each in same if each.id in verdicts.given]
+        rows = [verdicts.latest[each.id] for each in same if each.id in verdicts.latest]
         # Of verdicts without times, a confirmation is not lost to a guess at their order.
         latest = reduce(latest_of, sorted(rows, key=lambda row: row.verdict is Verdict.YES))
-        verdicts.by_id[same[-1].id] = replace(latest, id=same[-1].id)
+        if latest.verdict is Verdict.WITHDRAWN:
+            for each in same:
+                verdicts.by_id.pop(each.id, None)
+        else:
+            verdicts.by_id[same[-1].id] = replace(latest, id=same[-1].id)
     return others
 
 

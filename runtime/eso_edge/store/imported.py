@@ -1,0 +1,31 @@
+"""The detector behind imported bouts. Their model's ID spells it out, as that of a bundle does its rules."""
+
+import re
+from dataclasses import dataclass
+
+_MODEL_ID = re.compile(r"imported: (?P<name>.+?)(?:, scores from (?P<min_score>\d[\d.e-]*))?")
+
+
+@dataclass(frozen=True)
+class ImportedDetector:
+    """A program other than eso-edge, whose tables `eso-edge import` has read."""
+
+    name: str
+    """Such as `BirdNET`, or what the user gave with --detector."""
+    min_score: float = 0.0
+    """Rows below it were left out. At 0, all the tables' rows count."""
+
+    @property
+    def model_id(self) -> str:
+        least = f", scores from {self.min_score:g}" if self.min_score else ""
+        return f"imported: {self.name}{least}"
+
+
+def imported_detector(model_id: str) -> ImportedDetector | None:
+    """None for a model that eso-edge ran itself.
+
+    >>> imported_detector(ImportedDetector("BirdNET 2.4", 0.25).model_id)
+    ImportedDetector(name='BirdNET 2.4', min_score=0.25)
+    """
+    match = _MODEL_ID.fullmatch(model_id)
+    return ImportedDetector(match["name"], float(match["min_score"] or 0)) if match else None
