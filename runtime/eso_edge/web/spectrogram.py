@@ -40,7 +40,12 @@ def spectrogram_png(clip: Path, features: FeatureSettings) -> bytes:
         frame_length = _FRAME_MULTIPLE * max(1, round(frame_s * audio.rate_hz / _FRAME_MULTIPLE))
         frames = _read_frames(audio, frame_length)
         at_clip_rate = replace(
-            features, rate_hz=audio.rate_hz, n_fft=frame_length, hop=frame_length, window_s=1
+            features,
+            rate_hz=audio.rate_hz,
+            n_fft=frame_length,
+            hop=frame_length,
+            window_s=1,
+            scaled_by="spectrogram",
         )
     frames -= frames.mean(axis=1, keepdims=True)
     power = np.abs(np.fft.rfft(frames * np.hanning(frame_length))) ** 2
