@@ -197,6 +197,8 @@ class StudySpan(NamedTuple):
     detail: str | None
     clock_synced: bool | None
     clock_corrected_s: float | None
+    shift_s: float = 0.0
+    """How much later it counts as, after `Study.select_by_shifted_times`."""
 
 
 class RecordingFile(NamedTuple):

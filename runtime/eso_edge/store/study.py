@@ -9,7 +9,7 @@ import os
 import sqlite3
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -45,7 +45,7 @@ from eso_edge.times import DAY_S
 
 _EVERYTHING = Selection()
 _BOUT_COLUMNS = f"place, recorder, {', '.join(StudyBout._fields[1:])}"
-_SPAN_COLUMNS = f"place, recorder, {', '.join(StudySpan._fields[1:])}"
+_SPAN_COLUMNS = f"place, recorder, {', '.join(StudySpan._fields[1:-1])}"
 _LISTED = "IN (SELECT value FROM json_each(:{}))"
 
 
@@ -78,12 +78,22 @@ class Study:
         self._rows = self._database.rows
         self._lock = threading.RLock()
         self._verdicts: Verdicts | None = None
+        self._start = "timestamp"
 
     def __enter__(self) -> "Study":
         return self
 
     def __exit__(self, *_error: object) -> None:
         self._database.close()
+
+    def select_by_shifted_times(self, shifts_s: Mapping[int, float]) -> None:
+        """From now on, select, count and find the latest rows as if these recordings were so much later.
+
+        That puts recordings without a zone among the others. The rows keep the times that are stored.
+        """
+        if shifts_s:
+            self._database.add_function("shift_s", lambda recording: shifts_s.get(recording, 0))
+            self._start = "(timestamp + CASE WHEN has_zone THEN 0 ELSE shift_s(recording) END)"
 
     # What the study is about.
 
@@ -162,7 +172,8 @@ class Study:
         """
         up_to_the_end = replace(selection, until_utc=math.nextafter(selection.until_utc, math.inf))
         condition, values = self._bout_condition(up_to_the_end)
-        condition += " AND (+timestamp < :end OR id < :id)"  # The plus keeps SQLite on the index of times.
+        # The plus keeps SQLite on the index of times.
+        condition += f" AND (+{self._start} < :end OR id < :id)"
         values |= {"end": selection.until_utc, "id": before_id}
         if verdict:
             is_unreviewed = verdict not in list(Verdict)
@@ -171,7 +182,7 @@ class Study:
                 [each for each, row in rows if is_unreviewed or row.verdict == verdict]
             )
             condition += f" AND id {'NOT' if is_unreviewed else ''} {_LISTED.format('ids')}"
-        return list(self._bouts_where(condition, values, f"timestamp DESC, id DESC LIMIT {limit}"))
+        return list(self._bouts_where(condition, values, f"{self._start} DESC, id DESC LIMIT {limit}"))
 
     def find_bouts(self, ids: Iterable[str]) -> list[StudyBout]:
         """Those with these IDs, replaced or not."""
@@ -188,6 +199,10 @@ class Study:
 
     def quarter_hour_counts(self, selection: Selection) -> Iterator[tuple[float, int]]:
         """The start of a quarter hour and a number of bouts in it. A quarter hour can come several times."""
+        if self._start != "timestamp":
+            condition, values = self._bout_condition(selection)
+            quarter = f"CAST({self._start} / {QUARTER_HOUR_S} AS INTEGER) * {QUARTER_HOUR_S}"
+            return self._rows(f"SELECT {quarter}, count(*) FROM bouts WHERE {condition} GROUP BY 1", values)
         condition, values = self._bout_condition(Selection(label=selection.label, site=selection.site))
         values |= {
             "first": selection.since_utc / QUARTER_HOUR_S,
@@ -284,7 +299,8 @@ class Study:
         """The rows of the effort table that reach into the selected range, oldest first."""
         condition, values = self._effort_condition(selection)
         places = self._database.places
-        query = f"SELECT {_SPAN_COLUMNS}, recording, start_s FROM effort WHERE {condition}"
+        shift = f"coalesce({self._start} - timestamp, 0) AS shift_s"
+        query = f"SELECT {_SPAN_COLUMNS}, {shift}, recording, start_s FROM effort WHERE {condition}"
         for place, recorder, *cells, _recording, _start_s in self._rows(query, values, self._time_order):
             span = StudySpan(places[place, recorder], *cells)
             yield span._replace(file=os.fsdecode(span.file)) if isinstance(span.file, bytes) else span
@@ -292,13 +308,13 @@ class Study:
     def nearest_start(self, utc: float, is_later: bool, site: str | None = None) -> float | None:
         """When the first bout or span from this moment on starts, or else the last one before it."""
         condition, values = self._condition(Selection(site=site))
-        condition += f" AND timestamp {'>=' if is_later else '<'} :utc"
-        order = f"timestamp {'ASC' if is_later else 'DESC'} LIMIT 1"
+        condition += f" AND {self._start} {'>=' if is_later else '<'} :utc"
+        order = f"start {'ASC' if is_later else 'DESC'} LIMIT 1"
         starts = [
             start
             for view in ("bouts", "effort")
             for (start,) in self._rows(
-                f"SELECT timestamp FROM {view} WHERE {condition}", {**values, "utc": utc}, order
+                f"SELECT {self._start} AS start FROM {view} WHERE {condition}", {**values, "utc": utc}, order
             )
         ]
         return (min if is_later else max)(starts, default=None)
@@ -341,6 +357,15 @@ class Study:
             )
         return None
 
+    def clock_readings(self) -> Iterator[tuple[int, Place, float, float]]:
+        """The number, place, timestamp and seconds of each recording that has a time but no zone."""
+        query = """
+            SELECT number, place, timestamp, 1.0 * frames / rate_hz FROM recordings
+            WHERE timestamp IS NOT NULL AND NOT has_zone"""
+        places = self._database.places
+        for number, place, timestamp, duration_s in self._rows(query, only_archives=True):
+            yield number, places[place, None], timestamp, duration_s
+
     def count_recordings(self, kind: Literal["all", "undated", "without a zone"] = "all") -> int:
         condition = {
             "all": "1",
@@ -365,12 +390,12 @@ class Study:
             "timestamp IS NULL, timestamp, recording, start_s, id" if self.has_recordings else "timestamp, id"
         )
 
-    def _condition(self, selection: Selection, end: str = "timestamp") -> tuple[str, dict[str, Any]]:
+    def _condition(self, selection: Selection, length: str = "") -> tuple[str, dict[str, Any]]:
         """An SQL condition for the selection, and the values of its placeholders."""
         conditions = ["1"]
         values: dict[str, Any] = {}
         if selection.has_dates:
-            conditions.append(f"{end} >= :since AND timestamp < :until")
+            conditions.append(f"{self._start} {length} >= :since AND {self._start} < :until")
             values |= {"since": selection.since_utc, "until": selection.until_utc}
         if selection.label is not None:
             conditions.append(f"(label IS NULL OR label {_LISTED.format('labels')})")
@@ -384,7 +409,7 @@ class Study:
         return " AND ".join(conditions), values
 
     def _effort_condition(self, selection: Selection) -> tuple[str, dict[str, Any]]:
-        condition, values = self._condition(selection, end="timestamp + duration_s")
+        condition, values = self._condition(selection, length="+ duration_s")
         if selection.has_dates and len(self.folders) == 1 and not self.has_recordings:
             # A gap can be months long, so the search starts from the last span before the range.
             # It starts a day before that, since jumps of the clock make spans overlap.

@@ -7,7 +7,7 @@ SQLite does all the sorting, so memory stays flat.
 import sqlite3
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -92,6 +92,11 @@ class StudyDatabase:
             if not self._keeps_going:
                 raise
             self.faults[folder] = str(error)
+
+    def add_function(self, name: str, function: Callable[[Any], Any]) -> None:
+        """Let queries call a function of one value. It is for a study of one folder."""
+        (connection,) = self._connections.values()
+        connection.create_function(name, 1, function, deterministic=True)
 
     def rows(
         self, query: str, values: dict[str, Any] | None = None, order: str = "", only_archives: bool = False

@@ -91,8 +91,8 @@ def span_facts(span: StudySpan, selection: Selection) -> dict[str, Any]:
     end = None
     duration_s = span.duration_s
     if start is not None:
-        end = min(start + duration_s, selection.until_utc)
-        start = max(start, selection.since_utc)
+        end = min(start + duration_s, selection.until_utc - span.shift_s)
+        start = max(start, selection.since_utc - span.shift_s)
         duration_s = end - start
     return {
         "start_time": timestamp_text(start and round(start, 3), span.has_zone),
