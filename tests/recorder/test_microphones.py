@@ -189,3 +189,11 @@ def test_doctor_fails_a_receiver_that_cannot_be_reached(rig, cli):
         outcome = cli("doctor", rig.play(quiet(6), send={"webhook": {"url": url}}).config)
     assert outcome.status == 1
     assert "FAIL  sending      webhook" in outcome.out
+
+
+def test_alsas_plugins_are_no_microphones(rig, cards, cli):
+    with (rig.folder / "alsa.conf").open("a") as config:
+        for name in ("pulse", "jack", "oss", "pipewire", "upmix"):
+            config.write(f'pcm.{name} {{ type null; hint.description "Plugin {name}" }}\n')
+    listed = cli("doctor").out.splitlines()
+    assert [line.rpartition("(")[2] for line in listed] == ["hw:CARD=Mic,DEV=0)", "microphone)"]

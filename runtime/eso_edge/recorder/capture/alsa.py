@@ -19,8 +19,9 @@ _PCM_ENTRY = re.compile(r"^(\S+)\n((?: .*\n)*)", re.MULTILINE)
 _PARAMETER_LINE = re.compile(r"^(FORMAT|CHANNELS|RATE): +(.*)$", re.MULTILINE)
 _GRANTED_RATE_LINE = re.compile(r"^ +rate +: (\d+)$", re.MULTILINE)
 _PREFERRED_RATES_HZ = (48000, 44100, 96000, 192000, 250000, 384000, 32000, 24000, 22050, 16000, 8000)
-# ALSA lists these plugins too, which only convert what another PCM gives.
-_NOT_MICROPHONES = ("null", "lavrate", "samplerate", "speexrate", "speex", "upmix", "vdownmix")
+# ALSA lists its plugins too, whether or not a microphone is there. A config may still name one.
+_CONVERTERS = ("null", "lavrate", "samplerate", "speexrate", "speex", "upmix", "vdownmix", "a52")
+_SOUND_SERVERS = ("default", "sysdefault", "jack", "oss", "pulse", "pipewire")
 _MAX_RATES_TRIED = 4
 _ANSWER_TIMEOUT_S = 4
 _POLL_S = 0.1
@@ -83,7 +84,7 @@ def list_microphones(is_stopping: IsStopping = lambda: False) -> list[Microphone
     for card, title, device, part in _CARD_LINE.findall(_output_of(["arecord", "-l"], is_stopping)):
         microphones.append(Microphone(f"hw:CARD={card},DEV={device}", f"{title}, {part}"))
     for name, description in _PCM_ENTRY.findall(_output_of(["arecord", "-L"], is_stopping)):
-        if "CARD=" not in name and name not in _NOT_MICROPHONES:
+        if "CARD=" not in name and name not in (*_CONVERTERS, *_SOUND_SERVERS):
             microphones.append(Microphone(name, " ".join(description.split())))
     return microphones
 
