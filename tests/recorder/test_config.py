@@ -73,6 +73,9 @@ def test_the_example_loads_also_with_every_option_switched_on(tmp_path):
         ("schedule: {duty: {listen_s: 60, every_s: 60}}", "less than every_s"),
         ("send: {mqtt: {host: 'mqtt://a'}}", "bare name"),
         ("send: {webhook: {url: 'a.example/secret'}}", "must be an http"),
+        ("clips: {budget_mb: 4.000}", "clips.budget_mb: 4.000 could be a decimal or thousands; write 4000"),
+        ("clips: {budget_mb: 16.384}", "write 16384"),
+        ("background: {record_s: 1, every_s: 2.000}", "write 2000"),
     ],
 )
 def test_a_wrong_key_or_value_is_named(tmp_path, cli, more, message):

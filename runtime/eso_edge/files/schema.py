@@ -26,6 +26,7 @@ _MAY_HOLD_A_SECRET = re.compile(r"://|password|token", re.IGNORECASE)
 _SIGN_AFTER_KEY = re.compile(r" *: +[!&#]\S")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _YAML_SYNTAX = re.compile(r"'(?:[,:\]}]|<[a-z ]+>)'")
+_DECIMALS_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 T = TypeVar("T")
 
 
@@ -138,6 +139,10 @@ def _convert(kind: Any, value: Any, key: str, folder: Path) -> Any:
     if origin is Annotated:
         number_kind, allowed = arguments
         number = _convert(number_kind, value, key, folder)
+        if _may_be_thousands(str(value), key) and 1000 * number in allowed:
+            thousands = str(value).replace(".", "")
+            cause = f"{value} could be a decimal or thousands; write {thousands}, or {value}0 for the decimal"
+            raise _WrongValueError(key, cause)
         if number not in allowed:
             raise _WrongValueError(key, f"is {number:g}, but must be {allowed}")
         return number
@@ -155,6 +160,11 @@ def _convert(kind: Any, value: Any, key: str, folder: Path) -> Any:
         if _MAY_HOLD_A_SECRET.search(str(value)):
             raise _WrongValueError(key, "has a wrong value; is a comma or a new line missing?") from None
         raise _WrongValueError(key, error) from None
+
+
+def _may_be_thousands(text: str, key: str) -> bool:
+    """Much of the world writes 4000 as 4.000. Few people pad decimals with zeros, or count kilobytes."""
+    return bool(_DECIMALS_OR_THOUSANDS.fullmatch(text)) and (text.endswith("0") or key.endswith("_mb"))
 
 
 def _convert_list(item_kind: Any, value: Any, key: str, folder: Path) -> tuple[Any, ...]:
