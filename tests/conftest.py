@@ -50,6 +50,14 @@ def example_models(tmp_path_factory):
     return models
 
 
+@pytest.fixture(scope="session")
+def bird_models(tmp_path_factory):
+    """A MODELS folder whose `eso` is a streaming bundle of three labels. Do not change what is in it."""
+    from tests.streaming import write_birds  # It imports numpy, which must see the setting above.
+
+    return write_birds(tmp_path_factory.mktemp("birds") / "eso").parent
+
+
 @dataclass
 class Outcome:
     status: int

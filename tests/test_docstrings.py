@@ -21,10 +21,11 @@ def modules_with_examples():
 
 
 @pytest.mark.parametrize("name", list(modules_with_examples()))
-def test_examples(name, example_models, tmp_path, monkeypatch):
-    """Each example finds `models`, `recording.wav`, and that recording as `samples` and `rate_hz`."""
+def test_examples(name, example_models, bird_models, tmp_path, monkeypatch):
+    """Each example finds `models`, `birds`, `recording.wav`, and that file as `samples` and `rate_hz`."""
     samples, _ = soundscape(200)
     shutil.copytree(example_models, tmp_path / "models")
+    shutil.copytree(bird_models, tmp_path / "birds")
     soundfile.write(tmp_path / "recording.wav", samples, RATE_HZ)
     monkeypatch.chdir(tmp_path)
     names = {"Detector": Detector, "samples": samples, "rate_hz": RATE_HZ}

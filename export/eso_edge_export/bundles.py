@@ -1,22 +1,27 @@
 """Write trained models as bundles, all of them or none, each checked on both back ends."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from eso_edge import Detector, EsoEdgeError
+from eso_edge import Detector, Detectors, EsoEdgeError
 from eso_edge.backends import MODEL_FILES
 from eso_edge.bundle.folder import MANIFEST_FILE, write_bundle
-from eso_edge.bundle.manifest import Checksums, Manifest, checksum, features_checksum, oldest_format_for
-from eso_edge.core.settings import BoutRules
+from eso_edge.bundle.manifest import Checksums, Kind, Manifest, checksum, features_checksum, oldest_format_for
+from eso_edge.bundle.streaming import STREAMING_FORMAT, Label, StreamingManifest, Teacher, Training
+from eso_edge.core.settings import BoutRules, Doubles, FeatureSettings, Floats
+from eso_edge.core.steps import StepNetwork
 from eso_edge.files.results import OutputGuard
 from eso_edge_export.network import Network
 from eso_edge_export.run_folder import TrainedModel
-from eso_edge_export.to_onnx import to_onnx
-from eso_edge_export.to_tflite import to_tflite
+from eso_edge_export.streaming_network import StreamingNetwork
+from eso_edge_export.to_onnx import streaming_to_onnx, to_onnx
+from eso_edge_export.to_tflite import streaming_to_tflite, to_tflite
 
 _PROBE_IMAGES = 16
+_PROBE_S = 8
 _MAX_PROBABILITY_ERROR = 2e-4
 
 
@@ -43,6 +48,49 @@ def write_checked_bundle(model: TrainedModel, rules: BoutRules, folder: Path) ->
     _check_against_reference(folder, model.network)
 
 
+def write_streaming_bundle(
+    folder: Path,
+    network: StreamingNetwork,
+    features: FeatureSettings,
+    labels: Sequence[Label],
+    *,
+    kind: Kind = "eso",
+    training: Training | None = None,
+    teacher: Teacher | None = None,
+) -> None:
+    """Make a new folder with a streaming model's bundle, and compare its answers with a plain computation."""
+    if features.steps is None or features.steps.frames_per_step != network.frames_per_step:
+        raise ValueError(f"the features must have steps of {network.frames_per_step} frames")
+    if len(features.rows) != network.rows or len(labels) != network.label_count:
+        raise ValueError("the network does not fit the features' rows or the labels")
+    steps = replace(features.steps, overlap_frames=network.overlap_frames, reach_steps=network.reach_steps)
+    features = replace(features, steps=steps)
+    files = {"onnx": streaming_to_onnx(network), "tflite": streaming_to_tflite(network, features.steps_per_s)}
+    manifest = StreamingManifest(
+        format_version=STREAMING_FORMAT,
+        kind=kind,
+        labels=tuple(labels),
+        features=features,
+        parameters=network.parameters,
+        flops=network.flops_per_step * features.steps_per_s,
+        checksums=_checksums(features, network.digest, files),
+        training=training,
+        teacher=teacher,
+    )
+    folder.mkdir()
+    write_bundle(folder, manifest, files)
+    _check_streaming_against_reference(folder, network, features)
+
+
+def _checksums(features: FeatureSettings, weights_digest: str, files: dict[str, bytes]) -> Checksums:
+    return Checksums(
+        features=features_checksum(features),
+        weights=weights_digest,
+        onnx=checksum(files["onnx"]),
+        tflite=checksum(files["tflite"]),
+    )
+
+
 def _manifest(model: TrainedModel, rules: BoutRules, files: dict[str, bytes]) -> Manifest:
     return Manifest(
         format_version=oldest_format_for(model.features, model.training),
@@ -52,12 +100,7 @@ def _manifest(model: TrainedModel, rules: BoutRules, files: dict[str, bytes]) ->
         features=model.features,
         parameters=model.network.parameters,
         flops=model.network.flops,
-        checksums=Checksums(
-            features=features_checksum(model.features),
-            weights=model.network.digest,
-            onnx=checksum(files["onnx"]),
-            tflite=checksum(files["tflite"]),
-        ),
+        checksums=_checksums(model.features, model.network.digest, files),
         agreement=model.agreement,
         training=model.training,
     )
@@ -70,9 +113,36 @@ def _check_against_reference(bundle: Path, network: Network) -> None:
     probes = (noise * levels).astype(np.float32)
     expected = np.array([network.probability(probe) for probe in probes])
     for backend, file_name in MODEL_FILES.items():
-        error = np.abs(Detector(bundle, backend=backend).network(probes) - expected).max()
-        if not error <= _MAX_PROBABILITY_ERROR:
-            raise EsoEdgeError(
-                f"{bundle.name}/{file_name}: differs from the reference computation by {error:.2g}, "
-                "so nothing was written; this is a fault in eso-edge or the back end, please report it"
-            )
+        _require_agreement(Detector(bundle, backend=backend).network(probes), expected, bundle / file_name)
+
+
+def _check_streaming_against_reference(
+    bundle: Path, network: StreamingNetwork, features: FeatureSettings
+) -> None:
+    """The frames go in two parts, so that the memory between them is checked too."""
+    frames_per_s = features.frames_per_s
+    frame_count = _PROBE_S * frames_per_s
+    noise = np.random.default_rng(0).normal(size=(network.rows, frame_count))
+    probe = (noise * np.geomspace(0.1, 4, frame_count)).astype(np.float32)
+    # The back ends' scores lag behind their frames, and so begin before the probe does.
+    lag_frames = network.reach_steps * network.frames_per_step
+    lead_frames = network.overlap_frames // 2
+    probe[:, : network.overlap_frames] = 0  # The resting memory has seen none of it.
+    expected = network.scores(np.pad(probe, [(0, 0), (lag_frames, 0)]))[:, : _PROBE_S * features.steps_per_s]
+    frames = np.pad(probe, [(0, 0), (lead_frames, network.overlap_frames - lead_frames)])
+    cut = _PROBE_S // 2 * frames_per_s
+    for backend, file_name in MODEL_FILES.items():
+        loaded = next(iter(Detectors(bundle, backend=backend).values())).model.network
+        assert isinstance(loaded, StepNetwork)
+        first_scores, memory = loaded.run(frames[:, : cut + network.overlap_frames], loaded.resting_memory)
+        second_scores, _ = loaded.run(frames[:, cut:], memory)
+        _require_agreement(np.hstack([first_scores, second_scores]), expected, bundle / file_name)
+
+
+def _require_agreement(found: Floats, expected: Doubles, path: Path) -> None:
+    error = np.abs(found - expected).max()
+    if not error <= _MAX_PROBABILITY_ERROR:
+        raise EsoEdgeError(
+            f"{path.parent.name}/{path.name}: differs from the reference computation by {error:.2g}, "
+            "so nothing was written; this is a fault in eso-edge or the back end, please report it"
+        )

@@ -44,6 +44,26 @@ class Convolution:
             _positions(columns, self.pool[1], self.pool_stride[1]),
         )
 
+    def apply(self, values: Doubles) -> Doubles:
+        """The plain computation, from (channels, rows, columns)."""
+        padded = np.pad(values, [(0, 0), *((size, size) for size in self.padding)])
+        convolved = convolve(padded, self.weight, self.groups, self.stride) + self.bias[:, None, None]
+        pools = sliding_window_view(np.maximum(convolved, 0), (1, *self.pool))
+        return np.asarray(pools[:, :: self.pool_stride[0], :: self.pool_stride[1]].max(axis=(3, 4, 5)))
+
+
+def convolve(
+    values: Doubles, weight: Floats, groups: int, stride: Pair = (1, 1), dilation: int = 1
+) -> Doubles:
+    """A convolution of (channels, rows, columns) without padding. The dilation is along the columns."""
+    _, channels, rows, columns = weight.shape
+    by_group = []
+    for inputs, filters in zip(np.split(values, groups), np.split(weight, groups), strict=True):
+        patches = sliding_window_view(inputs, (channels, rows, (columns - 1) * dilation + 1))[0]
+        strided = patches[:: stride[0], :: stride[1], :, :, ::dilation]
+        by_group.append(np.einsum("hwcij,fcij->fhw", strided, filters, optimize=True))
+    return np.concatenate(by_group)
+
 
 def _positions(length: int, size: int, stride: int) -> int:
     """The number of places that a kernel or a pool of this size takes along an axis."""
@@ -123,17 +143,7 @@ class Network:
         """The log odds of presence, in float64, layer by layer as trained."""
         values: Doubles = image.astype(np.float64)
         for layer in self.convolutions:
-            padded = np.pad(values, [(0, 0), *((size, size) for size in layer.padding)])
-            by_group = []
-            for channels, weight in zip(
-                np.split(padded, layer.groups), np.split(layer.weight, layer.groups), strict=True
-            ):
-                patches = sliding_window_view(channels, weight.shape[1:])[0]
-                strided = patches[:: layer.stride[0], :: layer.stride[1]]
-                by_group.append(np.einsum("hwcij,fcij->fhw", strided, weight, optimize=True))
-            values = np.concatenate(by_group) + layer.bias[:, None, None]
-            pools = sliding_window_view(np.maximum(values, 0), (1, *layer.pool))
-            values = pools[:, :: layer.pool_stride[0], :: layer.pool_stride[1]].max(axis=(3, 4, 5))
+            values = layer.apply(values)
         values = values.ravel()
         for dense in self.dense[:-1]:
             values = np.maximum(dense.weight @ values + dense.bias, 0)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 VALID = schema.Padding.VALID
 RELU = schema.ActivationFunctionType.RELU
+NO_ACTIVATION = schema.ActivationFunctionType.NONE
 
 
 def _table(table_name: str, **fields: object) -> Any:
@@ -21,35 +22,48 @@ def _table(table_name: str, **fields: object) -> Any:
 
 
 class TfliteGraph:
-    """A model in which each operator is fed by the one before."""
+    """A model in which each operator is fed by the tensor at the `tip`, and moves the tip to its output."""
 
-    def __init__(self, input_shape: Sequence[int]) -> None:
+    def __init__(self, input_shape: Sequence[int], input_name: str = "image") -> None:
         self._buffers = [_table("Buffer")]
         self._tensors: list[Any] = []
         self._operators: list[Any] = []
         self._codes: list[int] = []
-        self._tip = self._tensor("image", input_shape)
+        self._inputs: list[int] = []
+        self._outputs: list[int] = []
+        self.tip = self.add_input(input_name, input_shape)
 
     @property
     def shape(self) -> list[int]:
-        """The shape of the last operator's output."""
-        return list(self._tensors[self._tip].shape)
+        """The shape of the tensor at the tip."""
+        return list(self._tensors[self.tip].shape)
+
+    def add_input(self, name: str, shape: Sequence[int]) -> int:
+        self._inputs.append(self._tensor(name, shape))
+        return self._inputs[-1]
+
+    def mark_output(self, name: str) -> None:
+        self._tensors[self.tip].name = name
+        self._outputs.append(self.tip)
 
     def add(
         self,
         operator: str,
         output_shape: Sequence[int],
-        *constants: NDArray[Any],
+        *operands: NDArray[Any] | int,
         options: str = "",
         **fields: object,
     ) -> None:
-        """Append an operator. `options` names its options table in the schema, and `fields` fill it."""
+        """Append an operator, whose further operands are constants or earlier tips.
+
+        `options` names its options table in the schema, and `fields` fill it.
+        """
         code = getattr(schema.BuiltinOperator, operator)
         if code not in self._codes:
             self._codes.append(code)
-        inputs = [self._tip, *map(self._constant, constants)]
-        self._tip = self._tensor(f"{operator.lower()}_{len(self._operators)}", output_shape)
-        node = _table("Operator", opcodeIndex=self._codes.index(code), inputs=inputs, outputs=[self._tip])
+        inputs = [self.tip, *(each if isinstance(each, int) else self._constant(each) for each in operands)]
+        self.tip = self._tensor(f"{operator.lower()}_{len(self._operators)}", output_shape)
+        node = _table("Operator", opcodeIndex=self._codes.index(code), inputs=inputs, outputs=[self.tip])
         if options:
             node.builtinOptionsType = getattr(schema.BuiltinOptions, options)
             node.builtinOptions = _table(options, **fields)
@@ -59,10 +73,13 @@ class TfliteGraph:
         if list(shape) != self.shape:
             self.add("RESHAPE", shape, np.array(shape, np.int32))
 
-    def to_bytes(self, output_name: str) -> bytes:
-        self._tensors[self._tip].name = output_name
+    def to_bytes(self) -> bytes:
         graph = _table(
-            "SubGraph", tensors=self._tensors, inputs=[0], outputs=[self._tip], operators=self._operators
+            "SubGraph",
+            tensors=self._tensors,
+            inputs=self._inputs,
+            outputs=self._outputs,
+            operators=self._operators,
         )
         codes = [_table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=code) for code in self._codes]
         model = _table("Model", version=3, operatorCodes=codes, subgraphs=[graph], buffers=self._buffers)

@@ -1,4 +1,4 @@
-"""Find one species' calls in audio: load a `Detector`, and give it a file, an array or a stream.
+"""Find animals' calls in audio: load a `Detector`, and give it a file, an array or a stream.
 
 >>> from eso_edge import Detector
 >>> for bout in Detector("models/eso").detect_file("recording.wav").bouts:
@@ -15,15 +15,18 @@ from eso_edge.errors import EsoEdgeError
 
 if TYPE_CHECKING:
     from eso_edge.core.bouts import Bout
+    from eso_edge.core.calls import Call
     from eso_edge.core.stream import Result, Stream
-    from eso_edge.detector import Detector
+    from eso_edge.detector import Detector, Detectors
     from eso_edge.report.chromosome import plot_chromosome
 
-__all__ = ["Bout", "Detector", "EsoEdgeError", "Result", "Stream", "plot_chromosome"]
+__all__ = ["Bout", "Call", "Detector", "Detectors", "EsoEdgeError", "Result", "Stream", "plot_chromosome"]
 
 _HOMES = {
     "Bout": "core.bouts",
+    "Call": "core.calls",
     "Detector": "detector",
+    "Detectors": "detector",
     "Result": "core.stream",
     "Stream": "core.stream",
     "plot_chromosome": "report.chromosome",

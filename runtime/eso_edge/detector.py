@@ -1,6 +1,7 @@
-"""A bundle, loaded into a back end."""
+"""A bundle, loaded into a back end: `Detector` for one label, and `Detectors` for all that it has."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,21 +10,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eso_edge.backends import MODEL_FILES, default_backend
-from eso_edge.backends.onnx import OnnxBackend
-from eso_edge.backends.tflite import TfliteBackend
-from eso_edge.bundle.folder import damaged, read_manifest, read_model
+from eso_edge.backends.onnx import OnnxBackend, OnnxStepBackend
+from eso_edge.backends.tflite import TfliteBackend, TfliteStepBackend
+from eso_edge.bundle.folder import damaged, read_manifests, read_model
+from eso_edge.bundle.manifest import Manifest, Overrides
+from eso_edge.bundle.streaming import LabelManifest
+from eso_edge.console import some_of
 from eso_edge.core.bouts import find_bouts
-from eso_edge.core.stream import Result, Stream
+from eso_edge.core.calls import Call, find_calls
+from eso_edge.core.settings import Floats
+from eso_edge.core.skipping import Backend
+from eso_edge.core.steps import StepNetwork
+from eso_edge.core.stream import LabelModel, Result, Stream, StreamGroup
 from eso_edge.errors import EsoEdgeError
 from eso_edge.scorer import Scorer
 
 
 class Detector:
-    """A bundle that is ready to find its species' calls in files, arrays and streams.
+    """One label of a bundle, ready to find its calls in files, arrays and streams.
 
-    `label`, `threshold` and `min_windows` override the bundle's own. `providers` are ONNX Runtime's
-    execution providers. Use a detector from one thread at a time. Raises `EsoEdgeError` if the bundle
-    is damaged or newer, or if the back end is missing.
+    `label` chooses among several labels, or renames a bundle's only one. `threshold` and `min_windows`
+    override the bundle's own. `providers` are ONNX Runtime's execution providers. Use a detector from one
+    thread at a time. Raises `EsoEdgeError` if the bundle is damaged or newer, or if the back end is missing.
 
     >>> detector = Detector("models/eso", threshold=0.9)
     >>> detector.manifest.label, detector.manifest.rules
@@ -47,19 +55,35 @@ class Detector:
             raise ValueError(f"the back end must be onnx or tflite, not {backend!r}")
         if providers and self.backend != "onnx":
             raise EsoEdgeError(f"{', '.join(providers)}: providers work only with the onnx back end")
-        self.manifest = read_manifest(folder).overridden(label, threshold, min_windows)
-        model = read_model(folder, self.manifest, self.backend)
-        path = folder / MODEL_FILES[self.backend]
-        try:
-            self.network: OnnxBackend | TfliteBackend
-            if self.backend == "onnx":
-                self.network = OnnxBackend(model, threads, providers)
-            else:
-                self.network = TfliteBackend(model, threads)
-        except ValueError as error:
-            raise EsoEdgeError(f"{path}: the back end cannot load it ({error})") from error
-        if self.network.input_shape != self.manifest.features.input_shape:
-            raise damaged(path, "its input does not fit the features")
+        overrides = Overrides(labels=[label or ""], threshold=threshold, min_windows=min_windows)
+        manifests = overrides.apply(read_manifests(folder))
+        if len(manifests) > 1:
+            labels = some_of([manifest.label for manifest in manifests])
+            raise EsoEdgeError(
+                f"{folder}: has several labels ({labels}); choose one with label=, or load all with Detectors"
+            )
+        self.manifest = manifests[0]
+        self._network = _load_network(folder, self.manifest, self.backend, threads, providers)
+
+    def for_label(self, manifest: Manifest) -> "Detector":
+        """A detector for another of the bundle's labels, or for other rules, on the same network."""
+        other = copy(self)
+        other.manifest = manifest
+        return other
+
+    @property
+    def model(self) -> LabelModel:
+        """The detector as the core takes it."""
+        manifest = self.manifest
+        return LabelModel(
+            manifest.features, manifest.rules, self._network, manifest.output, manifest.call_rules
+        )
+
+    def network(self, images: Floats) -> Floats:
+        """The probability of each image, from a model that scores whole windows."""
+        if isinstance(self._network, StepNetwork):
+            raise ValueError("a streaming model takes no images of windows")
+        return self._network(images)
 
     def stream(self, rate_hz: int, *, bits: int | None = None, bouts_only: bool = False) -> Stream:
         """Start a stream of audio at this rate.
@@ -68,13 +92,9 @@ class Detector:
         in int32, or 16-bit audio as floats. It decides how faint a signal counts as dead.
 
         `bouts_only` finds the same bouts faster. It skips the windows that cannot
-        belong to one, and their probabilities are NaN.
+        belong to one, and their probabilities are NaN. A streaming model skips none.
         """
-        if rate_hz != int(rate_hz):
-            raise ValueError(f"the sample rate must be a whole number of hertz, not {rate_hz}")
-        return Stream(
-            self.manifest.features, self.manifest.rules, self.network, int(rate_hz), bits, bouts_only
-        )
+        return Stream(self.model, _whole_hz(rate_hz), bits, bouts_only)
 
     def detect(
         self, samples: NDArray[Any], rate_hz: int, *, bits: int | None = None, bouts_only: bool = False
@@ -100,14 +120,131 @@ class Detector:
         >>> [(bout.start_s, bout.end_s) for bout in result.bouts]
         [(26.0, 33.0), (40.0, 45.0), (49.0, 55.0)]
         """
-        scores = Scorer([self], bouts_only).score_file(Path(path), channel)
-        (probabilities,) = scores.probabilities
-        (dead,) = scores.dead
-        bouts = find_bouts(probabilities.tolist(), self.manifest.rules, self.manifest.features.window_s)
-        return Result(
+        return _detect_file([self], Path(path), channel, bouts_only)[0]
+
+
+class Detectors(Mapping[str, Detector]):
+    """The labels of a bundle, all scored in one pass. It maps each label to its `Detector`.
+
+    `labels` chooses some of them. `threshold` is one number for all, or a number for each of some labels.
+    The other arguments are those of `Detector`.
+
+    >>> from eso_edge import Detectors
+    >>> detectors = Detectors("birds/eso", threshold={"piper": 0.9})
+    >>> for label, result in detectors.detect_file("recording.wav").items():
+    ...     print(label, len(result.calls))
+    whistler 3
+    hooter 1
+    piper 1
+    """
+
+    def __init__(
+        self,
+        bundle: str | PathLike[str],
+        *,
+        backend: str | None = None,
+        labels: Sequence[str] = (),
+        threshold: float | Mapping[str, float] | None = None,
+        min_windows: int | None = None,
+        threads: int = 1,
+        providers: Sequence[str] = (),
+    ) -> None:
+        overrides = Overrides(
+            labels=[labels] if isinstance(labels, str) else labels,
+            threshold=None if isinstance(threshold, Mapping) else threshold,
+            thresholds=threshold if isinstance(threshold, Mapping) else {},
+            min_windows=min_windows,
+        )
+        manifests = overrides.apply(read_manifests(Path(bundle)))
+        first = Detector(
+            bundle, label=manifests[0].label, backend=backend, threads=threads, providers=providers
+        )
+        self._by_label = {manifest.label: first.for_label(manifest) for manifest in manifests}
+
+    def __getitem__(self, label: str) -> Detector:
+        return self._by_label[label]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_label)
+
+    def __len__(self) -> int:
+        return len(self._by_label)
+
+    def stream(self, rate_hz: int, *, bits: int | None = None) -> StreamGroup:
+        """Start a stream whose methods give a list of results, in the order of the labels."""
+        return StreamGroup([detector.model for detector in self.values()], _whole_hz(rate_hz), bits)
+
+    def detect(self, samples: NDArray[Any], rate_hz: int, *, bits: int | None = None) -> dict[str, Result]:
+        """Score a whole recording that is already in memory."""
+        streams = self.stream(rate_hz, bits=bits)
+        parts = zip(self, streams.push(samples), streams.end(), strict=True)
+        return {label: Result.join([pushed, rest]) for label, pushed, rest in parts}
+
+    def detect_file(self, path: str | PathLike[str], *, channel: int | None = None) -> dict[str, Result]:
+        """Score a recording as `replay` does, without holding its audio in memory."""
+        results = _detect_file(list(self.values()), Path(path), channel, bouts_only=False)
+        return dict(zip(self, results, strict=True))
+
+
+def calls_in(steps: Floats, manifest: Manifest) -> list[Call]:
+    """The calls of a whole recording, from the scores of its steps. A model of windows has none."""
+    if manifest.call_rules is None:
+        return []
+    return find_calls(steps, manifest.call_rules, manifest.rules.threshold, manifest.features.steps_per_s)
+
+
+def _whole_hz(rate_hz: int) -> int:
+    if rate_hz != int(rate_hz):
+        raise ValueError(f"the sample rate must be a whole number of hertz, not {rate_hz}")
+    return int(rate_hz)
+
+
+def _detect_file(
+    detectors: Sequence[Detector], path: Path, channel: int | None, bouts_only: bool
+) -> list[Result]:
+    scores = Scorer(detectors, bouts_only).score_file(path, channel)
+    results = []
+    for index, detector in enumerate(detectors):
+        manifest = detector.manifest
+        probabilities = scores.probabilities[index]
+        result = Result(
             start_s=np.arange(len(probabilities), dtype=np.float64),
             probabilities=probabilities,
-            dead=dead,
-            bouts=tuple(bouts),
+            dead=scores.dead[index],
+            bouts=tuple(find_bouts(probabilities.tolist(), manifest.rules, manifest.features.window_s)),
             dead_seconds=tuple(map(float, scores.dead_seconds)),
+            calls=tuple(calls_in(scores.steps[index], manifest)),
+            steps=scores.steps[index],
         )
+        results.append(result)
+    return results
+
+
+def _load_network(
+    folder: Path, manifest: Manifest, backend: str, threads: int, providers: Sequence[str]
+) -> Backend | StepNetwork:
+    model = read_model(folder, manifest, backend)
+    path = folder / MODEL_FILES[backend]
+    features = manifest.features
+    loaded: OnnxBackend | TfliteBackend | OnnxStepBackend | TfliteStepBackend
+    try:
+        if backend == "onnx":
+            loaded = (OnnxStepBackend if features.steps else OnnxBackend)(model, threads, providers)
+        elif features.steps:
+            loaded = TfliteStepBackend(model, threads, features.frames_per_s)
+        else:
+            loaded = TfliteBackend(model, threads)
+    except ValueError as error:
+        raise EsoEdgeError(f"{path}: the back end cannot load it ({error})") from error
+
+    if isinstance(loaded, OnnxBackend | TfliteBackend):
+        if loaded.input_shapes != [features.input_shape]:
+            raise damaged(path, "its input does not fit the features")
+        return loaded
+    assert isinstance(manifest, LabelManifest)
+    if len(loaded.input_shapes) != 2 or len(features.rows) not in loaded.input_shapes[0]:
+        raise damaged(path, "its input does not fit the features")
+    network = StepNetwork.at_rest(loaded, loaded.input_shapes[1], features)
+    if network.label_count != len(manifest.bundle.labels):
+        raise damaged(path, f"it scores {network.label_count} labels, and its manifest names another number")
+    return network

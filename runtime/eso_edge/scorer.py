@@ -14,7 +14,8 @@ from eso_edge.bundle.manifest import Manifest
 from eso_edge.bundle.summary import unheard_bands_notice
 from eso_edge.core.settings import Flags, Floats
 from eso_edge.core.skipping import stride_for
-from eso_edge.core.stream import SETTLING_S, Result, Stream
+from eso_edge.core.steps import lag_s
+from eso_edge.core.stream import SETTLING_S, LabelModel, Result, StreamGroup
 from eso_edge.formats.rows import scored_channel
 
 # Read after a piece's last window, for the filters that look ahead.
@@ -22,11 +23,12 @@ _LOOKAHEAD_S = 1
 
 
 class LoadedModel(Protocol):
-    """What can score: a `Detector`."""
+    """What can score one label: a `Detector`."""
 
     manifest: Manifest
 
-    def stream(self, rate_hz: int, *, bits: int | None, bouts_only: bool) -> Stream: ...
+    @property
+    def model(self) -> LabelModel: ...
 
 
 class Audio(Protocol):
@@ -53,6 +55,8 @@ class Scores:
     """For each of those windows, whether it holds dead audio, and so has probability 0."""
     dead_seconds: list[int]
     """The start of each second that is dead, in order."""
+    steps: list[Floats] = field(default_factory=list)
+    """For each detector, the score of each step of those seconds. A model of windows has none."""
     notices: list[str] = field(default_factory=list)
     """What to tell the user, if the scores are from `score_file`."""
     channel: int | None = None
@@ -78,32 +82,33 @@ class ReadMargins:
 class ScoringPass:
     """One pass through a recording from `start_s` on, which gathers its windows' scores."""
 
-    def __init__(self, streams: Sequence[Stream], rate_hz: int, start_s: int) -> None:
-        self.block_frames = max(stream.block_frames for stream in streams)
+    def __init__(self, streams: StreamGroup, steps_per_s: Sequence[int], rate_hz: int, start_s: int) -> None:
+        """`steps_per_s` is 0 for each detector whose steps are not to be kept."""
+        self.block_frames = streams.block_frames
         self._streams = streams
+        self._steps_per_s = steps_per_s
         self._rate_hz = rate_hz
         self._start_s = start_s
         self._frames = start_s * rate_hz
-        self._probabilities = [array("f") for _ in streams]
-        self._dead = [bytearray() for _ in streams]
+        self._probabilities = [array("f") for _ in steps_per_s]
+        self._steps = [array("f") for _ in steps_per_s]
+        self._dead = [bytearray() for _ in steps_per_s]
         self._dead_seconds: set[float] = set()
-        for stream in streams:
-            stream.seek(start_s)
+        streams.seek(start_s)
 
     def mark_padding(self, start_s: float, end_s: float) -> None:
-        for stream in self._streams:
-            stream.mark_padding(start_s, end_s)
+        self._streams.mark_padding(start_s, end_s)
 
     def push(self, block: NDArray[Any], *, whole_batches: bool = False) -> list[Result]:
         """Give, for each detector, the windows that this block completes."""
         self._frames += len(block)
-        results = [stream.push(block, whole_batches=whole_batches) for stream in self._streams]
+        results = self._streams.push(block, whole_batches=whole_batches)
         self._keep(results)
         return results
 
     def finish(self, first_s: int = 0, stop_s: int | None = None) -> Scores:
         """End the audio, and give the scores of the windows that start from `first_s` up to `stop_s`."""
-        self._keep([stream.end() for stream in self._streams])
+        self._keep(self._streams.end())
         wanted = slice(first_s - self._start_s, None if stop_s is None else stop_s - self._start_s)
         dead_seconds = [
             int(second)
@@ -116,6 +121,10 @@ class ScoringPass:
             probabilities=[np.frombuffer(part, np.float32)[wanted] for part in self._probabilities],
             dead=[np.frombuffer(part, np.bool_)[wanted] for part in self._dead],
             dead_seconds=dead_seconds,
+            steps=[
+                np.frombuffer(part, np.float32).reshape(-1, per_s or 1)[wanted].reshape(-1)
+                for part, per_s in zip(self._steps, self._steps_per_s, strict=True)
+            ],
         )
 
     def _keep(self, results: list[Result]) -> None:
@@ -123,15 +132,21 @@ class ScoringPass:
             self._probabilities[index].frombytes(result.probabilities.tobytes())
             self._dead[index] += result.dead.tobytes()
             self._dead_seconds.update(result.dead_seconds)
+            if self._steps_per_s[index]:
+                self._steps[index].frombytes(result.steps.tobytes())
 
 
 class Scorer:
     """Scores recordings with some detectors, and keeps its buffers between them. Use it from one thread.
 
     With `bouts_only`, the windows that cannot belong to a bout are skipped, and their probability is NaN.
+    Without `keeps_steps`, the scores take a tenth of the memory, but give no calls.
     """
 
-    def __init__(self, detectors: Sequence[LoadedModel], bouts_only: bool = False) -> None:
+    def __init__(
+        self, detectors: Sequence[LoadedModel], bouts_only: bool = False, keeps_steps: bool = True
+    ) -> None:
+        self._steps_per_s = [each.manifest.features.steps_per_s if keeps_steps else 0 for each in detectors]
         self._detectors = detectors
         self._bouts_only = bouts_only
         longest_window_s = max(detector.manifest.features.window_s for detector in detectors)
@@ -139,10 +154,11 @@ class Scorer:
         neighbours = 0
         if bouts_only:
             neighbours = max(stride_for(detector.manifest.rules) for detector in detectors) - 1
+        reach_s = max(neighbours, *(lag_s(detector.manifest.features) for detector in detectors))
         self.margins = ReadMargins(
-            before_s=SETTLING_S + neighbours, after_s=neighbours + longest_window_s - 1 + _LOOKAHEAD_S
+            before_s=SETTLING_S + reach_s, after_s=reach_s + longest_window_s - 1 + _LOOKAHEAD_S
         )
-        self._streams: list[Stream] = []
+        self._streams: StreamGroup | None = None
         self._streams_made_for: tuple[int, int | None] | None = None
 
     def score_file(self, path: str | Path, channel: int | None = None) -> Scores:
@@ -169,13 +185,11 @@ class Scorer:
 
     def start_pass(self, audio: Audio, start_s: int = 0) -> ScoringPass:
         """Start on audio that the caller pushes. That ends any earlier pass."""
-        if self._streams_made_for != (audio.rate_hz, audio.bits):
-            self._streams = [
-                detector.stream(audio.rate_hz, bits=audio.bits, bouts_only=self._bouts_only)
-                for detector in self._detectors
-            ]
+        if self._streams is None or self._streams_made_for != (audio.rate_hz, audio.bits):
+            models = [detector.model for detector in self._detectors]
+            self._streams = StreamGroup(models, audio.rate_hz, audio.bits, self._bouts_only)
             self._streams_made_for = (audio.rate_hz, audio.bits)
-        return ScoringPass(self._streams, audio.rate_hz, start_s)
+        return ScoringPass(self._streams, self._steps_per_s, audio.rate_hz, start_s)
 
     def _notices(self, scores: Scores) -> list[str]:
         notices = []

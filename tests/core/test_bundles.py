@@ -33,7 +33,7 @@ def test_one_changed_bit_in_a_model_is_refused_by_name(bundle, backend):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format_version: 1", "format_version: 3\nnew_key: 1", "format version 3, newer"),
+        ("format_version: 1", "format_version: 4\nnew_key: 1", "format version 4, newer"),
         ("format_version: 1", "", "damaged"),
         ("f_max_hz: 5000.0", "f_max_hz: 4000.0", "damaged"),
         ("threshold: 0.8", "threshold: 80", "threshold must be from 0 to 1"),

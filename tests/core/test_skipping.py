@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from eso_edge import Detector, Result
 from eso_edge.core.settings import BoutRules, FeatureSettings, Gene
-from eso_edge.core.stream import Stream
+from eso_edge.core.stream import LabelModel, Stream
 from tests.signals import RATE_HZ, calls, noise
 
 SMALL_RATE_HZ = 2000
@@ -52,7 +52,7 @@ def test_any_rules_blocks_and_gaps_give_the_same_bouts(
     samples[dropout : dropout + 300] = 0
     every, some = (
         through(
-            Stream(features, rules, erratic_network, SMALL_RATE_HZ, None, bouts_only),
+            Stream(LabelModel(features, rules, erratic_network), SMALL_RATE_HZ, None, bouts_only),
             samples,
             cuts,
             gaps,
@@ -94,7 +94,9 @@ def test_only_the_windows_beside_a_positive_one_are_scored_too(positive, also_sc
         rise = (images[..., -12:] - images[..., :12]).mean(axis=(1, 2, 3))
         return np.where(rise > 0.2, np.float32(0.9), np.float32(0.1))
 
-    stream = Stream(features, BoutRules(0.8, 3), starts_quietly, SMALL_RATE_HZ, None, bouts_only=True)
+    stream = Stream(
+        LabelModel(features, BoutRules(0.8, 3), starts_quietly), SMALL_RATE_HZ, None, bouts_only=True
+    )
     probabilities = Result.join([stream.push(seconds.ravel()), stream.end()]).probabilities
 
     assert np.flatnonzero(np.isfinite(probabilities)).tolist() == sorted([0, 3, 6, 9, 12, *also_scored])

@@ -28,8 +28,8 @@ def import_onnxruntime() -> ModuleType:
     return module
 
 
-class OnnxBackend:
-    """Runs an ONNX model: call it with images, and get each one's probability of presence."""
+class _OnnxModel:
+    """A model in an ONNX Runtime session. Raises `ValueError` if it cannot be loaded."""
 
     def __init__(self, model: bytes, threads: int = 1, providers: Sequence[str] = ()) -> None:
         try:
@@ -51,9 +51,14 @@ class OnnxBackend:
         except Exception as error:  # Its exceptions share no narrower base.
             raise ValueError(" ".join(str(error).split())) from error
         _require(providers, self._session.get_providers())
-        (image,) = self._session.get_inputs()
-        self._input_name = image.name
-        self.input_shape = tuple(image.shape[1:])
+        inputs = self._session.get_inputs()
+        self._input_name = inputs[0].name
+        self.input_shapes = [tuple(each.shape[1:]) for each in inputs]
+        """Without the first axis. A length that is free has a name in place of a number."""
+
+
+class OnnxBackend(_OnnxModel):
+    """Runs an ONNX model: call it with images, and get each one's probability of presence."""
 
     def __call__(self, images: Floats) -> Floats:
         probabilities = np.empty(len(images), np.float32)
@@ -61,6 +66,14 @@ class OnnxBackend:
             part = slice(first, first + _IMAGES_PER_RUN)
             probabilities[part] = self._session.run(None, {self._input_name: images[part]})[0][:, 1]
         return probabilities
+
+
+class OnnxStepBackend(_OnnxModel):
+    """Runs a streaming ONNX model, as `core.steps.StepBackend` describes."""
+
+    def __call__(self, frames: Floats, memory: Floats) -> tuple[Floats, Floats]:
+        scores, memory = self._session.run(None, {"frames": frames[None, None], "memory": memory})
+        return scores[0, :, 0], memory
 
 
 def _require(providers: Sequence[str], working: Sequence[str]) -> None:

@@ -24,8 +24,8 @@ def _interpreter_class() -> Any:
         return import_module(f"{package}.interpreter").Interpreter
 
 
-class TfliteBackend:
-    """Runs a TFLite model: call it with images, and get each one's probability of presence."""
+class _TfliteModel:
+    """A model in a TFLite interpreter. Raises `ValueError` if it cannot be loaded."""
 
     def __init__(self, model: bytes, threads: int = 1) -> None:
         interpreter_class = _interpreter_class()
@@ -35,16 +35,43 @@ class TfliteBackend:
                 self._interpreter.allocate_tensors()
         except RuntimeError as error:
             raise ValueError(" ".join(str(error).split())) from error
-        (image,) = self._interpreter.get_input_details()
-        (output,) = self._interpreter.get_output_details()
-        self._input = self._interpreter.tensor(image["index"])
-        self._output = self._interpreter.tensor(output["index"])
-        self.input_shape = tuple(image["shape"][1:].tolist())
+        inputs = self._interpreter.get_input_details()
+        outputs = self._interpreter.get_output_details()
+        # Each is a function that gives a view of its tensor. No view may be held during a run.
+        self._inputs = [self._interpreter.tensor(each["index"]) for each in inputs]
+        self._outputs = [self._interpreter.tensor(each["index"]) for each in outputs]
+        self.input_shapes = [tuple(each["shape"][1:].tolist()) for each in inputs]
+        """Without the first axis."""
+
+
+class TfliteBackend(_TfliteModel):
+    """Runs a TFLite model: call it with images, and get each one's probability of presence."""
 
     def __call__(self, images: Floats) -> Floats:
         probabilities = np.empty(len(images), np.float32)
         for index, image in enumerate(images):
-            self._input()[0] = image
+            self._inputs[0]()[0] = image
             self._interpreter.invoke()
-            probabilities[index] = self._output()[0, 1]
+            probabilities[index] = self._outputs[0]()[0, 1]
         return probabilities
+
+
+class TfliteStepBackend(_TfliteModel):
+    """Runs a streaming TFLite model, as `core.steps.StepBackend` describes, a second at a time."""
+
+    def __init__(self, model: bytes, threads: int, frames_per_s: int) -> None:
+        super().__init__(model, threads)
+        self._frames_per_s = frames_per_s
+
+    def __call__(self, frames: Floats, memory: Floats) -> tuple[Floats, Floats]:
+        frames_in, memory_in = self._inputs
+        scores_out, memory_out = self._outputs
+        _, frames_per_run, _ = self.input_shapes[0]
+        by_second = []
+        memory_in()[:] = memory
+        for first in range(0, frames.shape[1] - frames_per_run + 1, self._frames_per_s):
+            frames_in()[0, :, :, 0] = frames[:, first : first + frames_per_run]
+            self._interpreter.invoke()
+            memory_in()[:] = memory_out()
+            by_second.append(scores_out()[0, 0].T.copy())
+        return np.concatenate(by_second, axis=1), memory_out().copy()

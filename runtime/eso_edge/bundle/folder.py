@@ -8,6 +8,8 @@ import yaml
 
 from eso_edge.backends import MODEL_FILES
 from eso_edge.bundle.manifest import FORMAT_VERSION, Manifest, checksum, features_checksum
+from eso_edge.bundle.streaming import STREAMING_FORMAT, StreamingManifest
+from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.schema import build, read_yaml
 
@@ -50,6 +52,16 @@ def damaged(path: Path, cause: str) -> EsoEdgeError:
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """The manifest of a bundle that has one label."""
+    manifests = read_manifests(folder)
+    if len(manifests) > 1:
+        labels = some_of([manifest.label for manifest in manifests])
+        raise EsoEdgeError(f"{folder}: has several labels ({labels}); choose one")
+    return manifests[0]
+
+
+def read_manifests(folder: Path) -> list[Manifest]:
+    """A manifest for each of the bundle's labels."""
     path = folder / MANIFEST_FILE
     if not is_bundle(folder):
         raise _not_a_bundle(folder)
@@ -62,18 +74,21 @@ def read_manifest(folder: Path) -> Manifest:
             f"{path}: has format version {version}, newer than the {FORMAT_VERSION} that this "
             "eso-edge reads; upgrade eso-edge"
         )
-    manifest = build(Manifest, content, path)
-    if features_checksum(manifest.features) != manifest.checksums.features:
+    if version < STREAMING_FORMAT:
+        manifests = [build(Manifest, content, path)]
+    else:
+        manifests = build(StreamingManifest, content, path).by_label()
+    if features_checksum(manifests[0].features) != manifests[0].checksums.features:
         raise damaged(path, "its features are not those that were exported")
-    return manifest
+    return manifests
 
 
-def read_checked_manifest(folder: Path) -> Manifest:
-    """The manifest of a bundle whose model files are all intact."""
-    manifest = read_manifest(folder)
+def read_checked_manifests(folder: Path) -> list[Manifest]:
+    """The manifests of a bundle whose model files are all intact."""
+    manifests = read_manifests(folder)
     for backend in MODEL_FILES:
-        read_model(folder, manifest, backend)
-    return manifest
+        read_model(folder, manifests[0], backend)
+    return manifests
 
 
 def _format_version(content: object) -> int | None:
@@ -97,10 +112,13 @@ def read_model(folder: Path, manifest: Manifest, backend: str) -> bytes:
     return model
 
 
-def write_bundle(folder: Path, manifest: Manifest, models: dict[str, bytes]) -> None:
+def write_bundle(folder: Path, manifest: Manifest | StreamingManifest, models: dict[str, bytes]) -> None:
     """Fill an empty folder. `models` has the model file's content for each back end."""
     for backend, model in models.items():
         (folder / MODEL_FILES[backend]).write_bytes(model)
-    content = {key: value for key, value in asdict(manifest).items() if value is not None}
+    # Without the keys that are not set, a release that does not know them can still open the bundle.
+    content = asdict(
+        manifest, dict_factory=lambda items: {key: each for key, each in items if each is not None}
+    )
     text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
     (folder / MANIFEST_FILE).write_text(text, encoding="utf-8")

@@ -2,18 +2,26 @@
 
 import json
 import zlib
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass, field, replace
 from typing import Annotated, Literal
 
 from eso_edge.console import counted
+from eso_edge.core.mel import heard_range_hz
 from eso_edge.core.ranges import Range
-from eso_edge.core.settings import BoutRules, FeatureSettings
+from eso_edge.core.settings import BoutRules, CallRules, FeatureSettings
+from eso_edge.errors import UsageError
+from eso_edge.files.schema import nearest
+from eso_edge.names import folded
 
 HeldOutBy = Literal["list", "site", "file", "time"]
 """How validation was set aside: by the dataset's own list, or as whole sites, files or stretches of time."""
 
-FORMAT_VERSION = 2
-"""The newest format that this release reads. Format 2 adds `row_means` features and `training`."""
+FORMAT_VERSION = 3
+"""The newest format that this release reads. Format 2 adds `row_means` features and `training`.
+
+Format 3 is for streaming models, and is described in `streaming.py`.
+"""
 Kind = Literal["baseline", "eso", "bands-only"]
 
 
@@ -44,6 +52,11 @@ class ValidationFigures:
     calls_found: int
     false_alarms: int
 
+    def describe(self) -> str:
+        found = counted(self.calls_found, "call")
+        false_alarms = counted(self.false_alarms, "false alarm")
+        return f"AUC {self.auc:.3f}, F1 {100 * self.f1:.0f}, {found} found, {false_alarms}"
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingRecord:
@@ -57,13 +70,10 @@ class TrainingRecord:
 
     def describe(self) -> dict[str, str]:
         """Lines for a bundle's summary, by their headings."""
-        figures = self.validation
-        found = counted(figures.calls_found, "call")
-        false_alarms = counted(figures.false_alarms, "false alarm")
         return {
             "trained on": f"{self.trained_on.describe()}, with seed {self.seed}",
             "checked on": f"{self.validated_on.describe()}, held out by {self.held_out_by}",
-            "validation": f"AUC {figures.auc:.3f}, F1 {100 * figures.f1:.0f}, {found} found, {false_alarms}",
+            "validation": self.validation.describe(),
         }
 
 
@@ -85,7 +95,10 @@ def features_checksum(features: FeatureSettings) -> str:
     limits = [float(features.f_min_hz), float(features.f_max_hz), features.lowpass_ratio]
     genes = [asdict(gene) for gene in features.genes]
     choices = [features.stacked, features.scaled_by, features.resampler]
-    return checksum(json.dumps([sizes, limits, genes, choices]).encode())
+    parts: list[object] = [sizes, limits, genes, choices]
+    if features.steps:
+        parts.append([float(number) for number in astuple(features.steps)])
+    return checksum(json.dumps(parts).encode())
 
 
 @dataclass(frozen=True)
@@ -112,7 +125,11 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Manifest:
-    """A bundle's description: what it detects, from which features, and under which rules."""
+    """What a bundle detects, from which features, and under which rules.
+
+    It is about one label. A bundle of several labels gives one for each, so whatever takes a list of models
+    takes such a bundle too.
+    """
 
     format_version: int
     kind: Kind
@@ -129,6 +146,8 @@ class Manifest:
     def __post_init__(self) -> None:
         if not self.label.strip():
             raise ValueError("the label is empty")
+        if self.features.steps and not self.call_rules:
+            raise ValueError("features with steps need format 3")
 
     def overridden(self, label: str | None, threshold: float | None, min_windows: int | None) -> "Manifest":
         """This manifest, with whichever of these is given in place of its own."""
@@ -139,12 +158,69 @@ class Manifest:
         )
 
     @property
+    def output(self) -> int:
+        """Which of the network's outputs is this label's."""
+        return 0
+
+    @property
+    def call_rules(self) -> CallRules | None:
+        """None for a model that scores whole windows, and so finds bouts but no calls."""
+        return None
+
+    @property
+    def has_rough_times(self) -> bool:
+        """Whether the label was learnt only from sorted clips, which do not say where a call is."""
+        return False
+
+    @property
+    def band_hz(self) -> tuple[float, float]:
+        """The label's frequencies, or where those are unknown, all that the model hears."""
+        return heard_range_hz(self.features)
+
+    @property
     def network_id(self) -> str:
         """The same wherever the probabilities are: for the same weights and features, on either back end."""
         weights_and_features = f"{self.checksums.weights} {self.checksums.features}"
+        if self.output:
+            weights_and_features += f" {self.output}"
         return f"{self.kind}-{checksum(weights_and_features.encode())}"
 
     @property
     def model_id(self) -> str:
         """The network and its bout rules, as in `eso-7963afd2-0.8x3`."""
         return f"{self.network_id}-{float(self.rules.threshold)!r}x{self.rules.min_windows}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overrides:
+    """What a user has put in place of the bundles' own labels and rules."""
+
+    labels: Sequence[str] = ()
+    """Among models of several labels, those to use. For models of one label, a new name for it."""
+    threshold: float | None = None
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    """By label. These go before `threshold`."""
+    min_windows: int | None = None
+
+    def apply(self, manifests: Sequence[Manifest]) -> list[Manifest]:
+        """The chosen manifests, changed. Raises `UsageError` for a label that none of them has."""
+        labels = [label for label in self.labels if label.strip()]
+        if len(labels) == 1 and len({folded(manifest.label) for manifest in manifests}) == 1:
+            manifests = [manifest.overridden(labels[0], None, None) for manifest in manifests]
+        for label in [*labels, *self.thresholds]:
+            _require_label(label, manifests)
+        chosen = {folded(label) for label in labels}
+        thresholds = {folded(label): threshold for label, threshold in self.thresholds.items()}
+        return [
+            manifest.overridden(
+                None, thresholds.get(folded(manifest.label), self.threshold), self.min_windows
+            )
+            for manifest in manifests
+            if not chosen or folded(manifest.label) in chosen
+        ]
+
+
+def _require_label(label: str, manifests: Sequence[Manifest]) -> None:
+    known = {folded(manifest.label): manifest.label for manifest in manifests}
+    if folded(label) not in known:
+        raise UsageError(f"{label}: no model has this label; {nearest(label, known.values())}")

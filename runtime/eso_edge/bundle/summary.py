@@ -6,8 +6,10 @@ from pathlib import Path
 
 from eso_edge.backends import MODEL_FILES
 from eso_edge.bundle.manifest import Agreement, Manifest
+from eso_edge.bundle.streaming import LabelManifest, StreamingManifest
+from eso_edge.console import counted, some_of
 from eso_edge.core.mel import bands_hz
-from eso_edge.core.settings import FeatureSettings
+from eso_edge.core.settings import BoutRules, FeatureSettings
 
 
 def describe_shape(shape: Sequence[int], times: str = "x") -> str:
@@ -43,24 +45,68 @@ def _unheard_bands_notice(features: FeatureSettings, rate_hz: int) -> str | None
     return f"at {rate_hz} Hz, the model's bands have no signal in {', '.join(unheard)}"
 
 
-def summarise(folder: Path, manifest: Manifest) -> str:
-    """The lines that `inspect` prints."""
+def summarise(folder: Path, *manifests: Manifest) -> str:
+    """The lines that `inspect` prints, from the manifests of a bundle's labels."""
+    manifest = manifests[0]
     features = manifest.features
-    rules = manifest.rules
     sizes = (f"{name} {(folder / name).stat().st_size / 1000:.0f} kB" for name in MODEL_FILES.values())
-    lines = {
-        "model": manifest.model_id,
-        "label": manifest.label,
+    of_network = {
         "audio": f"{features.window_s} s windows at {features.rate_hz} Hz",
         "input": describe_shape(features.input_shape),
         "bands": ", ".join(f"{low:.0f}-{high:.0f} Hz" for low, high in bands_hz(features)),
-        "bout": f"{rules.min_windows} or more windows in a row above {rules.threshold:g}",
+    }
+    of_size = {
         "parameters": f"{manifest.parameters:,}",
-        "FLOPs": f"{manifest.flops:,} multiply-adds a window",
+        "FLOPs": f"{manifest.flops:,} multiply-adds a {'second' if features.steps else 'window'}",
         "size": ", ".join(sizes),
     }
-    if manifest.training:
-        lines |= manifest.training.describe()
-    if manifest.agreement:
-        lines["agreement"] = describe_agreement(manifest.agreement)
-    return "\n".join([str(folder), *(f"  {name:<11}{text}" for name, text in lines.items())])
+    if isinstance(manifest, LabelManifest):
+        of_network["audio"] += f", scored {features.steps_per_s} times a second"
+        parts = [of_network | of_size | _describe_training(manifest.bundle)]
+        parts += [_describe_label(each) for each in manifests if isinstance(each, LabelManifest)]
+    else:
+        names = {"model": manifest.model_id, "label": manifest.label}
+        parts = [names | of_network | {"bout": _describe_rules(manifest.rules)} | of_size]
+        if manifest.training:
+            parts[0] |= manifest.training.describe()
+        if manifest.agreement:
+            parts[0]["agreement"] = describe_agreement(manifest.agreement)
+    paragraphs = ("\n".join(f"  {name:<11}{text}" for name, text in lines.items()) for lines in parts)
+    return f"{folder}\n" + "\n\n".join(paragraphs)
+
+
+def _describe_rules(rules: BoutRules) -> str:
+    return f"{rules.min_windows} or more windows in a row above {rules.threshold:g}"
+
+
+def _describe_training(bundle: StreamingManifest) -> dict[str, str]:
+    lines = {}
+    if training := bundle.training:
+        lines["trained on"] = f"{training.amount.describe()}, with seed {training.seed}"
+        if training.held_out_by:
+            lines["checked on"] = f"{counted(training.folds, 'fold')}, held out by {training.held_out_by}"
+    if bundle.teacher:
+        lines["teacher"] = f"{bundle.teacher.name} ({bundle.teacher.checksum})"
+    return lines
+
+
+def _describe_label(manifest: LabelManifest) -> dict[str, str]:
+    entry = manifest.entry
+    low_hz, high_hz = manifest.band_hz
+    edge = min(entry.call_rules.edge, manifest.rules.threshold)
+    call = f"steps above {edge:g}, with pauses up to {entry.call_rules.gap_s:g} s"
+    return {
+        "label": f"{manifest.label}, {low_hz:.0f}-{high_hz:.0f} Hz, from {counted(entry.calls, 'call')}",
+        "model": manifest.model_id,
+        "bout": _describe_rules(manifest.rules),
+        "call": f"{call}; its times are rough" if entry.rough_times else call,
+        "validation": entry.validation.describe() if entry.validation else "none; this label is unchecked",
+    }
+
+
+def rough_times_notice(labels: Sequence[str]) -> str:
+    """What every command says that gives the calls of these labels."""
+    return (
+        f"the times of the calls of {some_of(labels)} are rough, since the model learnt only from sorted "
+        "clips; train with marked calls for exact ones"
+    )

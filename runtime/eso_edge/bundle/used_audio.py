@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from eso_edge.bundle.folder import damaged, read_manifest
+from eso_edge.bundle.folder import damaged, read_manifests
 
 USED_AUDIO_FILE = "used_audio.json"
 
@@ -35,7 +35,7 @@ class UsedAudio:
 
 def write_used_audio(bundle: Path, recordings: Iterable[UsedRecording]) -> None:
     content = {
-        "network": read_manifest(bundle).network_id,
+        "network": read_manifests(bundle)[0].network_id,
         "recordings": [asdict(recording) for recording in recordings],
     }
     (bundle / USED_AUDIO_FILE).write_text(json.dumps(content) + "\n", encoding="utf-8")
@@ -50,7 +50,7 @@ def read_used_audio(bundle: Path) -> UsedAudio | None:
     validation: dict[str, list[range]] = defaultdict(list)
     try:
         content = json.loads(path.read_bytes())
-        if content["network"] != read_manifest(bundle).network_id:
+        if content["network"] != read_manifests(bundle)[0].network_id:
             return None
         for entry in content["recordings"]:
             recording = UsedRecording(**entry)

@@ -42,6 +42,8 @@ class Intake:
         self._history = self._resampler.history
         self.lookahead = max(self._resampler.lookahead, self._dead_finder.lookahead)
         """The source samples that must have come after a second before it is ready."""
+        self._model_rate_hz = settings.rate_hz
+        self._resampled: Floats = np.zeros(batch_s * settings.rate_hz + self._resampler.overrun, np.float32)
         self.overrun = self._resampler.overrun
         """The spare samples that `take` needs at the end of its output."""
 
@@ -97,6 +99,11 @@ class Intake:
         self._has_ended = True
         while ready_s := self._held_samples // self._rate_hz:
             yield min(ready_s, self._batch_s)
+
+    def take_seconds(self, count: int) -> tuple[Floats, Flags]:
+        """As `take`, but gives the samples too. The next call overwrites them."""
+        dead = self.take(count, self._resampled)
+        return self._resampled[: count * self._model_rate_hz], dead
 
     def take(self, count: int, out: Floats) -> Flags:
         """Write the next `count` seconds to `out`, at the model's rate, and say which of them are dead."""

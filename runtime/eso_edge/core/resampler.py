@@ -1,7 +1,9 @@
 """Bring whole seconds of source audio to the model's rate."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +18,8 @@ _FLOAT32_ROUNDING = 5e-8
 _SHORT_STOPBAND_DB = 60
 # Bands that reach the Nyquist frequency would need an endless filter.
 _MIN_TRANSITION_SHARE_OF_RATE = 1 / 16
+MAX_BAND_SHARE_OF_RATE = 5 / 12
+"""Streaming models whose bands end below this share of their rate all have one filter, which is short."""
 
 
 class Resampler:
@@ -47,18 +51,14 @@ class Resampler:
 class _ShortResampler(Resampler):
     """The shortest filter that keeps aliases out of the genes' bands, for models that learnt with it."""
 
-    def __init__(self, source_rate_hz: int, settings: FeatureSettings) -> None:
-        super().__init__(source_rate_hz, settings.rate_hz)
-        lower_rate_hz = min(source_rate_hz, settings.rate_hz)
-        _, top_hz = heard_range_hz(settings)
-        # From the top of the bands to the lowest frequency whose alias falls into them.
-        transition_hz = max(lower_rate_hz - 2 * top_hz, lower_rate_hz * _MIN_TRANSITION_SHARE_OF_RATE)
+    def __init__(self, source_rate_hz: int, rate_hz: int, transition_hz: float, exact_at_dc: bool) -> None:
+        super().__init__(source_rate_hz, rate_hz)
         self._fir = sinc_filter(
             up=self._up,
             down=self._down,
             transition=transition_hz / source_rate_hz,
             stopband_db=_SHORT_STOPBAND_DB,
-            exact_at_dc=settings.scaled_by == "row_means",
+            exact_at_dc=exact_at_dc,
         )
         self.history = self._fir.reach
         self.lookahead = self._fir.reach
@@ -71,13 +71,13 @@ class _ShortResampler(Resampler):
 class _EsoResampler(Resampler):
     """ESO's low-pass, if the model has one, and resampy's `kaiser_fast`, joined into one filter."""
 
-    def __init__(self, source_rate_hz: int, settings: FeatureSettings) -> None:
-        super().__init__(source_rate_hz, settings.rate_hz)
-        self._kaiser = KaiserFast(source_rate_hz, settings.rate_hz)
+    def __init__(self, source_rate_hz: int, rate_hz: int, lowpass_ratio: float | None) -> None:
+        super().__init__(source_rate_hz, rate_hz)
+        self._kaiser = KaiserFast(source_rate_hz, rate_hz)
         self._lowpass: Lowpass | None = None
         self._full_reach = self._kaiser.reach
-        if settings.lowpass_ratio:
-            self._lowpass = Lowpass(settings.lowpass_ratio)
+        if lowpass_ratio:
+            self._lowpass = Lowpass(lowpass_ratio)
             self._full_reach += self._lowpass.reach
 
         reach = self._reach_above_rounding()
@@ -163,11 +163,31 @@ class _EsoResampler(Resampler):
         return np.asarray(np.einsum("ij,ij->i", inputs, self._kaiser.taps(distinct_fractions)[which]))
 
 
-@lru_cache(maxsize=4)
 def resampler_for(settings: FeatureSettings, source_rate_hz: int) -> Resampler:
-    """The resampler that a model learnt with. Designing one takes a while, so streams share them."""
+    """The resampler that a model learnt with."""
+    return _designed(*resampler_design(settings, source_rate_hz))
+
+
+def resampler_design(settings: FeatureSettings, source_rate_hz: int) -> tuple[Any, ...]:
+    """A resampler's class and arguments. Models with the same design can share their resampled audio."""
+    rates_hz = (source_rate_hz, settings.rate_hz)
     if source_rate_hz == settings.rate_hz and settings.lowpass_ratio is None:
-        return Resampler(source_rate_hz, settings.rate_hz)
-    if settings.resampler == "short":
-        return _ShortResampler(source_rate_hz, settings)
-    return _EsoResampler(source_rate_hz, settings)
+        return Resampler, *rates_hz
+    if settings.resampler != "short":
+        return _EsoResampler, *rates_hz, settings.lowpass_ratio
+
+    lower_rate_hz = min(rates_hz)
+    _, top_hz = heard_range_hz(settings)
+    if settings.steps:
+        usual_top_hz = lower_rate_hz * MAX_BAND_SHARE_OF_RATE
+        top_hz = usual_top_hz if round(top_hz) <= round(usual_top_hz) else lower_rate_hz / 2
+    # From the top of the bands to the lowest frequency whose alias falls into them.
+    transition_hz = max(lower_rate_hz - 2 * top_hz, lower_rate_hz * _MIN_TRANSITION_SHARE_OF_RATE)
+    exact_at_dc = settings.scaled_by in ("row_means", "running_level")
+    return _ShortResampler, *rates_hz, transition_hz, exact_at_dc
+
+
+@lru_cache(maxsize=8)
+def _designed(kind: Callable[..., Resampler], *arguments: object) -> Resampler:
+    """Designing a resampler takes a while, so streams share them."""
+    return kind(*arguments)

@@ -27,6 +27,10 @@ class RingBuffer:
         self.filled = self._leading_zeros
         self.samples[: self.filled] = 0
 
+    def append(self, samples: Floats) -> None:
+        self.samples[self.filled : self.filled + len(samples)] = samples
+        self.filled += len(samples)
+
     def drop(self, count: int) -> None:
         """Forget the oldest samples."""
         self.samples[: self.filled - count] = self.samples[count : self.filled]

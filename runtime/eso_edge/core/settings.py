@@ -1,4 +1,4 @@
-"""What a detector computes: its features and its bout rules."""
+"""What a detector computes: its features, and its rules for bouts and calls."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -29,6 +29,19 @@ class Gene:
 
 
 @dataclass(frozen=True)
+class StepSettings:
+    """How a streaming model groups frames into steps, each of which gets a score, and how far it looks."""
+
+    frames_per_step: Annotated[int, Range(1, 1024)]
+    level_s: Annotated[float, Range(0, 30)]
+    """A row's level is its mean over this much time on either side of a step."""
+    overlap_frames: Annotated[int, Range(0, 1024)] = 0
+    """The frames that the frame layers need besides a step's own. The smaller half comes before them."""
+    reach_steps: Annotated[int, Range(0, 1024)] = 0
+    """The steps that the step layers need on either side. A bundle's writer takes both from its network."""
+
+
+@dataclass(frozen=True)
 class FeatureSettings:
     """How a window of audio becomes the CNN's input. A baseline has one gene, of all rows."""
 
@@ -46,11 +59,13 @@ class FeatureSettings:
     """Whether each gene is a channel of the image. Otherwise they lie one above the other."""
     lowpass_ratio: Annotated[float, Range(0.002, 0.999)] | None = None
     """The cutoff as ESO applies it: a share of the Nyquist frequency of the source, whatever its rate."""
-    scaled_by: Literal["spectrogram", "genes", "row_means"] = "spectrogram"
+    scaled_by: Literal["spectrogram", "genes", "row_means", "running_level"] = "spectrogram"
     """ESO scales to 0-1 by the range of the whole `spectrogram`, and a bands-only model by that of its
-    `genes`. A model from `train` subtracts its `row_means`, and has no frames that overhang the window.
+    `genes`. A trained model of format 2 subtracts its `row_means`, and has no frames that overhang the
+    window. A streaming model subtracts each row's `running_level`, and has `steps`.
     """
     resampler: Literal["kaiser_fast", "short"] = "kaiser_fast"
+    steps: StepSettings | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.genes) <= MAX_GENES:
@@ -63,6 +78,14 @@ class FeatureSettings:
             raise ValueError("the lowest frequency must lie below the highest")
         if self.scaled_by == "row_means" and self.rate_hz % self.hop:
             raise ValueError("with row_means, a second must hold a whole number of hops")
+        if (self.scaled_by == "running_level") != (self.steps is not None):
+            raise ValueError("running_level and steps go together")
+        if self.steps and self.rate_hz % (self.hop * self.steps.frames_per_step):
+            raise ValueError("a second must hold a whole number of steps")
+        if self.steps and (self.stacked or self.resampler != "short" or self.n_fft < self.hop):
+            raise ValueError(
+                "steps need the short resampler, frames that touch, and genes that are not stacked"
+            )
         if self.frames < 1 or self.frames * max(self.n_fft, len(self.rows)) > MAX_WINDOW_VALUES:
             raise ValueError(f"a window's frames must hold 1 to {MAX_WINDOW_VALUES:,} values")
 
@@ -71,8 +94,20 @@ class FeatureSettings:
         return self.window_s * self.rate_hz
 
     @property
+    def frames_per_s(self) -> int:
+        """Exact for a trained model."""
+        return self.rate_hz // self.hop
+
+    @property
+    def steps_per_s(self) -> int:
+        """0 for a model that scores whole windows."""
+        return self.frames_per_s // self.steps.frames_per_step if self.steps else 0
+
+    @property
     def frames(self) -> int:
         """The number of frames in a window."""
+        if self.steps:
+            return self.window_s * self.frames_per_s
         if self.scaled_by == "row_means":
             return 1 + (self.window_samples - self.n_fft) // self.hop
         # Librosa centres its frames, so the window grows by half a frame of zeros at each end.
@@ -110,3 +145,15 @@ class BoutRules:
             threshold=self.threshold if threshold is None else threshold,
             min_windows=self.min_windows if min_windows is None else min_windows,
         )
+
+
+@dataclass(frozen=True)
+class CallRules:
+    """A call is a run of steps above `edge`, whose highest score is above the bouts' threshold.
+
+    Where that threshold is lower than `edge`, it takes its place.
+    """
+
+    edge: Annotated[float, Range(0, 1)]
+    gap_s: Annotated[float, Range(0, 60)]
+    """A pause up to this long does not end a call."""

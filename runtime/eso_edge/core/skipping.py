@@ -16,12 +16,11 @@ so that a run which goes on in another piece of the recording is scored whole.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from eso_edge.core.settings import BoutRules, FeatureSettings, Flags, Floats
-from eso_edge.core.windows import WindowCutter
+from eso_edge.core.windows import HeldWindows, ScoredWindows
 
 Backend = Callable[[Floats], Floats]
 """From images (windows, channels, rows, frames) to each window's presence probability."""
@@ -37,22 +36,18 @@ def stride_for(rules: BoutRules) -> int:
     return min(rules.min_windows, _MAX_STRIDE)
 
 
-@dataclass(frozen=True, slots=True)
-class ScoredWindows:
-    """Consecutive windows, one a second. One that was skipped has the probability NaN."""
-
-    first_second: int
-    probabilities: Floats
-    dead: Flags
-
-
 class WindowScorer:
-    """Scores a cutter's complete windows, with probes at most `stride` apart. A stride of 1 skips none."""
+    """Scores a recording's complete windows, with probes at most `stride` apart. A stride of 1 skips none."""
+
+    lag_s = 0
+    """A window needs no seconds after its own."""
 
     def __init__(
-        self, cutter: WindowCutter, backend: Backend, settings: FeatureSettings, threshold: float, stride: int
+        self, settings: FeatureSettings, backend: Backend, batch_s: int, threshold: float, stride: int
     ) -> None:
+        cutter = HeldWindows(settings, batch_s, stride)
         self._cutter = cutter
+        self._window_s = settings.window_s
         self._backend = backend
         self._threshold = threshold
         self._stride = stride
@@ -62,15 +57,24 @@ class WindowScorer:
             range(1, stride + 1),
             key=lambda step_s: (cutter.new_frames(step_s) + _FRAMES_PER_CNN_RUN) / step_s,
         )
-        self.restart()
+        self.restart(0)
 
-    def restart(self) -> None:
+    def restart(self, first_second: int) -> None:
+        self._cutter.restart(first_second)
         # A run may have begun before the first window.
         self._follows_positive = True
         self._all_images_are_cheaper = self._stride == 1
 
+    def take_in(self, samples: Floats, dead: Flags) -> None:
+        self._cutter.take_in(samples, dead)
+
     @property
-    def next_probe(self) -> int:
+    def next_score_s(self) -> int:
+        """How far the whole seconds must reach before another window is scored."""
+        return self._cutter.first_second + self._next_probe + self._window_s
+
+    @property
+    def _next_probe(self) -> int:
         """The window by which another must be scored, counted from the cutter's oldest."""
         return 0 if self._follows_positive else self._stride - 1
 
@@ -82,11 +86,14 @@ class WindowScorer:
         batch_s = self._cutter.batch_s
         return self._cutter.complete_count + batch_s <= self._cheapest_stride * batch_s
 
-    def score(self, has_ended: bool) -> ScoredWindows:
-        """Decide the windows up to the last probe, and drop them from the cutter. The rest wait."""
+    def score(self, has_ended: bool) -> list[ScoredWindows]:
+        """Decide the windows of the model's one label up to the last probe. The rest wait."""
+        return [self._score(has_ended)]
+
+    def _score(self, has_ended: bool) -> ScoredWindows:
         cutter = self._cutter
         count = cutter.complete_count
-        if count == 0 or (count <= self.next_probe and not has_ended):
+        if count == 0 or (count <= self._next_probe and not has_ended):
             return ScoredWindows(cutter.first_second, np.empty(0, np.float32), np.empty(0, np.bool_))
         # Live audio comes a few windows at a time. Its cost is in waking up, so its probes stay far apart.
         is_live = count <= self._stride and not has_ended

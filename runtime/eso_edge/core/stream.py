@@ -1,25 +1,42 @@
-"""The way into the core: push samples, and get scores and bouts."""
+"""The way into the core: push samples, and get scores, bouts and calls."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eso_edge.core.bouts import Bout, BoutTracker
+from eso_edge.core.calls import Call, CallTracker
+from eso_edge.core.intake import Intake
 from eso_edge.core.offset import HOLD_S
-from eso_edge.core.settings import BoutRules, Doubles, FeatureSettings, Flags, Floats
+from eso_edge.core.resampler import resampler_design
+from eso_edge.core.settings import BoutRules, CallRules, Doubles, FeatureSettings, Flags, Floats
 from eso_edge.core.skipping import Backend, WindowScorer, stride_for
-from eso_edge.core.windows import WindowCutter
+from eso_edge.core.steps import StepNetwork, StepScorer, step_batch_s
+from eso_edge.core.windows import NO_STEPS, ScoredWindows, window_batch_s
 
 SETTLING_S = HOLD_S + 2
-"""The audio that a stream needs after `seek` before its scores are those of the whole recording."""
+"""The audio that an intake needs after `seek` before it gives the seconds of the whole recording."""
+
+
+@dataclass(frozen=True)
+class LabelModel:
+    """All that a stream needs to follow one label. The labels of a bundle have the same `network`."""
+
+    settings: FeatureSettings
+    rules: BoutRules
+    network: Backend | StepNetwork
+    output: int = 0
+    call_rules: CallRules | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """The windows that one call completed, and the bouts that it closed."""
+    """The windows that one call completed, and the bouts and calls that it closed."""
 
     start_s: Doubles
     probabilities: Floats
@@ -29,6 +46,10 @@ class Result:
     bouts: tuple[Bout, ...]
     dead_seconds: tuple[float, ...] = ()
     """The start of each second of audio that was found dead."""
+    calls: tuple[Call, ...] = ()
+    """Only a streaming model has calls and steps."""
+    steps: Floats = field(default_factory=lambda: NO_STEPS)
+    """The score of each step, in whole seconds that follow those of the result before."""
 
     @staticmethod
     def join(parts: "list[Result]") -> "Result":
@@ -43,6 +64,8 @@ class Result:
             dead=np.concatenate([part.dead for part in parts]),
             bouts=tuple(bout for part in parts for bout in part.bouts),
             dead_seconds=tuple(second for part in parts for second in part.dead_seconds),
+            calls=tuple(call for part in parts for call in part.calls),
+            steps=np.concatenate([part.steps for part in parts]),
         )
 
 
@@ -65,123 +88,267 @@ class Stream:
     ()
     """
 
-    def __init__(
-        self,
-        settings: FeatureSettings,
-        rules: BoutRules,
-        backend: Backend,
-        rate_hz: int,
-        bits: int | None,
-        bouts_only: bool = False,
-    ) -> None:
-        stride = stride_for(rules) if bouts_only else 1
-        self._cutter = WindowCutter(settings, rate_hz, bits, stride)
-        self._scorer = WindowScorer(self._cutter, backend, settings, rules.threshold, stride)
-        self._window_s = settings.window_s
-        self._tracker = BoutTracker(rules, settings.window_s)
-        self._rate_hz = rate_hz
-        self._origin_s = 0.0
-        self._has_unscored_audio = False
-        self._unreported_dead_seconds: list[int] = []
-        self.dead_s = 0
-        """How many seconds of audio were dead, since the stream was made."""
+    def __init__(self, model: LabelModel, rate_hz: int, bits: int | None, bouts_only: bool = False) -> None:
+        self._group = StreamGroup([model], rate_hz, bits, bouts_only)
 
     @property
     def position_s(self) -> float:
         """The time of the next sample: all audio so far, and all gaps."""
-        return self._origin_s + self._cutter.intake.length / self._rate_hz
+        return self._group.position_s
 
     @property
     def lookahead_s(self) -> float:
         """How much audio must come after a window before it is scored."""
-        return self._cutter.intake.lookahead / self._rate_hz
+        return self._group.lookahead_s
 
     @property
     def next_score_s(self) -> float:
         """The position that the audio must reach before another window is scored."""
-        window_end_s = self._cutter.first_second + self._scorer.next_probe + self._window_s
-        return self._origin_s + window_end_s + self.lookahead_s
+        return self._group.next_score_s
+
+    @property
+    def dead_s(self) -> int:
+        """How many seconds of audio were dead, since the stream was made."""
+        return self._group.dead_s
 
     @property
     def open_bout(self) -> Bout | None:
         """The bout in progress, as far as it has got."""
-        return self._tracker.open_bout
-
-    @property
-    def block_frames(self) -> int:
-        """The block size that goes through fastest."""
-        return self._cutter.batch_s * self._rate_hz
+        return self._group.open_bouts[0]
 
     def push(self, samples: NDArray[Any], *, whole_batches: bool = False) -> Result:
         """Take the next samples: floats with full scale 1, or signed integers; mono or (frames, channels).
 
         With `whole_batches`, windows wait for more audio or for `end`, which is faster.
         """
-        parts = []
-        for ready_s in self._cutter.intake.push(np.asarray(samples), whole_batches):
-            self._take_in(ready_s)
-            if not self._scorer.prefers_more_windows:
-                parts.append(self._score(has_ended=False))
-        if self._has_unscored_audio and not whole_batches:
-            parts.append(self._score(has_ended=False))
-        return Result.join(parts)
+        return self._group.push(samples, whole_batches=whole_batches)[0]
+
+    def gap(self, duration_s: float = 0.0) -> Result:
+        """Mark missing audio. No window, bout or call spans it, and windows start afresh after it."""
+        return self._group.gap(duration_s)[0]
+
+    def end(self) -> Result:
+        """Score what is left, and close what is open. The stream can then take another recording."""
+        return self._group.end()[0]
+
+    def mark_padding(self, start_s: float, end_s: float) -> None:
+        self._group.mark_padding(start_s, end_s)
+
+    def seek(self, second: int) -> None:
+        self._group.seek(second)
+
+
+class StreamGroup:
+    """One source's audio on its way through several labels. It gives a `Result` for each, in their order.
+
+    It is used as a `Stream` is. Nothing is computed twice:
+
+        samples -+-> intake -+-> network -+-> label
+                 |           |            `-> label      the labels of a bundle share its network,
+                 |           `-> network ---> label      and networks at one rate share an intake
+                 `-> intake ---> network ---> label
+    """
+
+    def __init__(
+        self, models: Sequence[LabelModel], rate_hz: int, bits: int | None, bouts_only: bool = False
+    ) -> None:
+        self._rate_hz = rate_hz
+        self._origin_s = 0.0
+        self._labels = [_Label(model) for model in models]
+        by_design: dict[Hashable, list[_Label]] = {}
+        for label in self._labels:
+            by_design.setdefault(resampler_design(label.model.settings, rate_hz), []).append(label)
+        self._feeds = [_Feed(labels, rate_hz, bits, bouts_only) for labels in by_design.values()]
+        self.block_frames = max(feed.batch_s for feed in self._feeds) * rate_hz
+        """The block size that goes through fastest."""
+        self.unjudged_s = self._feeds[0].intake.lookahead / rate_hz
+        """How much audio must come after a second before the first label's results say if it is dead."""
+        self.lookahead_s = max(
+            feed.intake.lookahead / rate_hz + network.scorer.lag_s
+            for feed in self._feeds
+            for network in feed.networks
+        )
+
+    @property
+    def position_s(self) -> float:
+        return self._origin_s + self._feeds[0].intake.length / self._rate_hz
+
+    @property
+    def next_score_s(self) -> float:
+        return self._origin_s + min(
+            network.scorer.next_score_s + feed.intake.lookahead / self._rate_hz
+            for feed in self._feeds
+            for network in feed.networks
+        )
+
+    @property
+    def dead_s(self) -> int:
+        return self._feeds[0].dead_s
+
+    @property
+    def open_bouts(self) -> list[Bout | None]:
+        return [label.bouts.open_bout for label in self._labels]
+
+    def push(self, samples: NDArray[Any], *, whole_batches: bool = False) -> list[Result]:
+        for feed in self._feeds:
+            feed.push(np.asarray(samples), whole_batches)
+        return [label.take_result() for label in self._labels]
 
     def mark_padding(self, start_s: float, end_s: float) -> None:
         """Say, before its audio comes, that silence in this span is an MP3's padding and no dropout."""
         start = round((start_s - self._origin_s) * self._rate_hz)
         stop = round((end_s - self._origin_s) * self._rate_hz)
-        self._cutter.intake.mark_padding(range(start, stop))
+        for feed in self._feeds:
+            feed.intake.mark_padding(range(start, stop))
 
-    def gap(self, duration_s: float = 0.0) -> Result:
-        """Mark missing audio. No window or bout spans it, and windows start afresh after it."""
+    def gap(self, duration_s: float = 0.0) -> list[Result]:
         if not 0 <= duration_s < math.inf:
             raise ValueError(f"a gap cannot last {duration_s} s")
-        resumes_s = self.position_s + duration_s
-        result = self.end()
-        self._origin_s = resumes_s
-        return result
+        return self._end(next_origin_s=self.position_s + duration_s)
 
-    def end(self) -> Result:
-        """Score what is left and close the open bout. The stream can then take another recording."""
-        parts = []
-        for ready_s in self._cutter.intake.flush():
-            self._take_in(ready_s)
-            if not self._scorer.prefers_more_windows and not self._cutter.intake.is_exhausted:
-                parts.append(self._score(has_ended=False))
-        parts.append(self._score(has_ended=True))
-        parts.append(replace(_NOTHING, bouts=tuple(self._tracker.close())))
-        self.seek(0)
-        return Result.join(parts)
+    def end(self) -> list[Result]:
+        return self._end(next_origin_s=0.0)
 
     def seek(self, second: int) -> None:
         """Forget all audio so far, and take what follows as a recording from this second on.
 
-        From `SETTLING_S` seconds later, the scores are those of the whole recording.
+        From `SETTLING_S` and a model's `lag_s` later, its scores are those of the whole recording.
         """
-        self._cutter.restart(second)
-        self._scorer.restart()
-        self._tracker.close()
-        self._origin_s = 0.0
-        self._has_unscored_audio = False
-        self._unreported_dead_seconds = []
+        self._restart(0.0, second)
 
-    def _take_in(self, ready_s: int) -> None:
-        dead_seconds = self._cutter.take_in(ready_s)
-        self.dead_s += len(dead_seconds)
-        self._unreported_dead_seconds += dead_seconds
-        self._has_unscored_audio = True
+    def _end(self, next_origin_s: float) -> list[Result]:
+        for feed in self._feeds:
+            feed.flush()
+        for label in self._labels:
+            label.close()
+        results = [label.take_result() for label in self._labels]
+        self._restart(next_origin_s, 0)
+        return results
 
-    def _score(self, has_ended: bool) -> Result:
-        windows = self._scorer.score(has_ended)
-        dead_seconds = self._unreported_dead_seconds
-        self._unreported_dead_seconds = []
-        self._has_unscored_audio = False
-        seconds = windows.first_second + np.arange(len(windows.probabilities), dtype=np.float64)
-        starts_s = self._origin_s + seconds
-        return Result(
+    def _restart(self, origin_s: float, second: int) -> None:
+        self._origin_s = origin_s
+        for feed in self._feeds:
+            feed.restart(second)
+        for label in self._labels:
+            label.restart(origin_s, second)
+
+
+class _Label:
+    """Applies one label's rules to its scores, and holds the results until they are taken."""
+
+    def __init__(self, model: LabelModel) -> None:
+        self.model = model
+        self.restart(0.0, 0)
+
+    def restart(self, origin_s: float, second: int) -> None:
+        model = self.model
+        self._origin_s = origin_s
+        self._results: list[Result] = []
+        self.bouts = BoutTracker(model.rules, model.settings.window_s)
+        self._calls = None
+        if model.call_rules:
+            steps_per_s = model.settings.steps_per_s
+            self._calls = CallTracker(model.call_rules, model.rules.threshold, steps_per_s, origin_s + second)
+
+    def add(self, windows: ScoredWindows, dead_seconds: list[int]) -> None:
+        stop_second = windows.first_second + len(windows.probabilities)
+        starts_s = self._origin_s + np.arange(windows.first_second, stop_second, dtype=np.float64)
+        result = Result(
             start_s=starts_s,
             probabilities=windows.probabilities,
             dead=windows.dead,
-            bouts=tuple(self._tracker.push(starts_s.tolist(), windows.probabilities.tolist())),
+            bouts=tuple(self.bouts.push(starts_s.tolist(), windows.probabilities.tolist())),
             dead_seconds=tuple(self._origin_s + second for second in dead_seconds),
+            calls=tuple(self._calls.push(windows.steps)) if self._calls else (),
+            steps=windows.steps,
         )
+        self._results.append(result)
+
+    def close(self) -> None:
+        calls = tuple(self._calls.close()) if self._calls else ()
+        self._results.append(replace(_NOTHING, bouts=tuple(self.bouts.close()), calls=calls))
+
+    def take_result(self) -> Result:
+        result = Result.join(self._results)
+        self._results = []
+        return result
+
+
+class _Network:
+    """One network's scorer, and the labels that it serves."""
+
+    def __init__(self, labels: list[_Label], batch_s: int, bouts_only: bool) -> None:
+        self._labels = labels
+        model = labels[0].model
+        self.scorer: StepScorer | WindowScorer
+        if isinstance(model.network, StepNetwork):
+            self.scorer = StepScorer(model.settings, model.network, batch_s)
+        else:
+            stride = stride_for(model.rules) if bouts_only and len(labels) == 1 else 1
+            self.scorer = WindowScorer(model.settings, model.network, batch_s, model.rules.threshold, stride)
+        self.restart(0)
+
+    def restart(self, second: int) -> None:
+        self.scorer.restart(second)
+        self.has_unscored_audio = False
+        self._unreported_dead_seconds: list[int] = []
+
+    def take_in(self, samples: Floats, dead: Flags, dead_seconds: list[int]) -> None:
+        self.scorer.take_in(samples, dead)
+        self.has_unscored_audio = True
+        self._unreported_dead_seconds += dead_seconds
+
+    def score(self, has_ended: bool = False) -> None:
+        by_output = self.scorer.score(has_ended)
+        for label in self._labels:
+            label.add(by_output[label.model.output], self._unreported_dead_seconds)
+        self.has_unscored_audio = False
+        self._unreported_dead_seconds = []
+
+
+class _Feed:
+    """One intake, and the networks that take its seconds."""
+
+    def __init__(self, labels: list[_Label], rate_hz: int, bits: int | None, bouts_only: bool) -> None:
+        self.batch_s = min(batch_s_for(label.model.settings, rate_hz) for label in labels)
+        self.intake = Intake(labels[0].model.settings, rate_hz, bits, self.batch_s)
+        by_network: dict[int, list[_Label]] = {}
+        for label in labels:
+            by_network.setdefault(id(label.model.network), []).append(label)
+        self.networks = [_Network(some, self.batch_s, bouts_only) for some in by_network.values()]
+        self.dead_s = 0
+
+    def restart(self, second: int) -> None:
+        self.intake.restart(second)
+        for network in self.networks:
+            network.restart(second)
+
+    def push(self, samples: NDArray[Any], whole_batches: bool) -> None:
+        for ready_s in self.intake.push(samples, whole_batches):
+            self._pass_on(ready_s)
+        for network in self.networks:
+            if network.has_unscored_audio and not whole_batches:
+                network.score()
+
+    def flush(self) -> None:
+        for ready_s in self.intake.flush():
+            self._pass_on(ready_s)
+        for network in self.networks:
+            network.score(has_ended=True)
+
+    def _pass_on(self, ready_s: int) -> None:
+        seconds = range(self.intake.first_second, self.intake.first_second + ready_s)
+        samples, dead = self.intake.take_seconds(ready_s)
+        dead_seconds = list(compress(seconds, dead.tolist()))
+        self.dead_s += len(dead_seconds)
+        for network in self.networks:
+            network.take_in(samples, dead, dead_seconds)
+            if not network.scorer.prefers_more_windows and not self.intake.is_exhausted:
+                network.score()
+
+
+def batch_s_for(settings: FeatureSettings, source_rate_hz: int) -> int:
+    """The seconds that go through a model fastest at a time."""
+    if settings.steps:
+        return step_batch_s(settings, source_rate_hz)
+    return window_batch_s(settings, source_rate_hz)

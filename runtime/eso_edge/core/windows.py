@@ -1,8 +1,7 @@
 """From blocks of source audio to CNN inputs: the intake, the ring buffer and the features."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,19 @@ _MAX_BATCH_SAMPLES = 400_000
 _MAX_BATCH_FRAMES = 2400
 _MAX_BATCH_S = 16
 
+NO_STEPS: Floats = np.empty(0, np.float32)
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredWindows:
+    """One label's consecutive windows, one a second. One that was skipped has the probability NaN."""
+
+    first_second: int
+    probabilities: Floats
+    dead: Flags
+    steps: Floats = field(default_factory=lambda: NO_STEPS)
+    """From a streaming model, the scores of the steps that follow those it gave before."""
+
 
 @dataclass(frozen=True, slots=True)
 class WindowBatch:
@@ -30,11 +42,36 @@ class WindowBatch:
 
 
 class WindowCutter:
+    """Gives the image of every window of a recording, for those who need no scores."""
+
+    def __init__(self, settings: FeatureSettings, rate_hz: int, bits: int | None = None) -> None:
+        self.batch_s = window_batch_s(settings, rate_hz)
+        self._intake = Intake(settings, rate_hz, bits, self.batch_s)
+        self._windows = HeldWindows(settings, self.batch_s)
+
+    def push(self, samples: NDArray[Any]) -> Iterator[WindowBatch]:
+        """Yield the windows that these samples complete."""
+        return map(self._cut, self._intake.push(samples))
+
+    def flush(self) -> Iterator[WindowBatch]:
+        """Yield the windows that waited for audio after them. Call `restart` before more audio."""
+        return map(self._cut, self._intake.flush())
+
+    def restart(self, first_second: int = 0) -> None:
+        self._intake.restart(first_second)
+        self._windows.restart(first_second)
+
+    def _cut(self, ready_s: int) -> WindowBatch:
+        self._windows.take_in(*self._intake.take_seconds(ready_s))
+        return self._windows.cut_all()
+
+
+class HeldWindows:
     """Starts a window at every second of a recording, and computes its image once it is complete.
 
-    `push` and `flush` give every window's image. A caller that wants only some takes the steps itself:
-    `take_in`, then `images_of`, then `drop`. It may let up to `stride` batches of windows gather, if it
-    asks for no more images at once than a batch has.
+    After `take_in`, `cut_all` gives every window's image. A caller that wants only some calls `images_of`,
+    and then `drop`. It may let up to `stride` batches of windows gather, if it asks for no more images at
+    once than a batch has.
 
     The ring holds audio at the model's rate, from the start of the oldest window on:
 
@@ -43,12 +80,11 @@ class WindowCutter:
     The features may read into the margins, but give them no weight.
     """
 
-    def __init__(
-        self, settings: FeatureSettings, rate_hz: int, bits: int | None = None, stride: int = 1
-    ) -> None:
+    def __init__(self, settings: FeatureSettings, batch_s: int, stride: int = 1) -> None:
         self._settings = settings
-        self.batch_s = _batch_s(settings, rate_hz)
-        self.intake = Intake(settings, rate_hz, bits, self.batch_s)
+        self.batch_s = batch_s
+        self.first_second = 0
+        """Where the oldest window starts."""
         max_windows = self.batch_s + stride - 1
         features_class = RowMeanFeatures if settings.scaled_by == "row_means" else EsoFeatures
         self._features: EsoFeatures | RowMeanFeatures = features_class(settings, max_windows)
@@ -59,7 +95,7 @@ class WindowCutter:
         max_held_samples = (
             settings.window_s - 1 + max(max_windows, stride * self.batch_s)
         ) * settings.rate_hz
-        ring_size = self._margin + max_held_samples + self._margin + self.intake.overrun
+        ring_size = self._margin + max_held_samples + self._margin
         self._ring = RingBuffer(ring_size, leading_zeros=self._margin)
         self._dead_by_held_second: list[bool] = []
         self._max_copied = max_windows
@@ -68,41 +104,20 @@ class WindowCutter:
         )
 
     @property
-    def first_second(self) -> int:
-        """Where the oldest window starts."""
-        return self.intake.first_second - len(self._dead_by_held_second)
-
-    @property
     def complete_count(self) -> int:
         """The number of windows whose audio is all there."""
         return max(0, len(self._dead_by_held_second) - self._settings.window_s + 1)
 
-    def push(self, samples: NDArray[Any]) -> Iterator[WindowBatch]:
-        """Yield the windows that these samples complete."""
-        for ready_s in self.intake.push(samples):
-            self.take_in(ready_s)
-            yield self.cut_all()
-
-    def flush(self) -> Iterator[WindowBatch]:
-        """Yield the windows that waited for audio after them. Call `restart` before more audio."""
-        for ready_s in self.intake.flush():
-            self.take_in(ready_s)
-            yield self.cut_all()
-
     def restart(self, first_second: int = 0) -> None:
-        self.intake.restart(first_second)
+        self.first_second = first_second
         self._ring.clear()
         self._series_goes_on_at = None
         self._dead_by_held_second.clear()
 
-    def take_in(self, ready_s: int) -> list[int]:
-        """Move seconds that the intake has ready into the ring, and give those of them that are dead."""
-        ring = self._ring
-        new_seconds = range(self.intake.first_second, self.intake.first_second + ready_s)
-        dead_by_new_second = self.intake.take(ready_s, out=ring.samples[ring.filled :]).tolist()
-        ring.filled += ready_s * self._settings.rate_hz
-        self._dead_by_held_second += dead_by_new_second
-        return list(compress(new_seconds, dead_by_new_second))
+    def take_in(self, samples: Floats, dead: Flags) -> None:
+        """Add whole seconds at the model's rate."""
+        self._ring.append(samples)
+        self._dead_by_held_second += dead.tolist()
 
     def cut_all(self) -> WindowBatch:
         """Compute and drop all complete windows."""
@@ -161,9 +176,11 @@ class WindowCutter:
         """Forget the oldest windows."""
         self._ring.drop(count * self._settings.rate_hz)
         del self._dead_by_held_second[:count]
+        self.first_second += count
 
 
-def _batch_s(settings: FeatureSettings, source_rate_hz: int) -> int:
+def window_batch_s(settings: FeatureSettings, source_rate_hz: int) -> int:
+    """The seconds that go through fastest at a time."""
     by_frames = _MAX_BATCH_FRAMES // settings.frames
     by_samples = _MAX_BATCH_SAMPLES // max(source_rate_hz, settings.rate_hz)
     return max(1, min(_MAX_BATCH_S, by_frames, by_samples))

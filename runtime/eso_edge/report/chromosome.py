@@ -1,9 +1,10 @@
 """Draw a chromosome's bands, in hertz, over the spectrogram of an excerpt as a detector sees it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from eso_edge.audio.reader import AudioFile
 from eso_edge.bundle.summary import describe_shape
 from eso_edge.core.mel import bands_hz
 from eso_edge.core.settings import Doubles, FeatureSettings, Floats
-from eso_edge.core.stream import Result, Stream
-from eso_edge.detector import Detector
+from eso_edge.core.steps import StepNetwork, lag_s
+from eso_edge.core.stream import LabelModel, Result, Stream
+from eso_edge.detector import Detector, Detectors
 from eso_edge.errors import EsoEdgeError, needs_extra
 
 with needs_extra("plot"):
@@ -62,16 +64,11 @@ def read_excerpt(detector: Detector, path: Path, window_start_s: int | None, cha
     start_s = max(0, window_start_s - _CONTEXT_S)
     stop_s = window_start_s + window_s + _CONTEXT_S
 
-    images: list[Floats] = []
-
-    def score_and_keep(batch: Floats) -> Floats:
-        images.extend(batch.copy())
-        return detector.network(batch)
-
     with AudioFile(path, channel) as audio:
         rate_hz = audio.rate_hz
         blocks = [block.copy() for block in audio.blocks(rate_hz, start_s * rate_hz, stop_s * rate_hz)]
-        stream = Stream(manifest.features, manifest.rules, score_and_keep, rate_hz, audio.bits)
+    model, network_inputs = _keeping_inputs(detector.model)
+    stream = Stream(model, rate_hz, audio.bits)
     stream.seek(start_s)
     results = [stream.push(block) for block in blocks]
     probabilities = Result.join([*results, stream.end()]).probabilities
@@ -86,9 +83,40 @@ def read_excerpt(detector: Detector, path: Path, window_start_s: int | None, cha
         rate_hz=rate_hz,
         start_s=start_s,
         window_start_s=window_start_s,
-        cnn_input=images[index],
+        cnn_input=_image_of_window(network_inputs, index, manifest.features),
         probability=float(probabilities[index]),
     )
+
+
+def _keeping_inputs(model: LabelModel) -> tuple[LabelModel, list[Floats]]:
+    """The same model, and a list that gets a copy of all that its network is given."""
+    inputs: list[Floats] = []
+    network = model.network
+
+    def keeping(run: Callable[..., Any]) -> Callable[..., Any]:
+        def keep_and_run(given: Floats, *more: Floats) -> Any:
+            inputs.append(given.copy())
+            return run(given, *more)
+
+        return keep_and_run
+
+    if isinstance(network, StepNetwork):
+        return replace(model, network=replace(network, run=keeping(network.run))), inputs
+    return replace(model, network=keeping(network)), inputs
+
+
+def _image_of_window(network_inputs: list[Floats], window: int, features: FeatureSettings) -> Floats:
+    if not features.steps:
+        image: Floats = np.concatenate(network_inputs)[window]
+        return image
+    overlap = features.steps.overlap_frames
+    frames = np.hstack([part[:, : part.shape[1] - overlap] for part in network_inputs])
+    # The frames lag behind the audio, though by less than the scores do.
+    lag_frames = (
+        lag_s(features) * features.frames_per_s - features.steps.reach_steps * features.steps.frames_per_step
+    )
+    first = window * features.frames_per_s + lag_frames + overlap // 2
+    return frames[None, :, first : first + features.frames]
 
 
 def _surest_window(probabilities: Floats, window_s: int) -> int:
@@ -113,10 +141,11 @@ def plot_chromosome(
 
     With `audio`, the bands lie over the window at `start_s`, by default the one that scores highest,
     and beside them is that window as the CNN gets it. `narrow` puts it below, to fit a phone.
+    Of a bundle with several labels, the first is drawn, unless `model` is the `Detector` of another.
 
     >>> plot_chromosome("models/eso", "recording.wav", start_s=28).savefig("bands.pdf")
     """
-    detector = model if isinstance(model, Detector) else Detector(model)
+    detector = model if isinstance(model, Detector) else next(iter(Detectors(model).values()))
     manifest = detector.manifest
     features = manifest.features
     nyquist_hz = features.rate_hz / 2
