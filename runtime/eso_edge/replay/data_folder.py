@@ -88,14 +88,33 @@ def open_data_folder(
     checksums: Mapping[str, str],
     fail: Callable[[str], None],
 ) -> Iterator[Callable[[RecordingResult], None]]:
-    """Give the function that takes the run's results, in order. What it took before an interruption is kept.
-
-    `checksums` are those of the files to score, by name. `fail` is told of each that cannot be kept.
-    """
+    """Give the function that takes a replay's results, in order."""
     stored_models = [
         StoredModel(model.model_id, model.manifest.label, json.dumps(asdict(model.manifest.features)))
         for model in models
     ]
+    with open_archive(options, stored_models, checksums, fail) as add_recording:
+
+        def add(result: RecordingResult) -> None:
+            # A file that failed keeps its earlier results.
+            if not result.header.error:
+                add_recording(_replayed(result, stored_models, options))
+
+        yield add
+
+
+@contextmanager
+def open_archive(
+    options: DataFolderOptions,
+    stored_models: Sequence[StoredModel],
+    checksums: Mapping[str, str],
+    fail: Callable[[str], None],
+    new_writer: Callable[[sqlite3.Connection, Catalogue, bool], ArchiveWriter] = ArchiveWriter,
+) -> Iterator[Callable[[ReplayedRecording], None]]:
+    """Give the function that takes a run's recordings, in order. What it took before an interruption is kept.
+
+    `checksums` are those of the run's files, by name. `fail` is told of each that cannot be kept.
+    """
     with _sole_writer(options.folder) as connection:
         places = PlaceTable(connection, options.folder, options.paths, options.archive, options.shown_zone)
         catalogue = Catalogue(connection, places)
@@ -103,7 +122,7 @@ def open_data_folder(
         catalogue.recognise(on_disk)
         missing = MissingRecordings(connection, catalogue, on_disk)
         _refuse_another_card(missing, options)
-        writer = ArchiveWriter(connection, catalogue, options.separate_files)
+        writer = new_writer(connection, catalogue, options.separate_files)
         waiting: list[ReplayedRecording] = []
         committed_s = time.monotonic()
 
@@ -117,11 +136,9 @@ def open_data_folder(
                     except UnknownRecordingError as error:
                         fail(str(error))
 
-        def add(result: RecordingResult) -> None:
+        def add(recording: ReplayedRecording) -> None:
             nonlocal committed_s
-            # A file that failed keeps its earlier results.
-            if not result.header.error:
-                waiting.append(_replayed(result, stored_models, options))
+            waiting.append(recording)
             if (
                 time.monotonic() - committed_s >= _COMMIT_EVERY_S
                 or len(waiting) >= _MAX_RECORDINGS_PER_COMMIT
@@ -216,7 +233,7 @@ def _replayed(
     result: RecordingResult, models: Sequence[StoredModel], options: DataFolderOptions
 ) -> ReplayedRecording:
     header = result.header
-    seen = _seen(header, result.scored.frames, options.clock)
+    seen = seen_recording(header, result.scored.frames, options.clock)
     if options.from_scores:
         seen = _with_todays_file(seen)
     elif header.frames and seen.frames > header.frames:
@@ -235,7 +252,7 @@ def _replayed(
     )
 
 
-def _seen(header: RecordingHeader, frames: int, clock: ClockOptions) -> SeenRecording:
+def seen_recording(header: RecordingHeader, frames: int, clock: ClockOptions) -> SeenRecording:
     return SeenRecording(
         path=absolute(header.name),
         checksum=header.checksum,

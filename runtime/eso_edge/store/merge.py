@@ -148,6 +148,8 @@ def _remove_recording_copies(connection: sqlite3.Connection, places: Mapping[int
         WHERE age > 1""")
     is_outdated = "(recording, label) IN (SELECT * FROM outdated)"
     for statement in (
+        f"DELETE FROM replays WHERE {is_outdated}",
+        f"UPDATE replays SET recording = {original} WHERE recording IN (SELECT copy FROM same)",
         f"DELETE FROM recording_effort WHERE {is_outdated}",
         f"UPDATE recording_bouts SET state = '{REPLACED}' WHERE {is_outdated}",
         f"UPDATE recording_effort SET recording = {original} WHERE recording IN (SELECT copy FROM same)",

@@ -215,6 +215,25 @@ class RecordingFile(NamedTuple):
         return self.frames / self.rate_hz
 
 
+class ScoredFile(NamedTuple):
+    """A recording of an archive, and the latest model that listened to it for one label."""
+
+    place: Place
+    file: str
+    """In the place's `audio_folder`."""
+    number: int
+    id: str
+    """The same in every data folder that has this recording."""
+    previous: int | None
+    """The number of the recording that it continues without a gap."""
+    timestamp: float | None
+    has_zone: bool
+    rate_hz: int
+    duration_s: float
+    model: str
+    channel: int | None
+
+
 @dataclass(frozen=True, slots=True)
 class StoredModel:
     """A model that the recorder listens with."""

@@ -29,6 +29,7 @@ from eso_edge.store.records import (
     ModelRecord,
     Place,
     RecordingFile,
+    ScoredFile,
     Selection,
     StudyBout,
     StudyEffort,
@@ -227,7 +228,7 @@ class Study:
         """Write a verdict on this bout. It is on disk when this returns."""
         with self._lock:
             verdicts = self.verdicts()
-            self.verdict_files.append(bout.place.data_folder, row, verdicts.given.get(bout.id))
+            self.verdict_files.append(bout.place.data_folder, row, verdicts.latest.get(bout.id))
             verdicts.add(row)
             if bout.state == REPLACED or bout.id in verdicts.confirmed_by:
                 verdicts = self._verdicts = self._resolved(verdicts)
@@ -365,6 +366,17 @@ class Study:
         places = self._database.places
         for number, place, timestamp, duration_s in self._rows(query, only_archives=True):
             yield number, places[place, None], timestamp, duration_s
+
+    def scored_files(self, label: str) -> Iterator[ScoredFile]:
+        """The recordings that were replayed or imported for this label."""
+        query = f"""
+            SELECT
+                place, name, number, id, previous, timestamp, has_zone, rate_hz, 1.0 * frames / rate_hz,
+                model, channel
+            FROM recordings JOIN replays ON recording = number WHERE label {_LISTED.format("labels")}"""
+        labels = json.dumps(list(filter(Selection(label=label).has_label, self.labels())))
+        for place, name, *facts in self._rows(query, {"labels": labels}, only_archives=True):
+            yield ScoredFile(self._database.places[place, None], os.fsdecode(name), *facts)
 
     def count_recordings(self, kind: Literal["all", "undated", "without a zone"] = "all") -> int:
         condition = {

@@ -23,7 +23,10 @@ FORMATS_FOR_ANY_TABLE = ("csv", "jsonl")
 """The other formats are for bouts alone. They have a time axis, on which the audio lies end to end."""
 UNREVIEWED = "unreviewed"
 
-_EXTRA_BOUT_COLUMNS = ("id", "clock_synced", "state", "stream_s", "clock_corrected_s", "site", "verdict")
+_EXTRA_BOUT_COLUMNS = (
+    *("id", "clock_synced", "state", "stream_s", "clock_corrected_s", "site"),
+    *("verdict", "other_species", "note"),
+)
 _EFFORT_COLUMNS = (*Span.public_columns(), "site", "label", "file")
 _DECIMALS = 4
 _RATE_WITHOUT_CLIP_HZ = 48_000
@@ -128,7 +131,7 @@ class _ChosenBouts:
     def __init__(self, study: Study, choice: TableChoice) -> None:
         self._study = study
         self._choice = choice
-        self._verdicts = {bout_id: row.verdict.value for bout_id, row in study.verdicts().by_id.items()}
+        self._verdicts = study.verdicts()
         self._bands_hz = {
             model.id: heard_range_hz(model.features) for model in study.models().values() if model.features
         }
@@ -180,11 +183,12 @@ class _ChosenBouts:
     def _bouts(self, order: Literal["time", "recording"]) -> Iterator[StudyBout]:
         choice = self._choice
         for bout in self._study.bouts(choice.selection, order=order):
-            has_verdict = not choice.verdicts or self._verdicts.get(bout.id, UNREVIEWED) in choice.verdicts
+            has_verdict = not choice.verdicts or (self._verdicts.of(bout.id) or UNREVIEWED) in choice.verdicts
             if has_verdict and bout.score >= choice.min_score:
                 yield bout
 
     def _extra_cells(self, bout: StudyBout) -> dict[str, object]:
+        row = self._verdicts.by_id.get(bout.id)
         return {
             "id": bout.id,
             "clock_synced": None if bout.clock_synced is None else bool(bout.clock_synced),
@@ -192,7 +196,9 @@ class _ChosenBouts:
             "stream_s": bout.stream_s,
             "clock_corrected_s": bout.clock_corrected_s,
             "site": bout.place.site,
-            "verdict": self._verdicts.get(bout.id),
+            "verdict": row.verdict.value if row else None,
+            "other_species": row and (row.other_species or None),
+            "note": row and (row.note or None),
         }
 
     def _detection(self, bout: StudyBout, end_s: float) -> Detection:

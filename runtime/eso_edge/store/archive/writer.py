@@ -71,7 +71,8 @@ class ArchiveWriter:
         """A label keeps the spelling that the folder has, or `Gibbon` would be counted beside `gibbon`."""
         return self._spellings.setdefault(folded(label), label)
 
-    def put(self, recording: ReplayedRecording) -> None:
+    def put(self, recording: ReplayedRecording) -> int:
+        """Give the recording's number."""
         number, recording_id, is_new = self._catalogue.enter(recording.seen)
         if recording.continues and self._last_number not in (None, number):
             statement = "UPDATE recordings SET previous = ? WHERE number = ?"
@@ -100,6 +101,7 @@ class ArchiveWriter:
                 bout_id = stored_ids.get(stretch) or _bout_id(recording_id, str(key["label"]), stretch)
                 self._put_bout(key, bout_id, bout, model, recording.channel)
         self.recordings_scored_otherwise += was_scored_otherwise
+        return number
 
     def _put_model(self, model: StoredModel) -> str:
         label = self.spelling_of(model.label)
