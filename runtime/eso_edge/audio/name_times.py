@@ -16,13 +16,16 @@ _DATE_AND_TIME = re.compile(
     (?: (?P<t>[-_ ]?T) | [-_ $.] | __ | \ at\  | -birdnet-(?:RTSP_\d+-)? | (?(dash)(?!)) )
     (?P<hour>[0-2]\d) (?:(?P<colon>[-_:.])|(?P<h>h))?
     (?P<minute>[0-5]\d) (?(colon)(?P=colon)) (?(h)m)
-    (?P<second>[0-5]\d) (?!\d) (?P<fraction>\.\d{1,9}(?![\d.]))?
+    (?P<second>[0-5]\d) (?!\d)
+    (?P<fraction> \.\d{1,9} (?! [\d.] | [A-Fa-f](?![Mm]) ) )?  # Not the start of a hexadecimal number.
     (?: [-_\s]? (?P<half_of_day>[AP]M|[ap]m) (?![A-Za-z0-9]) )?
     """,
     re.VERBOSE,
 )
 # An offset has minutes that zones really have, and is no coordinate such as -12.345.
 _OFFSET = r"(?P<sign>[+-])(?P<hours>0\d|1[0-4]|\d)(?:(?P<colon>[:_-])?(?P<minutes>00|30|45))?(?!\d|\.\d)"
+# A latitude and a longitude in whole degrees or minutes, such as +13-090.
+_COORDINATES = re.compile(r"[_ ]?\(?(?:[+-]\d\d[+-]\d{3}|[+-]\d{4}[+-]\d{5})(?!\d)")
 _ZONE = re.compile(rf"(?P<lead>[-_ ]?\(?(?:UTC|GMT)|[_ ]?\(?){_OFFSET}")
 _UTC = re.compile(r"(?:[-_ ]?\(?(?:UTC|GMT)(?![+-]?\d)|_?Z(?!\d))(?![A-Za-z])")
 # A SoundTrap's serial number, and its time with a year of two digits.
@@ -138,6 +141,8 @@ def _stem(name: str) -> str:
 
 
 def _zone_after(time: re.Match[str]) -> tzinfo | None:
+    if _COORDINATES.match(time.string, time.end()):
+        return None
     offset = _ZONE.match(time.string, time.end())
     if offset is None:
         return timezone.utc if _UTC.match(time.string, time.end()) else None

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 _WITH_KALEIDOSCOPE = "convert it to WAV with Wildlife Acoustics' Kaleidoscope"
 _WITH_FFMPEG = "convert it with: ffmpeg -i FILE NEW.flac"
+_WITH_FLAC = "convert it to WAV with: flac --decode FILE"
+_READABLE_FLAC_BITS = (8, 16, 24)
 
 # A marker is 256 samples: the 32 bits of a count as -1 or 1, lowest first, and then zeros.
 _MARKER_BYTES = 512
@@ -39,6 +41,8 @@ _FORMATS = (
     _UnsupportedFormat("SUD", (".sud",), "convert it to WAV with SoundTrap Host"),
     _UnsupportedFormat("WavPack", (".wv",), _WITH_FFMPEG, rb"wvpk"),
     _UnsupportedFormat("M4A", (".m4a", ".m4b"), _WITH_FFMPEG, rb"....ftypM4[AB]"),
+    _UnsupportedFormat("Ogg FLAC", (), _WITH_FLAC, rb"OggS.{24}\x7fFLAC"),
+    _UnsupportedFormat("Speex", (".spx",), _WITH_FFMPEG, rb"OggS.{24}Speex"),
     _UnsupportedFormat("AAC", (".aac",), _WITH_FFMPEG),
     _UnsupportedFormat("WMA", (".wma",), _WITH_FFMPEG),
     _UnsupportedFormat("AMR", (".amr", ".3ga"), _WITH_FFMPEG, rb"#!AMR"),
@@ -69,6 +73,15 @@ def conversion_advice(name: str, start: bytes) -> str | None:
     for kind in _FORMATS:
         if suffix in kind.suffixes or (kind.signature and re.match(kind.signature, start, re.DOTALL)):
             return f"it is {kind.name} audio, which cannot be read; {kind.advice}"
+    if (bits := _flac_bits(start)) and bits not in _READABLE_FLAC_BITS:
+        return f"it is FLAC of {bits} bits, which cannot be read; {_WITH_FLAC}"
+    return None
+
+
+def _flac_bits(start: bytes) -> int | None:
+    """The depth less one has five bits, across two bytes of the block that describes the stream."""
+    if match := re.match(rb"fLaC[\x00\x80]\x00\x00\x22.{12}(..)", start, re.DOTALL):
+        return (int.from_bytes(match[1], "big") >> 4 & 0b11111) + 1
     return None
 
 

@@ -5,7 +5,7 @@ from io import BufferedReader
 
 from eso_edge.audio.compressed.flac import FLAC_SIGNATURE, FlacDecoder
 from eso_edge.audio.compressed.libsndfile import CompressedDecoder
-from eso_edge.audio.compressed.mp3 import Mp3Decoder, after_tags
+from eso_edge.audio.compressed.mp3 import Mp3Decoder, after_tags, has_early_packets
 from eso_edge.audio.compressed.ogg import OGG_SIGNATURE, OggDecoder
 
 # An ID3 tag, or the eleven set bits that start every packet.
@@ -18,16 +18,19 @@ def open_compressed(file: BufferedReader, start: bytes) -> CompressedDecoder:
         return FlacDecoder(file)
     if start.startswith(OGG_SIGNATURE):
         return OggDecoder(file)
-    if _MP3_START.match(start) and not _is_flac_after_tags(file):
-        return Mp3Decoder(file)
-    return CompressedDecoder(file)
-
-
-def _is_flac_after_tags(file: BufferedReader) -> bool:
-    """Some editors put an MP3's kind of tag before a FLAC."""
 
     def read(place: int, size: int) -> bytes:
         file.seek(place)
         return file.read(size)
 
-    return read(after_tags(read, 0), len(FLAC_SIGNATURE)) == FLAC_SIGNATURE
+    # Some editors put an MP3's kind of tag before a FLAC.
+    is_mp3 = _MP3_START.match(start) and read(after_tags(read, 0), len(FLAC_SIGNATURE)) != FLAC_SIGNATURE
+    try:
+        return Mp3Decoder(file) if is_mp3 else CompressedDecoder(file)
+    except ValueError:
+        if has_early_packets(read):
+            raise ValueError(
+                "it is an MP3 that starts in the middle of a frame; "
+                "mend it with: ffmpeg -i FILE -c copy NEW.mp3"
+            ) from None
+        raise

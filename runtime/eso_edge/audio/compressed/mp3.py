@@ -109,6 +109,16 @@ def read_layout(read: ReadBytes, size_bytes: int, rate_hz: int) -> Mp3Layout | N
     )
 
 
+def has_early_packets(read: ReadBytes) -> bool:
+    """Whether a run of packets starts soon after the tags, as in a file that was cut from a stream."""
+    start = read(after_tags(read, 0), 4 * _PACKETS_THAT_PROVE_A_RUN * _MAX_PACKET_BYTES)
+    return any(
+        _find_run(lambda place, size: start[place : place + size], 0, _packet_sizes(rate_hz)) is not None
+        for rates_hz in _RATES_HZ.values()
+        for rate_hz in rates_hz
+    )
+
+
 def _packet_frames(rate_hz: int) -> int:
     return 1152 if rate_hz in _RATES_HZ[_MPEG_1] else 576
 

@@ -4,10 +4,13 @@ An Ogg file is a sequence of pages. Each has a number, a checksum and a granule 
 samples up to its end. A missing number shows damage, and the granule positions show what was lost.
 """
 
+import os
+import re
 import struct
 import zlib
 from collections.abc import Iterator
 from functools import cached_property
+from io import BufferedReader
 from typing import NamedTuple
 
 from eso_edge.audio.compressed.libsndfile import CompressedDecoder
@@ -17,11 +20,16 @@ OGG_SIGNATURE = b"OggS"
 # Flags, the granule position, the stream's serial number, the page's number and the count of segments.
 _PAGE_HEADER = struct.Struct("<5xBqII4xB")
 _ENDS_STREAM_FLAG = 0x04
+# The signature, the version, and the flag of a stream's first page.
+_STREAM_START = OGG_SIGNATURE + b"\x00\x02"
 _CHECKSUM = slice(22, 26)
 _MAX_PAGE_BYTES = _PAGE_HEADER.size + 255 + 255 * 255
 _READ_BYTES = 4 * _MAX_PAGE_BYTES
 _OPUS_GRANULES_PER_SECOND = 48_000
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+
+# Each piece of a long file opens it anew, and need not search it again.
+_latest_single_file: list[tuple[int, ...]] = []
 
 
 class _Page(NamedTuple):
@@ -36,6 +44,32 @@ class _Page(NamedTuple):
 
 class OggDecoder(CompressedDecoder):
     """Reads Ogg. The times after damage are true."""
+
+    def __init__(self, file: BufferedReader) -> None:
+        super().__init__(file)
+        status = os.fstat(file.fileno())
+        version = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if version not in _latest_single_file and self._has_later_stream():
+            self._sound.close()
+            raise ValueError(
+                "it is several Ogg files in a row, of which only the first could be read; "
+                "replay the originals, or convert it with: ffmpeg -i FILE NEW.flac"
+            )
+        _latest_single_file[:] = [version]
+
+    def _has_later_stream(self) -> bool:
+        """Whether a stream starts after the audio has begun. Joined files may share their serial number."""
+        audio_start = 0
+        while (page := self._page_at(audio_start)) and page.number == 0:
+            audio_start += page.size_bytes
+        for place in range(audio_start, self._size_bytes(), _READ_BYTES):
+            content = self._read_bytes(place, _READ_BYTES + len(_STREAM_START))
+            if any(self._page_at(place + match.start()) for match in re.finditer(_STREAM_START, content)):
+                return True
+        return False
+
+    def _page_at(self, place: int) -> _Page | None:
+        return _read_page(self._read_bytes(place, _MAX_PAGE_BYTES), 0)
 
     def _lost_spans(self, start: int, stop: int | None) -> list[range]:
         if self.frames is None or self._last_page is None:
@@ -66,8 +100,7 @@ class OggDecoder(CompressedDecoder):
         """A file that is still whole ends with an intact page, even if it was never closed."""
         if self._last_page is None or self._last_page.ends_stream:
             return False
-        size_bytes = self._last_page.size_bytes
-        return _read_page(self._read_bytes(self._size_bytes() - size_bytes, size_bytes), 0) is None
+        return self._page_at(self._size_bytes() - self._last_page.size_bytes) is None
 
     def _whole_seconds(self, start: int, stop: int) -> range:
         """Widen a span to whole seconds, with one more after it, in which a decoder settles."""
