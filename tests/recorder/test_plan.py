@@ -9,6 +9,7 @@ import pytest
 
 from eso_edge import Detector
 from tests.recorder.rig import HAS_DAEMON, minute, needs_daemon
+from tests.store.folders import span, write_folder
 
 if HAS_DAEMON:
     from tests.recorder.fakes import Simulation
@@ -73,8 +74,13 @@ def test_a_data_folder_gives_measured_bouts_clips_and_watts(rig, cli, tmp_path, 
     sizes_mb = [path.stat().st_size / 1e6 for path in rig.clip_files()]
     (footprint,) = rig.footprints()
     card = rig.data.rename(rig.folder / "card")
+    trial = cli("doctor", rig.config, "--days", 90, "--data", card)
+    assert figures(trial)["bouts"] == (20, "estimated")
+    assert f"2 min of listening in {card} is too short to plan from" in trial.out
+
+    write_folder(card, span("the rest of two hours", duration_s=7200 - 120))
     plan = figures(cli("doctor", rig.config, "--days", 1, "--data", card))
-    assert plan["bouts"] == (pytest.approx(180, rel=0.01), "measured")
+    assert plan["bouts"] == (pytest.approx(3, rel=0.01), "measured")
     assert plan["one clip"] == (pytest.approx(sum(sizes_mb) / 6, rel=0.01), "measured")
     assert plan["power"] == (pytest.approx(footprint.energy_j / footprint.duration_s, rel=0.01), "measured")
 

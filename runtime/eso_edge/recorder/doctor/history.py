@@ -1,5 +1,6 @@
 """What an earlier deployment measured, from its data folder."""
 
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,9 +28,12 @@ class DeploymentHistory:
     def add_folder(self, folder: Path) -> None:
         with Study([folder]) as study:
             self.bouts += sum(study.totals().values())
+            # A replayed recording has its spans once for each label.
+            seconds_by_label: dict[str | None, float] = defaultdict(float)
             for span in study.spans():
                 if span.cause == Cause.LISTENING:
-                    self.listening_s += span.duration_s
+                    seconds_by_label[span.label] += span.duration_s
+            self.listening_s += max(seconds_by_label.values(), default=0)
             for bout in study.latest_bouts(Selection(), _SAMPLED_BOUTS):
                 self.sampled_bouts += 1
                 self.sampled_bout_s += bout.duration_s

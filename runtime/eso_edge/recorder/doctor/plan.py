@@ -12,10 +12,13 @@ from eso_edge.recorder.config.models import device_of, duty_cycle_faults, highes
 from eso_edge.recorder.doctor import power
 from eso_edge.recorder.doctor.history import DeploymentHistory
 from eso_edge.recorder.doctor.results import Basis, PlanFigure
+from eso_edge.recorder.status.wording import duration_text
 from eso_edge.store.folders import find_data_folders, is_data_folder
 from eso_edge.times import DAY_S
 
 _HOUR_S = 3600
+# A trial at the desk, with a call played to the microphone, says nothing of a season.
+_MIN_HISTORY_S = _HOUR_S
 _USUAL_RATE_HZ = 48_000
 _ASSUMED_BOUTS_PER_HOUR = 20
 _ASSUMED_BOUT_S = 10
@@ -111,11 +114,18 @@ def _read_history(config: Config, request: PlanRequest) -> DeploymentHistory:
 def _bouts_per_hour(request: PlanRequest, history: DeploymentHistory) -> PlanFigure:
     if request.bouts_per_hour is not None:
         return PlanFigure(request.bouts_per_hour, Basis.GIVEN, "by --bouts-per-hour")
-    if history.listening_s:
+    where = request.data or "data_dir"
+    if history.listening_s >= _MIN_HISTORY_S:
         hours = history.listening_s / _HOUR_S
-        origin = f"{history.bouts:,} in {hours:,.2f} hours of listening, in {request.data or 'data_dir'}"
+        origin = f"{history.bouts:,} in {hours:,.2f} hours of listening, in {where}"
         return PlanFigure(history.bouts / hours, Basis.MEASURED, origin)
-    return PlanFigure(_ASSUMED_BOUTS_PER_HOUR, Basis.ESTIMATED, "a guess; pass --bouts-per-hour or --data")
+    origin = "a guess; pass --bouts-per-hour or --data"
+    if history.listening_s:
+        origin = (
+            f"a guess, since {duration_text(history.listening_s)} of listening in {where} "
+            "is too short to plan from; listen for an hour or more, or pass --bouts-per-hour"
+        )
+    return PlanFigure(_ASSUMED_BOUTS_PER_HOUR, Basis.ESTIMATED, origin)
 
 
 def _audio_mb_per_second(config: Config, rate_hz: int) -> float:
