@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from eso_edge.clocks import SiteZone
 from eso_edge.core.settings import Flags
+from eso_edge.local_time import ZoneOffsets, survey_days
 from eso_edge.spans import HOUR_MS, Integers, to_ms
-from eso_edge_survey.clocks import SiteZone
-from eso_edge_survey.local_time import ZoneOffsets, survey_days
 from eso_edge_survey.options import SurveyOptions
 from eso_edge_survey.placement import Effort
 

@@ -3,10 +3,10 @@
 from importlib.metadata import version
 
 from eso_edge.console import counted
+from eso_edge.local_time import day_from_number
 from eso_edge.review.precision import score_text
 from eso_edge.spans import SECOND_MS
 from eso_edge.store.records import ModelRecord
-from eso_edge_survey.local_time import day_from_number
 from eso_edge_survey.results import LabelResults, Survey
 from eso_edge_survey.wording import duration, long_date
 

@@ -11,17 +11,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from eso_edge.clocks import Clock, SiteZone, zone_that_stayed
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
+from eso_edge.local_time import ZoneOffsets
 from eso_edge.names import folded
 from eso_edge.spans import HOUR_MS, SpanSet, to_ms
 from eso_edge.times import DAY_S
-from eso_edge_survey.clocks import Clock, SiteZone, choose_zones, zone_that_stayed
 from eso_edge_survey.left_out import LeftOut, Reason
-from eso_edge_survey.local_time import ZoneOffsets
 from eso_edge_survey.options import SurveyOptions
 from eso_edge_survey.reading import Source, StudyRecords, Timing
 from eso_edge_survey.sites import Deployment, Site, SitesFile, deployments_of
+from eso_edge_survey.zones import choose_zones
 
 NO_MICROPHONE = -1
 """The microphone of recordings that name no recorder."""

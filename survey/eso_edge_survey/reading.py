@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from eso_edge.clocks import stored_zones
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge.store.records import Cause, ModelRecord, Place, Selection, StudyBout, StudyEffort
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import Verdict, Verdicts
-from eso_edge.times import parse_zone
 
 _HARMLESS_GAPS = [
     cause.value for cause in (Cause.STARTING, Cause.SCHEDULE, Cause.STOPPED, Cause.FINISHED, Cause.CLOCK)
@@ -128,12 +128,9 @@ def read_study(study: Study, label: str | None) -> StudyRecords:
     _respell_labels([bouts, effort], study.label_spellings())
 
     verdict_notices = study.verdict_notices(known_ids=set(bouts["id"][bouts["reviewed"]]))
-    zone_names = {folder: study.timezone_name(folder) for folder in study.folders}
+    zones = stored_zones(study, (place for place, _timing in sources))
     return StudyRecords(
-        sources=[
-            Source(place, timing, _local_zone(place, zone_names[place.data_folder]))
-            for place, timing in sources
-        ],
+        sources=[Source(place, timing, zones[place]) for place, timing in sources],
         bouts=bouts,
         effort=effort,
         verdicts=verdicts,
@@ -141,15 +138,6 @@ def read_study(study: Study, label: str | None) -> StudyRecords:
         has_one_label=len(study.labels()) == 1,
         notices=[*verdict_notices, *study.notices()],
     )
-
-
-def _local_zone(place: Place, folder_zone_name: str | None) -> tzinfo | None:
-    if folder_zone_name:
-        return parse_zone(folder_zone_name)
-    # Recorders are set to UTC all over the world, so that says nothing of the local zone.
-    if place.timezone_name in (None, "UTC"):
-        return None
-    return parse_zone(place.timezone_name)
 
 
 class _Numbering(dict[str, int]):

@@ -6,16 +6,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from eso_edge.clocks import SiteZone
 from eso_edge.spans import HOUR_MS, SECOND_MS
 from eso_edge.store.records import ModelRecord
-from eso_edge_survey.clocks import SiteZone
 from eso_edge_survey.counts import BOUT_COUNTS, DetectionCounts, Occupancy
 from eso_edge_survey.detections import Verification
-from eso_edge_survey.local_time import iso_days
 from eso_edge_survey.options import SurveyOptions
 from eso_edge_survey.placement import Effort
 from eso_edge_survey.sites import Site
-from eso_edge_survey.table import Table
+from eso_edge_survey.table import Table, iso_days
 
 # A millisecond of effort still shows.
 _HOUR_DECIMALS = 7

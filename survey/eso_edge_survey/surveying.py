@@ -10,6 +10,7 @@ import pandas as pd
 
 from eso_edge.console import counted, some_of
 from eso_edge.errors import EsoEdgeError, UsageError
+from eso_edge.local_time import ZoneOffsets, day_from_number, day_number
 from eso_edge.spans import DAY_MS, HOUR_MS
 from eso_edge.store.folders import find_data_folders
 from eso_edge.store.records import ModelRecord, model_record
@@ -17,7 +18,6 @@ from eso_edge.store.study import Study
 from eso_edge.times import parse_day
 from eso_edge_survey.counts import count_detections, find_occupancy
 from eso_edge_survey.detections import each_call_once, mark_detections, verify
-from eso_edge_survey.local_time import ZoneOffsets, day_from_number, day_number
 from eso_edge_survey.options import SurveyOptions
 from eso_edge_survey.placement import Placement, place_at_sites
 from eso_edge_survey.reading import StudyRecords, read_study

@@ -7,9 +7,10 @@ from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from eso_edge.files.tables import as_text
+from eso_edge.local_time import day_from_number
 
 MISSING = "NA"
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
@@ -39,6 +40,14 @@ class Table:
         file.write(",".join(map(_as_text, self.frame.columns)) + "\n")
         columns = [_as_texts(column) for _, column in self.frame.items()]
         file.writelines(",".join(cells) + "\n" for cells in zip(*columns, strict=True))
+
+
+def iso_days(day_numbers: ArrayLike) -> "pd.Categorical[str]":
+    """Texts such as `2025-05-10`. A day that is NaN stays missing."""
+    places, distinct = pd.factorize(np.asarray(day_numbers), sort=True)
+    return pd.Categorical.from_codes(
+        places, pd.Index([day_from_number(each).isoformat() for each in distinct])
+    )
 
 
 def _as_array(column: "pd.Series[Any]") -> NDArray[Any]:

@@ -8,8 +8,8 @@ import pytest
 from astral import Observer
 from astral.sun import sunset
 
+from eso_edge.local_time import ZoneOffsets
 from eso_edge_survey import survey
-from eso_edge_survey.local_time import ZoneOffsets
 from eso_edge_survey.report.curves import around_the_sun
 from tests.store.archives import recording, write_archive
 from tests.survey.studies import file_at, write

@@ -56,7 +56,7 @@ def test_it_fits_plays_and_needs_no_other_host(page, rig):
         expect(page.locator("figure img").first).to_have_js_property("naturalHeight", 128)
         expect(page.locator("audio").first).to_have_js_property("readyState", 4)
         page.locator(".hour a").first.click()
-        expect(page.locator("#bouts h2")).to_contain_text("Bouts on")
+        expect(page.locator("#total")).to_be_visible()
     expect(page.locator("#lost")).to_be_visible()
     assert all(request.startswith((url, "data:")) for request in requests)
 

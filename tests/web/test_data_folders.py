@@ -10,7 +10,6 @@ import pytest
 
 from eso_edge.review.session import ReviewSession
 from eso_edge.store.study import Study
-from eso_edge.times import parse_zone
 from eso_edge.web.app import create_app, create_app_for_many
 from eso_edge.web.review_app import ReviewDefaults, create_review_app
 from eso_edge.web.shown_recorder import PageOptions, ShownRecorder
@@ -52,12 +51,10 @@ def test_a_moved_archive_is_said_to_be_missing_until_it_is_named(archive):
     assert client_of(archive, archives=(moved,)).get("/api/bouts").json["bouts"][0]["clip_url"]
 
 
-def test_times_without_a_zone_are_not_converted_and_those_without_a_time_are_named(tmp_path):
+def test_recordings_without_a_time_are_named(tmp_path):
     local = recording("a/1.wav", datetime(2026, 3, 1, 5), bouts=[(0, 2, 0.9)])
     folder = write_archive(tmp_path / "data", local, recording("a/2.wav", None, bouts=[(0, 2, 0.9)]))
-    page = client_of(folder, zone=parse_zone("UTC+10")).get("/").text
-    assert "01 Mar 2026, 05:00:00 clock" in page
-    assert "1 recording(s) in this folder have no time" in page
+    assert "leave out 1 recording without a time" in client_of(folder).get("/").text
 
 
 def test_verdicts_show_and_filter(ridge):
@@ -103,6 +100,7 @@ def test_many_folders_give_a_row_for_each_recorder_and_copies_count_once(archive
         "bouts": {"whistler": 5},
         "confirmed": 2,
         "rejected": 1,
+        "problem": "no audio at its end: source stalled",
     }
     assert (north["listened_s"], north["gaps"], north["bouts"]) == (38, 2, {"whistler": 6})
     assert "broken" in answer["notices"][0]

@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
-from eso_edge.cli.options import ExpandWildcards
+from eso_edge.cli.options import ExpandWildcards, bounded
 from eso_edge.cli.web_server import add_page_options, choose_listening, serve_until_stopped
 from eso_edge.errors import UsageError, needs_extra
+from eso_edge.store.card.missing import missing_card_notices
 from eso_edge.store.folders import DATABASE_NAME, find_data_folders
 
 _PASSWORD_PLACES = "serve.password, serve.password_file or --password-file"
@@ -21,6 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a recorder's YAML file, or data folders",
     )
     add_page_options(parser, default_port=8080)
+    parser.add_argument(
+        "--day-start-hour",
+        type=bounded(int, 0, 23),
+        metavar="H",
+        help="12 keeps a night in one row (default: 12 where the calls lie around midnight, else 0)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -34,10 +41,14 @@ def run(arguments: argparse.Namespace) -> int:
         from eso_edge.web.shown_recorder import PageOptions, ShownRecorder
 
     VerdictFiles([], arguments.verdicts).versions()  # A mistyped name must not pass for "no verdicts".
-    options = PageOptions(
-        zone=arguments.timezone, verdicts_elsewhere=arguments.verdicts, archives=tuple(arguments.archive)
-    )
     paths = arguments.data
+    options = PageOptions(
+        zone=arguments.timezone,
+        day_start_hour=arguments.day_start_hour,
+        notices=tuple(missing_card_notices(paths)),
+        verdicts_elsewhere=arguments.verdicts,
+        archives=tuple(arguments.archive),
+    )
     if len(paths) == 1 and not paths[0].is_dir() and paths[0].name != DATABASE_NAME:
         config = load_config(paths[0])
         listening = choose_listening(arguments, config.serve, _PASSWORD_PLACES)

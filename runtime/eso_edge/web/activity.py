@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
-from datetime import date, timedelta, tzinfo
+from datetime import date, timedelta
 from typing import Any
 
 from eso_edge.recorder.status.health import Health
@@ -13,12 +13,14 @@ from eso_edge.store.records import FAR_FUTURE_UTC, PLANNED, Cause, Selection
 from eso_edge.store.schema import QUARTER_HOUR_S
 from eso_edge.store.study import Study
 from eso_edge.times import DAY_S
-from eso_edge.web.local_days import day_of, hour_start_utc
+from eso_edge.web.local_days import LocalDays
 from eso_edge.web.query import PageQuery
 
 DAYS_SHOWN = 14
 _MAX_GAPS_LISTED = 8
 MIN_LISTED_GAP_S = 0.5
+_HOURS_BEFORE_MIDNIGHT = (21, 22, 23)
+_HOURS_AFTER_MIDNIGHT = (0, 1, 2)
 
 
 @dataclass
@@ -41,7 +43,7 @@ class GridHour:
 
 @dataclass
 class GridDay:
-    """The 24 hours of one local day."""
+    """The 24 hours of one local day, from its start."""
 
     date: date
     hours: list[GridHour] = field(default_factory=lambda: [GridHour() for _ in range(24)])
@@ -65,6 +67,8 @@ class ActivityGrid:
 
     days: list[GridDay]
     """Newest first."""
+    clock_hours: list[int]
+    """What the clock shows in each of a day's hours."""
     gaps: list[Span]
     """The latest that the schedule did not plan, newest first."""
     gap_count: int
@@ -76,8 +80,27 @@ class ActivityGrid:
     def max_bouts_per_hour(self) -> int:
         return max(hour.bouts for day in self.days for hour in day.hours)
 
+    def listening_s(self, chosen: date, clock_hour: int | None) -> float:
+        """In one of these days, or in one hour of it."""
+        return sum(
+            hour.listening_s
+            for day in self.days
+            for shown, hour in zip(self.clock_hours, day.hours, strict=True)
+            if day.date == chosen and clock_hour in (None, shown)
+        )
+
+    @property
+    def is_nocturnal(self) -> bool:
+        """Whether midnight divides the calls, over a third of which lie within three hours of it."""
+        before, after = (
+            sum(day.hours[self.clock_hours.index(hour)].bouts for day in self.days for hour in hours)
+            for hours in (_HOURS_BEFORE_MIDNIGHT, _HOURS_AFTER_MIDNIGHT)
+        )
+        return before > 0 and after > 0 and 3 * (before + after) > sum(day.bouts for day in self.days)
+
     def to_json(self) -> dict[str, Any]:
         return {
+            "day_start_hour": self.clock_hours[0],
             "days": [_day_to_json(day) for day in self.days],
             "gaps": [gap.facts() for gap in self.gaps],
             "gap_count": self.gap_count,
@@ -94,16 +117,17 @@ def _day_to_json(day: GridDay) -> dict[str, Any]:
 class _Fortnight:
     """The days up to `last_day`, to be filled in. It counts in quarter hours, which fit every zone."""
 
-    def __init__(self, last_day: date, zone: tzinfo | None) -> None:
+    def __init__(self, last_day: date, local_days: LocalDays) -> None:
         self.days = [GridDay(last_day - timedelta(days=back)) for back in range(DAYS_SHOWN)]
-        self.since_utc = hour_start_utc(self.days[-1].date, 0, zone)
-        self.until_utc = hour_start_utc(last_day, 24, zone)
+        self.since_utc = local_days.start_utc(self.days[-1].date)
+        self.until_utc = local_days.start_utc(last_day, 24)
         days_by_date = {day.date: day for day in self.days}
         self._hours_by_quarter: dict[int, GridHour] = {}
         for quarter in range(_quarter_of(self.since_utc), _quarter_of(self.until_utc) + 1):
-            moment = local_moment(quarter * QUARTER_HOUR_S, zone)
-            day = days_by_date.get(moment.date())
-            self._hours_by_quarter[quarter] = day.hours[moment.hour] if day else GridHour()
+            utc = quarter * QUARTER_HOUR_S
+            day = days_by_date.get(local_days.day_of(utc))
+            hours_into_day = (local_moment(utc, local_days.zone).hour - local_days.start_hour) % 24
+            self._hours_by_quarter[quarter] = day.hours[hours_into_day] if day else GridHour()
 
     def add_bouts(self, utc: float, bouts: int) -> None:
         self._hours_by_quarter[_quarter_of(utc)].bouts += bouts
@@ -125,19 +149,17 @@ def _quarter_of(utc: float) -> int:
     return int(utc // QUARTER_HOUR_S)
 
 
-def read_activity(
-    study: Study, query: PageQuery, zone: tzinfo | None, health: Health, is_deployed: bool
-) -> ActivityGrid:
+def read_activity(study: Study, query: PageQuery, health: Health, is_deployed: bool) -> ActivityGrid:
     """The fortnight that holds the query's day. A recorder that `is_deployed` ought to be running now."""
     site = query.selection.site
     newest_utc = _newest_utc(study, site, health.running)
-    last_day = day_of(newest_utc, zone)
+    last_day = query.days.day_of(newest_utc)
     if query.day:
         # By whole fortnights, so that choosing a day in the grid does not move the grid.
         fortnights_back = (last_day - query.day).days // DAYS_SHOWN
         last_day -= timedelta(days=fortnights_back * DAYS_SHOWN)
 
-    fortnight = _Fortnight(last_day, zone)
+    fortnight = _Fortnight(last_day, query.days)
     selection = Selection(fortnight.since_utc, fortnight.until_utc, query.selection.label, site)
     for utc, bouts in study.quarter_hour_counts(selection):
         fortnight.add_bouts(utc, bouts)
@@ -155,23 +177,31 @@ def read_activity(
         later_utc = newest_utc
     return ActivityGrid(
         days=_without_blank_ends(fortnight.days, keep=query.day),
+        clock_hours=query.days.hours,
         gaps=gaps[::-1][:_MAX_GAPS_LISTED],
         gap_count=len(gaps),
-        earlier_day=None if earlier_utc is None else day_of(earlier_utc, zone),
-        later_day=None if later_utc is None else day_of(later_utc, zone),
+        earlier_day=None if earlier_utc is None else query.days.day_of(earlier_utc),
+        later_day=None if later_utc is None else query.days.day_of(later_utc),
     )
 
 
 def _spans(study: Study, selection: Selection) -> Iterator[Span]:
     """A recording has spans for each label. The first speaks for the others, so no hour counts twice."""
     first_labels: dict[object, str | None] = {}
+    starts_with_label = None
     for span in study.spans(selection):
+        # A card's span names no label, and its recorder may have had other models at the time.
+        if span.label is None and selection.label and span.cause == Cause.LISTENING:
+            if starts_with_label is None:
+                starts_with_label = {each.timestamp for each in study.effort(selection)}
+            if span.timestamp not in starts_with_label:
+                continue
         if (
             span.timestamp is not None
             and first_labels.setdefault((span.place, span.file), span.label) == span.label
         ):
             yield Span(
-                start_utc=span.timestamp,
+                start_utc=span.timestamp + span.shift_s,
                 id=span.id or "",
                 duration_s=span.duration_s,
                 cause=span.cause,

@@ -1,10 +1,12 @@
 """What the status page shows of a bout: its row, its sound, its picture and its verdict."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import Any
 
 from flask import url_for
 
+from eso_edge.clocks import UNKNOWN_ZONE, StudyClocks
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.store.bout_audio import has_audio, length_of_clip
 from eso_edge.store.clips import is_being_written
@@ -12,6 +14,7 @@ from eso_edge.store.records import StudyBout
 from eso_edge.store.study import Study
 from eso_edge.store.tables import bout_facts
 from eso_edge.store.verdicts import VerdictRow, Verdicts
+from eso_edge.times import iso_time
 from eso_edge.web.excerpts import excerpt_picture
 from eso_edge.web.pictures import BandMark, Picture, mel_bands, mel_ticks
 
@@ -21,6 +24,9 @@ class BoutCard:
     """One bout as it is shown. The clip's fields are None where there is no audio."""
 
     bout: StudyBout
+    start_time: datetime
+    zone: tzinfo | None
+    """That of its site. None leaves it to the page."""
     bands: list[BandMark]
     verdict: VerdictRow | None
     clip_s: float | None = None
@@ -29,8 +35,15 @@ class BoutCard:
     is_clip_coming: bool = False
 
     def to_json(self) -> dict[str, Any]:
+        zone = None if self.zone is UNKNOWN_ZONE else timezone.utc
+        start_time = self.start_time.astimezone(timezone.utc).replace(tzinfo=zone)
+        true_times = {
+            "start_time": iso_time(start_time),
+            "end_time": iso_time(start_time + timedelta(seconds=self.bout.duration_s)),
+        }
         return {
             **bout_facts(self.bout),
+            **({} if self.bout.has_zone else true_times),
             "bands_hz": [[band.low_hz, band.high_hz] for band in self.bands],
             "clip_s": self.clip_s,
             "clip_url": self.clip_url,
@@ -40,15 +53,21 @@ class BoutCard:
 
 
 def bout_cards(
-    study: Study, bouts: list[StudyBout], verdicts: Verdicts, is_recording: bool
+    study: Study, clocks: StudyClocks, bouts: list[StudyBout], verdicts: Verdicts, is_recording: bool
 ) -> list[BoutCard]:
     """Call while a request is handled. Only a daemon that `is_recording` can finish a clip."""
     models = study.models()
     cards = []
     for bout in bouts:
         features = models[bout.model].features if bout.model in models else None
+        start_time = clocks.local_time(bout)
+        assert start_time is not None
         card = BoutCard(
-            bout=bout, bands=mel_bands(features) if features else [], verdict=verdicts.by_id.get(bout.id)
+            bout=bout,
+            start_time=start_time,
+            zone=clocks.zone_of(bout) if bout.recording is not None else None,
+            bands=mel_bands(features) if features else [],
+            verdict=verdicts.by_id.get(bout.id),
         )
         if bout.recording is None and bout.file is not None:
             card = _with_clip(card, features, is_recording)

@@ -1,22 +1,33 @@
 """Days and hours in the page's time zone. A zone of None is the system's."""
 
 import os
-from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta, tzinfo
 from pathlib import Path
 
+from eso_edge.clocks import UNKNOWN_ZONE
 from eso_edge.recorder.status.wording import local_moment
 
-UNKNOWN_ZONE = timezone(timedelta(0), "clock")
-"""Shows times that are stored without a zone as the recorder's clock gave them."""
 
+@dataclass(frozen=True)
+class LocalDays:
+    """Days that start at one hour of the clock. Each is named by the date on which it starts."""
 
-def day_of(utc: float, zone: tzinfo | None) -> date:
-    return local_moment(utc, zone).date()
+    zone: tzinfo | None
+    start_hour: int = 0
 
+    @property
+    def hours(self) -> list[int]:
+        """What the clock shows, from a day's first hour to its last."""
+        return [(self.start_hour + passed) % 24 for passed in range(24)]
 
-def hour_start_utc(day: date, hour: int, zone: tzinfo | None) -> float:
-    """When the clock first shows this hour of this day. Hour 24 is the day's end."""
-    return (datetime.combine(day, time(), zone) + timedelta(hours=hour)).timestamp()
+    def day_of(self, utc: float) -> date:
+        return (local_moment(utc, self.zone).replace(tzinfo=None) - timedelta(hours=self.start_hour)).date()
+
+    def start_utc(self, day: date, hours_into_day: int = 0) -> float:
+        """When the clock first shows that hour of this day. After 24 hours the day ends."""
+        start = datetime.combine(day, time(self.start_hour), self.zone)
+        return (start + timedelta(hours=hours_into_day)).timestamp()
 
 
 def zone_name(zone: tzinfo | None) -> str:

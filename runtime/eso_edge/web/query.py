@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import date, tzinfo
+from datetime import date
 
+from eso_edge.clocks import StudyClocks
 from eso_edge.numbers import parse_number
 from eso_edge.store.records import FAR_FUTURE_UTC, FAR_PAST_UTC, Selection, StudyBout
 from eso_edge.store.study import Study
 from eso_edge.store.tables import UNREVIEWED
 from eso_edge.times import parse_day, parse_time
-from eso_edge.web.local_days import hour_start_utc
+from eso_edge.web.local_days import LocalDays
 
 VERDICT_FILTERS = ("yes", "no", "unsure", UNREVIEWED)
 DEFAULT_LIMIT = 12
 MAX_LIMIT = 1000
 _MAX_DIGITS = 9
+_NO_LIMIT = -1
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class PageQuery:
     """The day, hour, label and page that were chosen."""
 
     selection: Selection
+    days: LocalDays
     day: date | None
     hour: int | None
     limit: int
@@ -49,7 +52,10 @@ class PageQuery:
     verdict: str | None
     """One of `VERDICT_FILTERS`."""
 
-    def read_bouts(self, study: Study) -> BoutPage:
+    def count_bouts(self, study: Study) -> int:
+        return len(study.latest_bouts(self.selection, _NO_LIMIT, verdict=self.verdict))
+
+    def read_bouts(self, study: Study, clocks: StudyClocks) -> BoutPage:
         selection = self.selection
         before_id = ""
         if self.before and self.before.start_utc < selection.until_utc:
@@ -59,28 +65,30 @@ class PageQuery:
         if len(bouts) <= self.limit:
             return BoutPage(bouts, before=None)
         last = bouts[self.limit - 1]
-        assert last.timestamp is not None
-        return BoutPage(bouts[: self.limit], before=str(Bookmark(last.timestamp, last.id)))
+        return BoutPage(bouts[: self.limit], before=str(Bookmark(clocks.shifted_utc(last), last.id)))
 
 
-def parse_query(arguments: Mapping[str, str], zone: tzinfo | None, site: str | None = None) -> PageQuery:
-    """Raises `ValueError`, with a message for the user."""
+def parse_query(arguments: Mapping[str, str], days: LocalDays, site: str | None = None) -> PageQuery:
+    """`days` hold unless the address starts them at another hour. Raises `ValueError`, for the user."""
+    if start_hour := arguments.get("day_start_hour"):
+        days = replace(days, start_hour=_parse_whole_number("day_start_hour", start_hour, 0, 23))
     since_utc = parse_time(arguments["since"]) if arguments.get("since") else FAR_PAST_UTC
     until_utc = parse_time(arguments["until"]) if arguments.get("until") else FAR_FUTURE_UTC
     day = None
     hour = None
     if arguments.get("day"):
         day = parse_day(arguments["day"])
-        since_utc = hour_start_utc(day, 0, zone)
-        until_utc = hour_start_utc(day, 24, zone)
+        since_utc = days.start_utc(day)
+        until_utc = days.start_utc(day, 24)
         if arguments.get("hour"):
             hour = _parse_whole_number("hour", arguments["hour"], 0, 23)
-            since_utc = hour_start_utc(day, hour, zone)
-            until_utc = hour_start_utc(day, hour + 1, zone)
+            since_utc = days.start_utc(day, days.hours.index(hour))
+            until_utc = days.start_utc(day, days.hours.index(hour) + 1)
     return PageQuery(
         selection=Selection(
             since_utc=since_utc, until_utc=until_utc, label=arguments.get("label") or None, site=site
         ),
+        days=days,
         day=day,
         hour=hour,
         limit=_parse_whole_number("limit", arguments.get("limit") or str(DEFAULT_LIMIT), 1, MAX_LIMIT),

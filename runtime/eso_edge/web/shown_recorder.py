@@ -6,13 +6,12 @@ from datetime import tzinfo
 from pathlib import Path
 
 from eso_edge.bundle.folder import read_manifest
+from eso_edge.clocks import StudyClocks
 from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.config.file import Config
 from eso_edge.recorder.status.health import RecorderFolder
-from eso_edge.store.records import Place
 from eso_edge.store.study import Study
 from eso_edge.times import parse_zone
-from eso_edge.web.local_days import UNKNOWN_ZONE
 
 
 @dataclass(frozen=True)
@@ -36,36 +35,23 @@ class ShownRecorder:
         return cls(RecorderFolder.from_config(config), is_deployed=True, configured_labels=tuple(labels))
 
     @classmethod
-    def from_card(cls, data_dir: Path) -> "ShownRecorder":
-        """A data folder that has no config: a card, or replayed archives."""
+    def from_card(cls, data_dir: Path, site: str | None = None) -> "ShownRecorder":
+        """A data folder that has no config: a card, or replayed archives, perhaps only one site of them."""
         recorder = data_dir.resolve().name
         zone: tzinfo | None = None
         # The page itself says so if the database cannot be read.
         with suppress(EsoEdgeError, ValueError), Study([data_dir]) as study:
             if last_span := study.last_span():
                 recorder = last_span.recorder
-            if study.count_recordings("without a zone"):
-                zone = UNKNOWN_ZONE
-            elif zone_name := study.timezone_name(data_dir):
+            if zone_name := study.timezone_name(data_dir):
                 zone = parse_zone(zone_name)
-        folder = RecorderFolder(data_dir=data_dir, recorder=recorder, zone=zone)
-        return cls(folder, is_deployed=False)
-
-    def narrowed_to(self, place: Place) -> "ShownRecorder":
-        """Only that site of the folder's archives, in its own zone. A card is shown whole."""
-        if place.archive is None:
-            return self
-        zone = self.folder.zone
-        if place.timezone_name:
-            with suppress(ValueError):
-                zone = parse_zone(place.timezone_name)
-        return replace(self, folder=replace(self.folder, recorder=place.site, zone=zone), site=place.site)
+            zone = zone or StudyClocks(study, site=site).zone
+        folder = RecorderFolder(data_dir=data_dir, recorder=site or recorder, zone=zone)
+        return cls(folder, is_deployed=False, site=site)
 
     def in_zone(self, zone: tzinfo | None) -> "ShownRecorder":
-        """With its times shown in `zone`, if one is given. Times of an unknown zone cannot be converted."""
-        if zone is None or self.folder.zone is UNKNOWN_ZONE:
-            return self
-        return replace(self, folder=replace(self.folder, zone=zone))
+        """With its times shown in `zone`, if one is given."""
+        return replace(self, folder=replace(self.folder, zone=zone or self.folder.zone))
 
     def open_study(self, options: "PageOptions") -> Study:
         self.check_data_dir()
@@ -85,5 +71,8 @@ class PageOptions:
     """What the command line says about all the data folders that are served."""
 
     zone: tzinfo | None = None
+    day_start_hour: int | None = None
+    """None leaves it to the page, which starts the days of a night's caller at noon."""
+    notices: tuple[str, ...] = ()
     verdicts_elsewhere: Path | None = None
     archives: tuple[Path, ...] = ()

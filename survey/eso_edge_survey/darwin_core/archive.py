@@ -14,11 +14,11 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from eso_edge.console import counted, some_of
 from eso_edge.files.tables import as_text
+from eso_edge.local_time import day_from_number, survey_days
 from eso_edge.report.page import load_template
 from eso_edge.spans import SECOND_MS
 from eso_edge.times import iso_time
 from eso_edge_survey.darwin_core.publication import LICENSE_URLS, Publication
-from eso_edge_survey.local_time import day_from_number, survey_days
 from eso_edge_survey.methods import methods_paragraph
 from eso_edge_survey.results import LabelResults, Survey
 from eso_edge_survey.sites import Position, Site

@@ -14,10 +14,10 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
+from eso_edge.local_time import day_from_number, day_number
 from eso_edge.report.figures import NARROW_INCHES, WIDE_INCHES, ResponsivePicture, data_uri
 from eso_edge.spans import HOUR_MS, Integers
 from eso_edge_survey.counts import DetectionCounts, per_hour
-from eso_edge_survey.local_time import day_from_number, day_number
 from eso_edge_survey.report.site_map import NO_EFFORT, plain_name
 
 # More rows than this would be taller than a picture can be, so only some are named.

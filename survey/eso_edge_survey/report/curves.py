@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from eso_edge.local_time import day_from_number
 from eso_edge.report.figures import BLUE, GREY, ORANGE, data_uri, new_plot
 from eso_edge.review.precision import points_to_plot, score_text
 from eso_edge.spans import DAY_MS, Integers, to_ms
 from eso_edge.sun import SunEvent, sun_utc
 from eso_edge_survey.counts import per_hour
 from eso_edge_survey.detections import Verification
-from eso_edge_survey.local_time import day_from_number
 from eso_edge_survey.report.site_map import NO_EFFORT
 from eso_edge_survey.results import LabelResults, Survey
 from eso_edge_survey.sites import Position

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eso_edge.local_time import day_from_number
 from eso_edge.report.figures import ResponsivePicture
 from eso_edge.report.page import load_template
 from eso_edge.review.precision import score_text
 from eso_edge.spans import SECOND_MS
 from eso_edge_survey.darwin_core.publication import Publication
-from eso_edge_survey.local_time import day_from_number
 from eso_edge_survey.methods import methods_paragraph
 from eso_edge_survey.report.calendars import Calendar
 from eso_edge_survey.report.curves import (

@@ -1,4 +1,4 @@
-// Keeps the status page up to date. The page is whole without this script.
+// Keeps the status page and the table of recorders up to date. Both are whole without this script.
 // The health is cheap, and is fetched often. The whole page is fetched when the health tells of news.
 
 const HEALTH_EVERY_MS = 5000;
@@ -6,7 +6,7 @@ const PAGE_EVERY_MS = 60000;
 const TIMEOUT_MS = 10000;
 
 const health = document.getElementById("health");
-let shownBouts = boutsToldByHealth();
+let shownBouts = health && boutsToldByHealth();
 let pageFetchedMs = Date.now();
 
 function boutsToldByHealth() {
@@ -69,6 +69,7 @@ async function refreshPage() {
 }
 
 async function refresh() {
+  if (!health) return refreshPage();
   health.innerHTML = await fetchText(health.dataset.url);
   const bouts = boutsToldByHealth();
   const isClipComing = document.querySelector(".pending") !== null;
@@ -80,7 +81,7 @@ async function refresh() {
 
 function showLost(isLost) {
   document.getElementById("lost").hidden = !isLost;
-  health.classList.toggle("stale", isLost);
+  (health ?? document.getElementById("fleet")).classList.toggle("stale", isLost);
 }
 
 async function refreshForEver() {

@@ -10,8 +10,6 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 
 from eso_edge.spans import DAY_MS, HOUR_MS, SECOND_MS, Integers
 from eso_edge.times import DAY_S
@@ -28,12 +26,6 @@ def day_number(day: date) -> int:
 
 def day_from_number(number: int) -> date:
     return _FIRST_DAY + timedelta(days=int(number))
-
-
-def iso_days(day_numbers: ArrayLike) -> "pd.Categorical[str]":
-    """Texts such as `2025-05-10`."""
-    distinct, places = np.unique(np.asarray(day_numbers), return_inverse=True)
-    return pd.Categorical([day_from_number(number).isoformat() for number in distinct])[places]
 
 
 def survey_days(local_hours: Integers, day_start_hour: int) -> Integers:
