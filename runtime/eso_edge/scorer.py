@@ -57,6 +57,8 @@ class Scores:
     """The start of each second that is dead, in order."""
     steps: list[Floats] = field(default_factory=list)
     """For each detector, the score of each step of those seconds. A model of windows has none."""
+    steps_per_s: Sequence[int] = ()
+    """For each detector. 0 if it has no steps, or they were not kept."""
     notices: list[str] = field(default_factory=list)
     """What to tell the user, if the scores are from `score_file`."""
     channel: int | None = None
@@ -121,6 +123,7 @@ class ScoringPass:
             probabilities=[np.frombuffer(part, np.float32)[wanted] for part in self._probabilities],
             dead=[np.frombuffer(part, np.bool_)[wanted] for part in self._dead],
             dead_seconds=dead_seconds,
+            steps_per_s=self._steps_per_s,
             steps=[
                 np.frombuffer(part, np.float32).reshape(-1, per_s or 1)[wanted].reshape(-1)
                 for part, per_s in zip(self._steps, self._steps_per_s, strict=True)

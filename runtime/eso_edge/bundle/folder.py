@@ -37,6 +37,16 @@ def find_bundles(path: Path) -> list[Path]:
     return sorted(bundles, key=lambda bundle: (bundle.name != "baseline", bundle.name != "eso"))
 
 
+def find_bundles_of_trainings(path: Path) -> list[Path]:
+    """As `find_bundles`, and of each folder of bundles inside `path`, the one to deploy."""
+    if is_bundle(path):
+        return [path]
+    trained = [folder / "eso" for folder in sorted(path.glob("[!.]*/")) if is_bundle(folder / "eso")]
+    if trained and not bundles_in(path):
+        return trained
+    return find_bundles(path) + trained
+
+
 def _not_a_bundle(folder: Path) -> EsoEdgeError:
     cause = "no such bundle"
     if folder.exists():

@@ -39,6 +39,9 @@ class DataAmount:
         recordings = counted(self.recordings, "recording")
         return f"{counted(self.calls, 'call')} in {minutes:,.1f} min of {recordings}"
 
+    def facts(self) -> dict[str, object]:
+        return {"calls": self.calls, "recordings": self.recordings, "duration_s": self.duration_s}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ValidationFigures:
@@ -176,6 +179,25 @@ class Manifest:
     def band_hz(self) -> tuple[float, float]:
         """The label's frequencies, or where those are unknown, all that the model hears."""
         return heard_range_hz(self.features)
+
+    @property
+    def features_json(self) -> str:
+        return json.dumps(asdict(self.features))
+
+    @property
+    def facts_json(self) -> str:
+        """What a data folder keeps besides the features, and reads as its `ModelFacts`."""
+        return json.dumps(self._facts())
+
+    def _facts(self) -> dict[str, object]:
+        facts: dict[str, object] = {
+            "gives_calls": self.call_rules is not None,
+            "rough_times": self.has_rough_times,
+            "band_hz": self.band_hz,
+        }
+        if self.training:
+            facts |= self.training.trained_on.facts()
+        return facts
 
     @property
     def network_id(self) -> str:

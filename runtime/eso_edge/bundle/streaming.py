@@ -128,3 +128,11 @@ class LabelManifest(Manifest):
     def band_hz(self) -> tuple[float, float]:
         band = self.entry.band
         return (band.low_hz, band.high_hz) if band else super().band_hz
+
+    def _facts(self) -> dict[str, object]:
+        facts = super()._facts()
+        if self.bundle.training:
+            facts |= self.bundle.training.amount.facts()
+        if self.bundle.teacher:
+            facts["teacher"] = self.bundle.teacher.name
+        return facts | {"calls": self.entry.calls}

@@ -1,15 +1,21 @@
-"""`eso-edge detections`: export the bouts, effort or footprint of data folders."""
+"""`eso-edge detections`: export the bouts, calls, effort or footprint of data folders."""
 
 import argparse
+from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from eso_edge.cli.options import ExpandWildcards, add_archive_option, add_overwrite_option, bounded
-from eso_edge.console import say, some_of
+from eso_edge.console import counted, say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError, describe
 from eso_edge.files.results import OutputGuard
 from eso_edge.formats import SUFFIXES
 from eso_edge.store.folders import DATABASE_NAME, belongs_to_data_folder, find_data_folders, is_data_folder
 from eso_edge.times import parse_time
+
+if TYPE_CHECKING:
+    from eso_edge.store.records import Selection
+    from eso_edge.store.study import Study
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_archive_option(parser)
     parser.add_argument(
-        "--table", choices=["bouts", "effort", "footprint"], default="bouts", help="default: bouts"
+        "--table", choices=["bouts", "calls", "effort", "footprint"], default="bouts", help="default: bouts"
     )
     parser.add_argument("--format", choices=list(SUFFIXES), default="csv", help="default: csv")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
@@ -67,9 +73,10 @@ def run(arguments: argparse.Namespace) -> int:
     if since_utc >= until_utc:
         raise UsageError("--since must lie before --until")
     selection = Selection(since_utc=since_utc, until_utc=until_utc, label=arguments.label)
-    if arguments.table != "bouts" and arguments.format not in FORMATS_FOR_ANY_TABLE:
+    has_detections = arguments.table in ("bouts", "calls")
+    if not has_detections and arguments.format not in FORMATS_FOR_ANY_TABLE:
         raise UsageError(f"--table {arguments.table} can be written only as csv or jsonl")
-    if arguments.table != "bouts" and (arguments.verdict or arguments.min_score):
+    if not has_detections and (arguments.verdict or arguments.min_score):
         raise UsageError(f"--verdict and --min-score do not apply to --table {arguments.table}")
     for archive in arguments.archive:
         if not archive.is_dir():
@@ -91,7 +98,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError(f"{output}: is one of a data folder's own files; name another output")
 
     choice = TableChoice(arguments.table, arguments.format, selection, arguments.verdict, arguments.min_score)
-    notices = study.verdict_notices() if choice.table == "bouts" else []
+    notices = study.verdict_notices() if has_detections else []
+    if choice.table == "calls":
+        notices += _notices_about_calls(study, selection)
     open_output = guard.csv if arguments.format == "csv" else guard.text
     with study, open_output(output) as file:
         write_table(file, study, choice)
@@ -107,6 +116,26 @@ def run(arguments: argparse.Namespace) -> int:
     for notice in notices:
         say(notice)
     return 1 if has_bad_input or study.faults else 0
+
+
+def _notices_about_calls(study: "Study", selection: "Selection") -> list[str]:
+    from eso_edge.bundle.summary import rough_times_notice
+
+    models = study.models()
+    rough_labels = set()
+    without_calls: Counter[str] = Counter()
+    for bout in study.bouts(selection):
+        if bout.calls_json is None:
+            without_calls[bout.model] += 1
+        elif bout.model in models and models[bout.model].facts.rough_times:
+            rough_labels.add(bout.label)
+    notices = [rough_times_notice(sorted(rough_labels))] if rough_labels else []
+    if without_calls:
+        notices.append(
+            f"left out {counted(without_calls.total(), 'bout')} of {some_of(without_calls)}, for which no "
+            "single calls were kept; only a streaming model gives them"
+        )
+    return notices
 
 
 def _parse_time_option(option: str, text: str | None, default: float) -> float:

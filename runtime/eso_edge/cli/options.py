@@ -7,11 +7,14 @@ import os
 from collections.abc import Callable
 from datetime import tzinfo
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from eso_edge.core.ranges import Range
 from eso_edge.numbers import parse_number
 from eso_edge.times import parse_zone
+
+if TYPE_CHECKING:
+    from eso_edge.bundle.manifest import Overrides
 
 Number = TypeVar("Number", int, float)
 
@@ -74,8 +77,45 @@ def add_rule_options(
     parser.add_argument(
         "--threshold", type=bounded(float, 0, 1), metavar="P", help="a window is positive above this"
     )
+    _add_min_windows_option(parser)
+
+
+def add_override_options(parser: argparse.ArgumentParser, label_help: str) -> None:
+    """The rule options of a command that takes bundles of several labels. `overrides_from` reads them."""
+    parser.add_argument(
+        "--label", dest="labels", action="append", default=[], metavar="LABEL", help=label_help
+    )
+    parser.add_argument(
+        "--threshold",
+        dest="thresholds",
+        type=_threshold_of_label,
+        action="append",
+        default=[],
+        metavar="[LABEL=]P",
+        help="a window is positive above this; may be repeated for single labels",
+    )
+    _add_min_windows_option(parser)
+
+
+def _add_min_windows_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--min-windows", type=bounded(int, 1), metavar="N", help="positive windows in a row that make a bout"
+    )
+
+
+def _threshold_of_label(text: str) -> tuple[str, float]:
+    """The label is empty for a threshold that is for all."""
+    label, _, number = text.rpartition("=")
+    return label.strip(), bounded(float, 0, 1)(number)
+
+
+def overrides_from(arguments: argparse.Namespace) -> "Overrides":
+    from eso_edge.bundle.manifest import Overrides  # It loads numpy, which --help has no use for.
+
+    thresholds = dict(arguments.thresholds)
+    for_all = thresholds.pop("", None)
+    return Overrides(
+        labels=arguments.labels, threshold=for_all, thresholds=thresholds, min_windows=arguments.min_windows
     )
 
 

@@ -9,16 +9,17 @@ from eso_edge.audio.name_times import TimePattern
 from eso_edge.cli.options import (
     ExpandWildcards,
     add_backend_option,
+    add_override_options,
     add_overwrite_option,
-    add_rule_options,
     bounded,
+    overrides_from,
     time_zone,
 )
 from eso_edge.errors import UsageError
 from eso_edge.formats import SUFFIXES
 
 if TYPE_CHECKING:
-    from eso_edge.replay.request import ReplayRequest
+    from eso_edge.replay.request import ReplayRequest, TableOutput
 
 _MAX_CLIP_MARGIN_S = 3600
 _MAX_JOBS = 1024
@@ -47,23 +48,12 @@ def make_request(arguments: argparse.Namespace) -> "ReplayRequest":
     from eso_edge.audio.origin import ClockOptions
     from eso_edge.replay.request import Outputs, ReplayRequest
 
-    table = None
-    table_folder = None
-    if arguments.output in (None, "-"):
-        if arguments.per_file:
-            raise UsageError("--per-file needs a folder: give -o DIR")
-    elif arguments.per_file or Path(arguments.output).is_dir() or arguments.output.endswith(("/", os.sep)):
-        table_folder = Path(arguments.output)
-    else:
-        table = Path(arguments.output)
     return ReplayRequest(
         models=[arguments.model, *arguments.more_models],
         paths=arguments.paths,
         from_scores=arguments.from_scores,
         outputs=Outputs(
-            table=table,
-            table_folder=table_folder,
-            format=arguments.format,
+            tables=_tables(arguments),
             scores=arguments.scores,
             summary=arguments.summary,
             clips=arguments.clips,
@@ -75,9 +65,7 @@ def make_request(arguments: argparse.Namespace) -> "ReplayRequest":
         archive=arguments.archive,
         forget_missing=arguments.forget_missing,
         same_sites=arguments.same_sites,
-        label=arguments.label,
-        threshold=arguments.threshold,
-        min_windows=arguments.min_windows,
+        overrides=overrides_from(arguments),
         merge_gap_s=arguments.merge_gap,
         channel=arguments.channel,
         separate_files=arguments.separate_files,
@@ -93,9 +81,33 @@ def make_request(arguments: argparse.Namespace) -> "ReplayRequest":
     )
 
 
+def _tables(arguments: argparse.Namespace) -> list["TableOutput"]:
+    from eso_edge.replay.request import TableOutput
+
+    if arguments.output not in (None, "-"):
+        is_folder = arguments.per_file or _names_a_folder(arguments.output)
+        tables = [TableOutput("bouts", arguments.format, Path(arguments.output), is_folder)]
+    elif arguments.per_file:
+        raise UsageError("--per-file needs a folder: give -o DIR")
+    else:
+        tables = [TableOutput("bouts", arguments.format, path=None)]
+    if arguments.calls in ("", "-"):
+        raise UsageError("--calls needs the name of a file or folder, since standard output is for the bouts")
+    if arguments.calls:
+        path = Path(arguments.calls)
+        is_folder = _names_a_folder(arguments.calls) or (arguments.per_file and not path.suffix)
+        format_name = "csv" if path.suffix.lower() == ".csv" else arguments.format
+        tables.append(TableOutput("calls", format_name, path, is_folder))
+    return tables
+
+
+def _names_a_folder(text: str) -> bool:
+    return Path(text).is_dir() or text.endswith(("/", os.sep))
+
+
 def _add_input_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "model", type=Path, metavar="MODEL", help="a bundle, or a folder of bundles to run them all"
+        "model", type=Path, metavar="MODEL", help="a bundle, or a folder of bundles or of trained models"
     )
     parser.add_argument(
         "paths",
@@ -124,7 +136,9 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--from-scores", type=Path, metavar="FILE", help="find bouts in saved scores, without decoding"
     )
-    add_rule_options(parser)
+    add_override_options(
+        parser, "only this one of several labels (may be repeated), or a new name for the only one"
+    )
     parser.add_argument(
         "--merge-gap", type=bounded(float, 0), metavar="S", help="join bouts at most S seconds apart"
     )
@@ -157,6 +171,11 @@ def _add_time_options(group: argparse._ArgumentGroup) -> None:
 def _add_output_options(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "-o", "--output", metavar="FILE", help="write bouts here; a run that stops can then be resumed"
+    )
+    group.add_argument(
+        "--calls",
+        metavar="FILE",
+        help="write each single call here: as CSV if the name ends in .csv, and otherwise in the --format",
     )
     group.add_argument("--format", choices=list(SUFFIXES), default="csv", help="default: csv")
     group.add_argument(

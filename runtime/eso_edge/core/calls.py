@@ -1,12 +1,14 @@
 """From the scores of a streaming model's steps to single calls."""
 
 import math
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from eso_edge.core.bouts import Bout
 from eso_edge.core.settings import CallRules, Floats
 
 
@@ -93,6 +95,29 @@ class CallTracker:
 
     def _time_s(self, step: float) -> float:
         return (self._start_s * self._steps_per_s + step) / self._steps_per_s
+
+
+class HeldCalls:
+    """Keeps one label's calls until their bout is known. That is the bout that covers a call's trigger."""
+
+    def __init__(self) -> None:
+        self._calls: deque[Call] = deque()
+
+    def add(self, calls: Iterable[Call]) -> None:
+        self._calls.extend(calls)
+
+    def within(self, bout: Bout) -> Iterator[Call]:
+        return (call for call in self._calls if bout.start_s <= call.trigger_s < bout.end_s)
+
+    def take_for(self, bout: Bout) -> list[Call]:
+        """Bouts must come in order, each once the calls are settled as far as its end."""
+        return [call for call in self.take_before(bout.end_s) if call.trigger_s >= bout.start_s]
+
+    def take_before(self, stop_s: float) -> list[Call]:
+        taken = []
+        while self._calls and self._calls[0].trigger_s < stop_s:
+            taken.append(self._calls.popleft())
+        return taken
 
 
 def find_calls(scores: Floats, rules: CallRules, threshold: float, steps_per_s: int) -> list[Call]:

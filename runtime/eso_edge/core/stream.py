@@ -189,6 +189,11 @@ class StreamGroup:
     def open_bouts(self) -> list[Bout | None]:
         return [label.bouts.open_bout for label in self._labels]
 
+    @property
+    def calls_settled_s(self) -> list[float]:
+        """For each label, the time before which no further call can start."""
+        return [label.calls.settled_s if label.calls else math.inf for label in self._labels]
+
     def push(self, samples: NDArray[Any], *, whole_batches: bool = False) -> list[Result]:
         for feed in self._feeds:
             feed.push(np.asarray(samples), whole_batches)
@@ -245,10 +250,10 @@ class _Label:
         self._origin_s = origin_s
         self._results: list[Result] = []
         self.bouts = BoutTracker(model.rules, model.settings.window_s)
-        self._calls = None
+        self.calls = None
         if model.call_rules:
             steps_per_s = model.settings.steps_per_s
-            self._calls = CallTracker(model.call_rules, model.rules.threshold, steps_per_s, origin_s + second)
+            self.calls = CallTracker(model.call_rules, model.rules.threshold, steps_per_s, origin_s + second)
 
     def add(self, windows: ScoredWindows, dead_seconds: list[int]) -> None:
         stop_second = windows.first_second + len(windows.probabilities)
@@ -259,13 +264,13 @@ class _Label:
             dead=windows.dead,
             bouts=tuple(self.bouts.push(starts_s.tolist(), windows.probabilities.tolist())),
             dead_seconds=tuple(self._origin_s + second for second in dead_seconds),
-            calls=tuple(self._calls.push(windows.steps)) if self._calls else (),
+            calls=tuple(self.calls.push(windows.steps)) if self.calls else (),
             steps=windows.steps,
         )
         self._results.append(result)
 
     def close(self) -> None:
-        calls = tuple(self._calls.close()) if self._calls else ()
+        calls = tuple(self.calls.close()) if self.calls else ()
         self._results.append(replace(_NOTHING, bouts=tuple(self.bouts.close()), calls=calls))
 
     def take_result(self) -> Result:
@@ -284,7 +289,7 @@ class _Network:
         if isinstance(model.network, StepNetwork):
             self.scorer = StepScorer(model.settings, model.network, batch_s)
         else:
-            stride = stride_for(model.rules) if bouts_only and len(labels) == 1 else 1
+            stride = stride_for(model.rules) if bouts_only else 1
             self.scorer = WindowScorer(model.settings, model.network, batch_s, model.rules.threshold, stride)
         self.restart(0)
 
@@ -314,7 +319,9 @@ class _Feed:
         self.intake = Intake(labels[0].model.settings, rate_hz, bits, self.batch_s)
         by_network: dict[int, list[_Label]] = {}
         for label in labels:
-            by_network.setdefault(id(label.model.network), []).append(label)
+            # Which windows are skipped depends on a label's rules, so only streaming networks are shared.
+            is_shared = isinstance(label.model.network, StepNetwork)
+            by_network.setdefault(id(label.model.network if is_shared else label), []).append(label)
         self.networks = [_Network(some, self.batch_s, bouts_only) for some in by_network.values()]
         self.dead_s = 0
 

@@ -1,14 +1,19 @@
-"""Comma-separated values, one bout a row."""
+"""Comma-separated values, one bout or call a row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TextIO
 
 from eso_edge.files.tables import table_writer
-from eso_edge.formats.rows import COLUMNS, DetectionsBySource, row
+from eso_edge.formats.rows import Detection, Source, SourceWriter, row
 
 
-def write(file: TextIO, by_source: DetectionsBySource, extra_columns: Sequence[str]) -> None:
-    write_row = table_writer(file, [*COLUMNS, *extra_columns])
-    for source, detections in by_source:
+@contextmanager
+def writer(file: TextIO, columns: Sequence[str]) -> Iterator[SourceWriter]:
+    write_row = table_writer(file, columns)
+
+    def write(_offset_s: float, source: Source, detections: Iterable[Detection]) -> None:
         for detection in detections:
-            write_row(row(source, detection, extra_columns).values())
+            write_row(row(source, detection, columns).values())
+
+    yield write

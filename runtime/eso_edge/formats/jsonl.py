@@ -1,15 +1,19 @@
-"""JSON Lines, one bout an object. What is unknown is null."""
+"""JSON Lines, one bout or call an object. What is unknown is null."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TextIO
 
-from eso_edge.formats.rows import DetectionsBySource, row
+from eso_edge.formats.rows import Detection, Source, SourceWriter, row
 
 
-def write(file: TextIO, by_source: DetectionsBySource, extra_columns: Sequence[str]) -> None:
-    for source, detections in by_source:
+@contextmanager
+def writer(file: TextIO, columns: Sequence[str]) -> Iterator[SourceWriter]:
+    def write(_offset_s: float, source: Source, detections: Iterable[Detection]) -> None:
         for detection in detections:
-            cells = row(source, detection, extra_columns)
+            cells = row(source, detection, columns)
             known = {name: None if cell == "" else cell for name, cell in cells.items()}
             file.write(json.dumps(known, ensure_ascii=False) + "\n")
+
+    yield write

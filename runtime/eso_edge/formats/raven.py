@@ -1,10 +1,12 @@
 """A Raven selection table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
 from typing import TextIO
 
 from eso_edge.files.tables import table_writer
-from eso_edge.formats.rows import DetectionsBySource, end_to_end, one_line, row
+from eso_edge.formats.rows import Detection, Source, SourceWriter, one_line, row
 
 _RAVEN_HEADINGS = (
     "Selection",
@@ -19,11 +21,13 @@ _RAVEN_HEADINGS = (
     "File Offset (s)",
     "Annotation",
 )
+_UNDER_RAVEN_HEADINGS = ("file", "start_s", "end_s", "label")
 _OUR_COLUMNS = (
     "start_time",
     "windows",
     "max_probability",
     "mean_probability",
+    "probability",
     "recorder",
     "model",
     "channel",
@@ -32,20 +36,22 @@ _OUR_COLUMNS = (
 _RENAMED_COLUMNS = {"channel": "scored_channel"}
 
 
-def write(file: TextIO, by_source: DetectionsBySource, extra_columns: Sequence[str]) -> None:
-    our_columns = [*_OUR_COLUMNS, *extra_columns]
+@contextmanager
+def writer(file: TextIO, columns: Sequence[str]) -> Iterator[SourceWriter]:
+    our_columns = [column for column in _OUR_COLUMNS if column in columns]
+    our_columns += [column for column in columns if column not in (*_OUR_COLUMNS, *_UNDER_RAVEN_HEADINGS)]
     our_headings = [_RENAMED_COLUMNS.get(column, column) for column in our_columns]
     write_row = table_writer(file, [*_RAVEN_HEADINGS, *our_headings], "\t")
-    selection = 0
-    for offset_s, source, detections in end_to_end(by_source):
+    selections = count(1)
+
+    def write(offset_s: float, source: Source, detections: Iterable[Detection]) -> None:
         file_name = source.path.name if source.path else source.file
         full_path = str(source.path.absolute()) if source.path else source.file
         for detection in detections:
-            selection += 1
-            our_cells = row(source, detection, extra_columns)
+            our_cells = row(source, detection, columns)
             low_hz, high_hz = detection.band_within(source)
             cells = [
-                selection,
+                next(selections),
                 "Spectrogram 1",
                 source.channel or 1,
                 round(offset_s + detection.bout.start_s, 6),
@@ -59,3 +65,5 @@ def write(file: TextIO, by_source: DetectionsBySource, extra_columns: Sequence[s
             ]
             cells += [our_cells[column] for column in our_columns]
             write_row(one_line(cell) if isinstance(cell, str) else cell for cell in cells)
+
+    yield write

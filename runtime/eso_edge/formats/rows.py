@@ -1,11 +1,12 @@
 """What every format is given, and the columns that they share."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 
 from eso_edge.core.bouts import Bout
+from eso_edge.core.calls import Call
 from eso_edge.times import iso_time
 
 COLUMNS = (
@@ -17,6 +18,17 @@ COLUMNS = (
     "windows",
     "max_probability",
     "mean_probability",
+    "recorder",
+    "channel",
+    "model",
+)
+CALL_COLUMNS = (
+    "file",
+    "start_s",
+    "end_s",
+    "start_time",
+    "label",
+    "probability",
     "recorder",
     "channel",
     "model",
@@ -50,13 +62,13 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Detection:
-    """A bout, with what found it."""
+    """A bout or a single call, with what found it."""
 
-    bout: Bout
+    bout: Bout | Call
     label: str
     model: str
     band_hz: tuple[float, float]
-    """The range that the model hears: the height of the box in an annotation tool."""
+    """The label's frequencies, or all that the model hears: the height of the box in an annotation tool."""
     extra: Mapping[str, object] = field(default_factory=dict)
 
     def band_within(self, source: Source) -> tuple[float, float]:
@@ -70,6 +82,8 @@ class Detection:
 
 
 DetectionsBySource = Iterable[tuple[Source, Iterable[Detection]]]
+SourceWriter = Callable[[float, Source, Iterable[Detection]], None]
+"""Takes a source's detections, after the total length of the sources before it."""
 
 
 def scored_channel(chosen: int | None, channels: int) -> int | None:
@@ -89,33 +103,27 @@ def plain_seconds(seconds: float) -> float:
     return int(rounded) if rounded.is_integer() else rounded
 
 
-def row(source: Source, detection: Detection, extra_columns: Sequence[str] = ()) -> dict[str, object]:
-    """A detection's cells, under `COLUMNS` and then the extra ones."""
-    bout = detection.bout
+def row(source: Source, detection: Detection, columns: Sequence[str]) -> dict[str, object]:
+    """A detection's cells: those of `COLUMNS` or `CALL_COLUMNS`, and any extra ones."""
+    found = detection.bout
     cells: dict[str, object] = {
         "file": source.file,
-        "start_s": plain_seconds(bout.start_s),
-        "end_s": plain_seconds(bout.end_s),
-        "start_time": iso_time(source.time_at(bout.start_s), source.shown_zone),
+        "start_s": plain_seconds(found.start_s),
+        "end_s": plain_seconds(found.end_s),
+        "start_time": iso_time(source.time_at(found.start_s), source.shown_zone),
         "label": detection.label,
-        "windows": bout.windows,
-        "max_probability": round(bout.max_probability, 4),
-        "mean_probability": round(bout.mean_probability, 4),
         "recorder": source.recorder,
         "channel": channel_name(source.channel),
         "model": detection.model,
+        **detection.extra,
     }
-    for name in extra_columns:
-        cells[name] = detection.extra[name]
-    return cells
-
-
-def end_to_end(by_source: DetectionsBySource) -> Iterator[tuple[float, Source, Iterable[Detection]]]:
-    """Each source with the total length of those before it, whether they had bouts or not."""
-    offset_s = 0.0
-    for source, detections in by_source:
-        yield offset_s, source, detections
-        offset_s += source.duration_s
+    if isinstance(found, Call):
+        cells["probability"] = round(found.probability, 4)
+    else:
+        cells["windows"] = found.windows
+        cells["max_probability"] = round(found.max_probability, 4)
+        cells["mean_probability"] = round(found.mean_probability, 4)
+    return {column: cells[column] for column in columns}
 
 
 def one_line(text: str) -> str:

@@ -1,12 +1,13 @@
 """A Sonic Visualiser box layer, which is also ESO's annotation format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from html import escape
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
 from typing import TextIO
 
-from eso_edge.formats.rows import Detection, DetectionsBySource, Source, end_to_end, one_line
+from eso_edge.formats.rows import Detection, Source, SourceWriter, one_line
 
 _RATE_WITHOUT_AUDIO_HZ = 48_000
 _MAX_POINTS_IN_MEMORY_BYTES = 1 << 20
@@ -21,28 +22,33 @@ resolution="1" notifyOnAdd="true" dataset="0" subtype="box" minimum="0" maximum=
 _TAIL = """    </dataset>
   </data>
   <display>
-    <layer id="2" type="boxes" name="Bouts" model="1" verticalScale="0" colourName="White" \
+    <layer id="2" type="boxes" name="{name}" model="1" verticalScale="0" colourName="White" \
 colour="#ffffff" darkBackground="true" />
   </display>
 </sv>
 """
 
 
-def write(file: TextIO, by_source: DetectionsBySource, _extra_columns: Sequence[str]) -> None:
+@contextmanager
+def writer(file: TextIO, columns: Sequence[str]) -> Iterator[SourceWriter]:
     rate_hz = 0
     end_s = 0.0
     # The head states the total length, so the boxes wait until that is known.
     with SpooledTemporaryFile(_MAX_POINTS_IN_MEMORY_BYTES, "w+", encoding="utf-8") as points:
-        for offset_s, source, detections in end_to_end(by_source):
+
+        def write(offset_s: float, source: Source, detections: Iterable[Detection]) -> None:
+            nonlocal rate_hz, end_s
             rate_hz = rate_hz or source.rate_hz  # A layer has one rate: that of the first source.
             end_s = offset_s + source.duration_s
             for detection in detections:
                 points.write(_point(source, detection, offset_s, rate_hz))
+
+        yield write
         rate_hz = rate_hz or _RATE_WITHOUT_AUDIO_HZ
         file.write(_HEAD.format(rate_hz=rate_hz, end=round(end_s * rate_hz), top_hz=rate_hz / 2))
         points.seek(0)
         copyfileobj(points, file)
-        file.write(_TAIL)
+        file.write(_TAIL.format(name="Bouts" if "windows" in columns else "Calls"))
 
 
 def _point(source: Source, detection: Detection, offset_s: float, rate_hz: int) -> str:

@@ -1,14 +1,15 @@
-"""Apply the bout rules to scored files, and collect all that there is to say about each."""
+"""Apply the rules for bouts and calls to scored files, and collect all that there is to say about each."""
 
 import itertools
 import math
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -16,27 +17,30 @@ from eso_edge.audio.reader import STANDARD_INPUT
 from eso_edge.bundle.manifest import Manifest
 from eso_edge.bundle.summary import unheard_bands_notice
 from eso_edge.core.bouts import Bout, BoutTracker, merge_bouts
-from eso_edge.core.mel import heard_range_hz
-from eso_edge.core.settings import BoutRules, Flags, Floats
+from eso_edge.core.calls import Call, CallTracker, HeldCalls
+from eso_edge.core.settings import BoutRules, CallRules, Flags, Floats
+from eso_edge.formats import Table
 from eso_edge.formats.rows import Detection, Source
 from eso_edge.replay.recording import RecordingHeader, ScoredRecording
 from eso_edge.scorer import dead_time_notice, no_window_notice
 
 RecordingStatus = Literal["ok", "too short", "dead", "damaged", "failed", "skipped"]
+Found = TypeVar("Found", Bout, Call)
 
 # The tracker takes a list of Python's floats, which is eight times the size of the array.
 _WINDOWS_PER_PUSH = 4096
 
 
 class ReplayModel:
-    """One of a run's models, with the rules that the user asked for."""
+    """One label of a run's models, with the rules that the user asked for."""
 
-    def __init__(self, manifest: Manifest, merge_gap_s: float | None) -> None:
+    def __init__(self, manifest: Manifest, merge_gap_s: float | None, keeps_calls: bool = False) -> None:
         self.manifest = manifest
+        self.call_rules = manifest.call_rules if keeps_calls else None
         self.merge_gap_s = merge_gap_s
         self.window_s = manifest.features.window_s
         self.shortest_bout_s = self.window_s + manifest.rules.min_windows - 1
-        self.band_hz = heard_range_hz(manifest.features)
+        self.band_hz = manifest.band_hz
         self.model_id = manifest.model_id
         if merge_gap_s is not None:
             self.model_id += f"-gap{merge_gap_s:g}"
@@ -54,6 +58,10 @@ class ModelResult:
     """The seconds that lie under a window."""
     live_spans: Sequence[range] = ()
     """The seconds of the file's series that lie in this file, and under a window without dead audio."""
+    calls: Sequence[Call] = ()
+    """Those that start in this file."""
+    calls_by_bout: Sequence[Sequence[Call]] | None = None
+    """The calls of each of `bouts`, wherever they start. None if calls are not followed."""
 
     @property
     def live_s(self) -> int:
@@ -74,12 +82,12 @@ class RecordingResult:
     def header(self) -> RecordingHeader:
         return self.scored.header
 
-    def detections(self) -> list[Detection]:
-        """The bouts of all models as the rows of a table, in order."""
+    def detections(self, table: Table = "bouts") -> list[Detection]:
+        """The bouts or calls of all models as the rows of a table, in order."""
         detections = [
-            Detection(bout, each.model.manifest.label, each.model.model_id, each.model.band_hz)
+            Detection(found, each.model.manifest.label, each.model.model_id, each.model.band_hz)
             for each in self.by_model
-            for bout in each.bouts
+            for found in (each.calls if table == "calls" else each.bouts)
         ]
         detections.sort(key=lambda detection: detection.bout.start_s)
         return detections
@@ -94,7 +102,7 @@ def find_results(
     for scored in scored_files:
         for index, follower in enumerate(followers):
             follower.push(scored, index)
-        settled_s = min([follower.bouts.settled_s for follower in followers])
+        settled_s = min([follower.settled_s for follower in followers])
         if scored.is_partial:
             latest = [follower.partial_result(settled_s) for follower in followers]
             yield RecordingResult(scored, _source(scored, shown_zone), latest)
@@ -148,25 +156,43 @@ class _SeriesFollower:
         self._model = model
         self._scored_coverage = _SeriesCoverage(model.window_s)
         self._live_coverage = _SeriesCoverage(model.window_s)
+        self._calls = _SeriesCalls(model.manifest, model.call_rules) if model.call_rules else None
         self._bouts_of_pipe: list[Bout] = []
+        self._calls_of_pipe: list[Call] = []
+
+    @property
+    def settled_s(self) -> float:
+        """The bouts and calls that start before this time are all known, with the calls of those bouts."""
+        if self._calls is None:
+            return self.bouts.settled_s
+        calls_settled_s = self._calls.settled_s
+        return min(self.bouts.settled_s, calls_settled_s, self.bouts.first_start_s_past(calls_settled_s))
 
     def push(self, scored: ScoredRecording, index: int) -> None:
         header = scored.header
         if scored.is_partial:
             self.bouts.push(self.bouts.next_window_s, scored.probabilities[index])
+            if self._calls:
+                self._calls.push(self._calls.next_s, scored.steps[index])
             return
         if not header.error:
             already_pushed = int(self.bouts.next_window_s) if header.stream else 0
             self.bouts.push(
                 header.first_window_s + already_pushed, scored.probabilities[index][already_pushed:]
             )
+            if self._calls:
+                self._calls.push(header.first_window_s, scored.steps[index])
         if header.ends_series:
             self.bouts.end()
+            if self._calls:
+                self._calls.end()
 
     def partial_result(self, settled_s: float) -> ModelResult:
         bouts = self.bouts.take_before(settled_s)
         self._bouts_of_pipe += bouts
-        return ModelResult(self._model, bouts)
+        calls = self._calls.take_before(settled_s) if self._calls else []
+        self._calls_of_pipe += calls
+        return ModelResult(self._model, bouts, calls=calls)
 
     def result(self, scored: ScoredRecording, index: int) -> ModelResult:
         """That of the next file, all of whose bouts must be settled."""
@@ -185,22 +211,31 @@ class _SeriesFollower:
             status = "dead"
         elif scored.series_frames < self._model.shortest_bout_s * header.rate_hz:
             status = "too short"
-        return ModelResult(
+        bouts = self._bouts_of_pipe + bouts
+        result = ModelResult(
             model=self._model,
-            bouts=self._bouts_of_pipe + [_in_file(bout, header) for bout in bouts],
+            bouts=_in_file(bouts, header),
             status=status,
             scored_s=sum(map(len, scored_spans)),
             live_spans=live_spans,
         )
+        if self._calls is None:
+            return result
+        end_s = (header.offset_frames + scored.frames) / header.rate_hz
+        calls = self._calls_of_pipe + self._calls.take_before(math.inf if header.ends_series else end_s)
+        calls_by_bout = [_in_file(self._calls.held.take_for(bout), header) for bout in bouts]
+        self._calls.held.take_before(seconds.stop)  # No later bout can have those that are left.
+        return replace(result, calls=_in_file(calls, header), calls_by_bout=calls_by_bout)
 
 
-def _in_file(bout: Bout, header: RecordingHeader) -> Bout:
-    """The same bout, with times that count from the start of the file and not of its series."""
+def _in_file(in_series: list[Found], header: RecordingHeader) -> list[Found]:
+    """The same bouts or calls, with times that count from the start of the file and not of its series."""
     if not header.offset_frames:
-        return bout
-    start_s = header.seconds_into_file(bout.start_s)
-    end_s = header.seconds_into_file(bout.end_s)
-    return replace(bout, start_s=start_s, end_s=end_s)
+        return in_series
+    into_file = header.seconds_into_file
+    return [
+        replace(found, start_s=into_file(found.start_s), end_s=into_file(found.end_s)) for found in in_series
+    ]
 
 
 class _SeriesBouts:
@@ -239,14 +274,13 @@ class _SeriesBouts:
         self._keep(self._tracker.close())
         self.next_window_s = math.inf
 
+    def first_start_s_past(self, time_s: float) -> float:
+        """The start of the first bout that is held and ends after this time."""
+        index = bisect_right(self._bouts, time_s, key=lambda bout: bout.end_s)
+        return self._bouts[index].start_s if index < len(self._bouts) else math.inf
+
     def take_before(self, stop_s: float) -> list[Bout]:
-        """Hand out the bouts that start before this time, which must be settled."""
-        count = 0
-        while count < len(self._bouts) and self._bouts[count].start_s < stop_s:
-            count += 1
-        taken = self._bouts[:count]
-        del self._bouts[:count]
-        return taken
+        return _take_before(self._bouts, stop_s)
 
     def _keep(self, runs: list[Bout]) -> None:
         if not runs:
@@ -256,6 +290,52 @@ class _SeriesBouts:
             self._bouts += bouts
         else:
             self._bouts[-1:] = merge_bouts(self._bouts[-1:] + bouts, self._merge_gap_s)
+
+
+class _SeriesCalls:
+    """Finds one label's calls in a series, and holds them for their files and for their bouts."""
+
+    def __init__(self, manifest: Manifest, rules: CallRules) -> None:
+        self._steps_per_s = manifest.features.steps_per_s
+        self._tracker_from = partial(CallTracker, rules, manifest.rules.threshold, self._steps_per_s)
+        self._tracker = self._tracker_from(0)
+        self._calls: list[Call] = []
+        self._has_ended = False
+        self.held = HeldCalls()
+        self.next_s = 0
+
+    @property
+    def settled_s(self) -> float:
+        return math.inf if self._has_ended else self._tracker.settled_s
+
+    def push(self, first_s: int, steps: Floats) -> None:
+        """Take whole seconds. Any that came before are passed over, and no call spans missing ones."""
+        if first_s > self.next_s:
+            self._keep(self._tracker.close())
+            self._tracker = self._tracker_from(first_s)
+            self.next_s = first_s
+        new_steps = steps[(self.next_s - first_s) * self._steps_per_s :]
+        self._keep(self._tracker.push(new_steps))
+        self.next_s += len(new_steps) // self._steps_per_s
+
+    def end(self) -> None:
+        self._keep(self._tracker.close())
+        self._has_ended = True
+
+    def take_before(self, stop_s: float) -> list[Call]:
+        return _take_before(self._calls, stop_s)
+
+    def _keep(self, calls: list[Call]) -> None:
+        self._calls += calls
+        self.held.add(calls)
+
+
+def _take_before(held: list[Found], stop_s: float) -> list[Found]:
+    """Hand out the bouts or calls that start before this time, which must be settled."""
+    count = bisect_left(held, stop_s, key=lambda found: found.start_s)
+    taken = held[:count]
+    del held[:count]
+    return taken
 
 
 class _SeriesCoverage:

@@ -16,7 +16,7 @@ from eso_edge.replay.workers import ScoredPiece, ScoringSetup
 from eso_edge.scorer import Scores
 
 # Raise it when scores change, so that those of an older release are not found.
-_VERSION = 2
+_VERSION = 3
 _LOCK_TIMEOUT_S = 2
 _SETUP = """
     PRAGMA locking_mode = EXCLUSIVE;
@@ -35,7 +35,9 @@ class Checkpoint:
     def __init__(self, database: sqlite3.Connection, setup: ScoringSetup) -> None:
         self._database = database
         rules = [astuple(each) for each in setup.bout_rules or ()]
-        self._setup_key = json.dumps([_VERSION, setup.network_ids, setup.backend, setup.channel, rules])
+        self._setup_key = json.dumps(
+            [_VERSION, setup.network_ids, setup.backend, setup.channel, rules, setup.keeps_steps]
+        )
         self._was_empty = database.execute("SELECT 1 FROM pieces").fetchone() is None
 
     def get(self, piece: Piece) -> ScoredPiece | None:
@@ -45,14 +47,17 @@ class Checkpoint:
         found = self._database.execute(query, [self._key(piece)]).fetchone()
         if found is None:
             return None
-        frames, file_frames, dead_seconds, window_counts = json.loads(found[0])
-        windows = np.split(np.frombuffer(found[1], "<f4"), np.cumsum(window_counts)[:-1])
+        frames, file_frames, dead_seconds, counts, steps_per_s = json.loads(found[0])
+        parts = np.split(np.frombuffer(found[1], "<f4"), np.cumsum(counts)[:-1])
+        windows = parts[: len(steps_per_s)]
         scores = Scores(
             rate_hz=piece.audio_format.rate_hz,
             frames=frames,
             probabilities=[np.nan_to_num(part) for part in windows],
             dead=[np.isnan(part) for part in windows],
             dead_seconds=dead_seconds,
+            steps=parts[len(steps_per_s) :],
+            steps_per_s=steps_per_s,
         )
         return ScoredPiece(scores, [DecodingOutcome(frames=each) for each in file_frames])
 
@@ -66,13 +71,14 @@ class Checkpoint:
     def _put(self, piece: Piece, scored: ScoredPiece) -> None:
         scores = scored.scores
         file_frames = [outcome.frames for outcome in scored.outcomes]
-        window_counts = [len(part) for part in scores.probabilities]
-        facts = json.dumps([scores.frames, file_frames, scores.dead_seconds, window_counts])
+        counts = [len(part) for part in (*scores.probabilities, *scores.steps)]
+        facts = json.dumps([scores.frames, file_frames, scores.dead_seconds, counts, scores.steps_per_s])
         # A dead window is stored as NaN.
         windows = np.concatenate(scores.probabilities, dtype="<f4")
         windows[np.concatenate(scores.dead)] = np.nan
+        numbers = np.concatenate([windows, *scores.steps], dtype="<f4")
         self._database.execute(
-            "REPLACE INTO pieces VALUES (?, ?, ?)", [self._key(piece), facts, windows.tobytes()]
+            "REPLACE INTO pieces VALUES (?, ?, ?)", [self._key(piece), facts, numbers.tobytes()]
         )
 
     def _key(self, piece: Piece) -> str:

@@ -138,7 +138,7 @@ class ClipWriter:
                         _write_clip(audio, self._clip_frames(file_clips, detection), partial, path)
                         _raise_if_unreadable(audio, file_clips)
                     clip_name = path.relative_to(self._options.folder).as_posix()
-                    self._write_row([clip_name, *row(source, detection).values()])
+                    self._write_row([clip_name, *row(source, detection, COLUMNS).values()])
                     self.written += 1
         except EsoEdgeError as error:
             self.errors.append(str(error))

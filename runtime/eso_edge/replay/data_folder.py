@@ -1,6 +1,5 @@
 """`replay --data-dir`: hand each recording's bouts and effort to a data folder, and say what changed."""
 
-import json
 import os
 import sqlite3
 import sys
@@ -8,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from pathlib import Path
 
@@ -90,7 +89,9 @@ def open_data_folder(
 ) -> Iterator[Callable[[RecordingResult], None]]:
     """Give the function that takes a replay's results, in order."""
     stored_models = [
-        StoredModel(model.model_id, model.manifest.label, json.dumps(asdict(model.manifest.features)))
+        StoredModel(
+            model.model_id, model.manifest.label, model.manifest.features_json, model.manifest.facts_json
+        )
         for model in models
     ]
     with open_archive(options, stored_models, checksums, fail) as add_recording:
@@ -240,7 +241,7 @@ def _replayed(
         # It is still being recorded, and has grown since it was found.
         seen = replace(seen, checksum=file_checksum(seen.path, seen.frames) or seen.checksum)
     findings = [
-        Findings(model, found.bouts, _effort_spans(result, found))
+        Findings(model, found.bouts, _effort_spans(result, found), found.calls_by_bout)
         for model, found in zip(models, result.by_model, strict=True)
     ]
     return ReplayedRecording(

@@ -42,8 +42,13 @@ class PipeScorer:
             while not reader.has_ended:
                 is_last_turn = self.was_interrupted
                 if (block := reader.take_block()) is not None:
-                    latest = [result.probabilities for result in scoring.push(block)]
-                    yield ScoredRecording(header, probabilities=latest, is_partial=True)
+                    latest = scoring.push(block)
+                    yield ScoredRecording(
+                        header,
+                        probabilities=[result.probabilities for result in latest],
+                        steps=[result.steps for result in latest],
+                        is_partial=True,
+                    )
                 if is_last_turn:
                     break
         scores = with_skipped_as_zero(scoring.finish())
@@ -57,6 +62,7 @@ class PipeScorer:
             frames=scores.frames,
             probabilities=scores.probabilities,
             dead=scores.dead,
+            steps=scores.steps,
             dead_s=scores.dead_s,
             damage=str(reader.error or ""),
             series_frames=scores.frames,

@@ -89,6 +89,8 @@ class ScoredRecording:
     probabilities: list[Floats] = field(default_factory=list)
     """For each model, one for each second from `header.first_window_s` on. NaN where there is no score."""
     dead: list[Flags] = field(default_factory=list)
+    steps: list[Floats] = field(default_factory=list)
+    """For each model, the scores of those seconds' steps, if it has any and they are needed."""
     dead_s: int | None = None
     """Unknown for a table of scores that does not say."""
     damage: str = ""

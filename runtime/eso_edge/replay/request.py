@@ -8,23 +8,34 @@ from pathlib import Path
 
 from eso_edge.audio.origin import ClockOptions
 from eso_edge.audio.search import AUDIO_SUFFIXES
+from eso_edge.bundle.manifest import Overrides
 from eso_edge.errors import UsageError
 from eso_edge.files.atomic import PARTIAL_SUFFIX, remove_partial_files
+from eso_edge.formats import Table
 from eso_edge.replay.plan import PIECE_S
 
 # File systems allow 255 bytes in a name.
 _MAX_NAME_IN_CHECKPOINT = 200
 
 
+@dataclass(frozen=True)
+class TableOutput:
+    """Where a replay's bouts or calls go."""
+
+    table: Table
+    format: str
+    path: Path | None
+    """None is standard output."""
+    is_folder: bool = False
+    """Whether each recording has a table of its own, under that path."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Outputs:
     """The files that a replay is to write."""
 
-    table: Path | None
-    """The table of all bouts. None if it goes to standard output, or each recording has its own."""
-    table_folder: Path | None
-    """Where each recording's own table goes, if each has one."""
-    format: str
+    tables: Sequence[TableOutput]
+    """That of the bouts, and perhaps that of the calls."""
     scores: Path | None
     summary: Path | None
     clips: Path | None
@@ -47,7 +58,12 @@ class Outputs:
     @property
     def files(self) -> list[Path]:
         """Those that are about all recordings."""
-        return [path for path in (self.table, self.scores, self.summary, self.plot, self.clip_index) if path]
+        tables = [table.path for table in self.tables if not table.is_folder]
+        return [path for path in (*tables, self.scores, self.summary, self.plot, self.clip_index) if path]
+
+    @property
+    def has_calls(self) -> bool:
+        return any(table.table == "calls" for table in self.tables)
 
     def remove_partial_files(self) -> None:
         """Delete what a killed run left half written."""
@@ -66,9 +82,7 @@ class ReplayRequest:
     paths: Sequence[str]
     from_scores: Path | None
     outputs: Outputs
-    label: str | None
-    threshold: float | None
-    min_windows: int | None
+    overrides: Overrides
     merge_gap_s: float | None
     channel: int | None
     separate_files: bool
@@ -86,13 +100,18 @@ class ReplayRequest:
     @property
     def keeps_results(self) -> bool:
         """Whether anything is written to a file or a data folder."""
-        return bool(self.outputs.files or self.outputs.table_folder or self.data_dir)
+        return bool(self.outputs.files or any(table.path for table in self.outputs.tables) or self.data_dir)
+
+    @property
+    def keeps_calls(self) -> bool:
+        return self.outputs.has_calls or self.data_dir is not None
 
     @property
     def checkpoint(self) -> Path | None:
         """Beside the first output. A run that only prints has nowhere to keep one."""
-        if self.outputs.table_folder:
-            return self.outputs.table_folder / f".{self.outputs.format}.resume"
+        for table in self.outputs.tables:
+            if table.path and table.is_folder:
+                return table.path / f".{table.format}.resume"
         for path in self.outputs.files:
             if not _is_device(path):
                 return path.with_name(f".{path.name[:_MAX_NAME_IN_CHECKPOINT]}.resume")

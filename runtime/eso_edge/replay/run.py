@@ -6,7 +6,8 @@ from itertools import chain
 from pathlib import Path
 
 from eso_edge.backends import default_backend
-from eso_edge.bundle.folder import find_bundles, read_manifest
+from eso_edge.bundle.folder import find_bundles_of_trainings, read_manifests
+from eso_edge.bundle.summary import rough_times_notice
 from eso_edge.console import say, some_of
 from eso_edge.errors import UsageError
 from eso_edge.replay.bouts import ReplayModel, find_results
@@ -21,22 +22,39 @@ from eso_edge.replay.write import ResultWriter
 
 def replay(request: ReplayRequest) -> int:
     """Do all that is asked, and give the number of inputs that failed."""
-    bundles = [bundle for path in request.models for bundle in find_bundles(path)]
-    models = _read_models(request, bundles)
-    request.check(bundles)
+    found = [bundle for path in request.models for bundle in find_bundles_of_trainings(path)]
+    bundles, models = _read_models(request, found)
+    request.check(found)
+    if request.outputs.has_calls:
+        _check_calls(bundles, models)
     if request.from_scores:
         return _replay_saved_scores(request, request.from_scores, bundles, models)
     return _replay_audio(request, bundles, models)
 
 
-def _read_models(request: ReplayRequest, bundles: Sequence[Path]) -> list[ReplayModel]:
-    manifests = [
-        read_manifest(bundle).overridden(request.label, request.threshold, request.min_windows)
-        for bundle in bundles
-    ]
-    if len({manifest.network_id for manifest in manifests}) < len(manifests):
+def _read_models(request: ReplayRequest, bundles: Sequence[Path]) -> tuple[list[Path], list[ReplayModel]]:
+    """The bundles that have a chosen label, and a model for each such label."""
+    pairs = [(bundle, manifest) for bundle in bundles for manifest in read_manifests(bundle)]
+    bundle_by_id = {manifest.network_id: bundle for bundle, manifest in pairs}
+    if len(bundle_by_id) < len(pairs):
         raise UsageError(f"{some_of(bundles)}: two of these are the same model")
-    return [ReplayModel(manifest, request.merge_gap_s) for manifest in manifests]
+    manifests = request.overrides.apply([manifest for _bundle, manifest in pairs])
+    chosen_bundles = dict.fromkeys(bundle_by_id[manifest.network_id] for manifest in manifests)
+    models = [ReplayModel(manifest, request.merge_gap_s, request.keeps_calls) for manifest in manifests]
+    return list(chosen_bundles), models
+
+
+def _check_calls(bundles: Sequence[Path], models: Sequence[ReplayModel]) -> None:
+    without_calls = [model.model_id for model in models if not model.call_rules]
+    reason = "score whole windows, and so find bouts but no single calls"
+    if len(without_calls) == len(models):
+        raise UsageError(
+            f"{some_of(bundles)}: such models {reason}; for --calls, train one with `eso-edge train`"
+        )
+    if without_calls:
+        say(f"--calls leaves out {some_of(without_calls)}: such models {reason}")
+    if rough_labels := [model.manifest.label for model in models if model.manifest.has_rough_times]:
+        say(rough_times_notice(rough_labels))
 
 
 def _replay_audio(request: ReplayRequest, bundles: Sequence[Path], models: Sequence[ReplayModel]) -> int:
@@ -47,6 +65,7 @@ def _replay_audio(request: ReplayRequest, bundles: Sequence[Path], models: Seque
         backend=request.backend or default_backend(),
         channel=request.channel,
         bout_rules=None if outputs.scores else tuple(model.manifest.rules for model in models),
+        keeps_steps=request.keeps_calls or outputs.scores is not None,
     )
     load_models(setup)  # A damaged bundle is refused here, before any work.
     scorer = scorer_for(setup)
@@ -86,7 +105,8 @@ def _replay_saved_scores(
 ) -> int:
     from eso_edge.replay.saved_scores import open_saved_scores  # A plain run needs no SQLite.
 
-    with open_saved_scores(table, [model.manifest for model in models]) as saved:
+    needs_steps = any(model.call_rules for model in models) or request.outputs.scores is not None
+    with open_saved_scores(table, [model.manifest for model in models], needs_steps) as saved:
         if request.separate_files and saved.has_joined_files():
             raise UsageError(f"{table}: its files were scored as one; replay the audio with --separate-files")
         found = None

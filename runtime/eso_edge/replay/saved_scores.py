@@ -5,16 +5,22 @@ query, such as `rate=48000&frames=2880000&start=2023-01-01T06:00:00`. In that fo
 spreadsheet, which would round numbers and rewrite dates in columns of their own. A file in which no window
 starts has no row, so its details follow those of the file before it, after a `|`. The tables of release
 0.1.0 have no details.
+
+With a streaming model there are two more columns: `label`, and `steps`, from which a later run finds the
+calls. That cell has the steps of the row's second, and in a file's last row all that remain. It holds an `x`
+and their float32 bytes in hexadecimal, which is exact, quick to write, and no number to a spreadsheet.
 """
 
+import json
 import math
 import re
 import sqlite3
 from array import array
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, pairwise, repeat
 from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
@@ -29,6 +35,7 @@ from eso_edge.blake2 import blake2b
 from eso_edge.bundle.manifest import Manifest
 from eso_edge.console import say, some_of
 from eso_edge.core.settings import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ, Flags, Floats
+from eso_edge.core.windows import ScoredWindows
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.cells import DoubtfulQuoteError, split_rows
 from eso_edge.files.tables import (
@@ -56,7 +63,8 @@ from eso_edge.times import parse_datetime
 
 _COLUMNS = ("file", "start_s", "probability", "channel", "model", "dead", "details")
 _REQUIRED_COLUMNS = {"file": (), "start_s": (), "probability": ()}
-_OPTIONAL_COLUMNS = {"channel": (), "model": (), "dead": (), "details": ()}
+_OPTIONAL_COLUMNS = {"channel": (), "model": (), "dead": (), "details": (), "steps": ()}
+_STREAMING_COLUMNS = ("label", "steps")
 # A spreadsheet may round the fraction in `start_s`.
 _START_TOLERANCE_S = 0.01
 _WINDOWS_PER_WRITE = 1024
@@ -69,7 +77,7 @@ _SCHEMA = """
         name BLOB UNIQUE, channel INTEGER, details TEXT, series TEXT, offset_frames INTEGER, frames INTEGER,
         rate_hz INTEGER, checksum TEXT);
     -- `numbers` has three doubles for each row of the table: its line, start_s and probability.
-    CREATE TABLE windows (name BLOB, model INTEGER, may_be_dead INTEGER, numbers BLOB);
+    CREATE TABLE windows (name BLOB, model INTEGER, may_be_dead INTEGER, numbers BLOB, steps TEXT);
     CREATE TABLE wanted (name BLOB, checksum TEXT);
 """
 _WANTED_BY_SERIES = """
@@ -83,10 +91,11 @@ _MEAN_OF_CHANNELS = 0
 class ScoresWriter:
     """Writes the table. Call `add` for every file, since a series is complete only with its last."""
 
-    def __init__(self, file: TextIO, network_ids: Sequence[str]) -> None:
-        table_writer(file, _COLUMNS)
+    def __init__(self, file: TextIO, manifests: Sequence[Manifest]) -> None:
+        self._has_steps = any(manifest.features.steps for manifest in manifests)
+        table_writer(file, _COLUMNS + _STREAMING_COLUMNS if self._has_steps else _COLUMNS)
         self._file = file
-        self._network_ids = network_ids
+        self._manifests = manifests
         self._series = ""
         # A file with windows, and then those without any that follow it in its series.
         self._waiting: list[ScoredRecording] = []
@@ -113,14 +122,17 @@ class ScoresWriter:
         self._waiting = []
         details = [details_text(first, self._series)]
         details += [details_text(scored, self._series, with_name=True) for scored in without_windows]
-        for index in range(len(self._network_ids)):
+        for index in range(len(self._manifests)):
             self._write_windows(first, index, "|".join(details))
 
     def _write_windows(self, scored: ScoredRecording, model_index: int, details: str) -> None:
-        """Only the name can need quotes, so the rows are put together here, which is far quicker."""
+        """Only the name and the label can need quotes, so the rows are joined here, which is far quicker."""
         header = scored.header
         name = csv_cell(header.name)
-        channel_and_model = f"{channel_name(header.channel)},{self._network_ids[model_index]}"
+        manifest = self._manifests[model_index]
+        channel_and_model = f"{channel_name(header.channel)},{manifest.network_id}"
+        if self._has_steps:
+            details += f",{csv_cell(manifest.label)},"
         probabilities = scored.probabilities[model_index]
         dead = scored.dead[model_index]
         # Empty, or the fraction of a second at which this file's windows start, such as `.25`.
@@ -128,14 +140,25 @@ class ScoresWriter:
         fraction = f"{first_start_s:.6f}".rstrip("0").rstrip(".").removeprefix("0")
         for done in range(0, len(probabilities), _WINDOWS_PER_WRITE):
             part = slice(done, done + _WINDOWS_PER_WRITE)
-            windows = zip(probabilities[part].tolist(), dead[part].tolist(), strict=True)
+            steps = _steps_cells(scored, model_index, part, manifest.features.steps_per_s)
+            windows = zip(probabilities[part].tolist(), dead[part].tolist(), steps, strict=False)
             # Nine digits bring a float32 back exactly, so no decision changes.
             rows = [
-                f"{name},{second}{fraction},{probability:.9g},{channel_and_model},{is_dead:d},{details}\n"
-                for second, (probability, is_dead) in enumerate(windows, done)
+                f"{name},{second}{fraction},{probability:.9g},{channel_and_model},{is_dead:d},{details}{cell}\n"
+                for second, (probability, is_dead, cell) in enumerate(windows, done)
                 if not math.isnan(probability)
             ]
             self._file.write("".join(rows))
+
+
+def _steps_cells(scored: ScoredRecording, model_index: int, rows: slice, steps_per_s: int) -> Iterable[str]:
+    if not steps_per_s:
+        return repeat("")
+    steps = scored.steps[model_index].astype("<f4", copy=False)
+    row_count = len(scored.probabilities[model_index])
+    starts = [second * steps_per_s for second in range(row_count)[rows]]
+    last_stop = len(steps) if rows.stop >= row_count else rows.stop * steps_per_s
+    return [f"x{steps[start:stop].tobytes().hex()}" for start, stop in pairwise([*starts, last_stop])]
 
 
 def details_text(scored: ScoredRecording, series: str, with_name: bool = False) -> str:
@@ -194,16 +217,19 @@ def _parse_details(text: str, name: str) -> tuple[ScoredRecording, str | None]:
 
 
 @contextmanager
-def open_saved_scores(path: Path, manifests: Sequence[Manifest]) -> Iterator["SavedScores"]:
+def open_saved_scores(
+    path: Path, manifests: Sequence[Manifest], needs_steps: bool = False
+) -> Iterator["SavedScores"]:
     """Read a table. Its rows may have been sorted, and some may be missing.
 
     A temporary database gathers them by file, so memory does not grow with the rows.
     """
     with closing(sqlite3.connect("")) as database:
         database.row_factory = sqlite3.Row
+        needs_steps = needs_steps and any(manifest.features.steps for manifest in manifests)
         try:
             database.executescript(_SCHEMA)
-            _TableReader(path, [manifest.network_id for manifest in manifests], database).read()
+            _TableReader(path, [manifest.network_id for manifest in manifests], database, needs_steps).read()
             database.execute("CREATE INDEX windows_by_file ON windows (name, model)")
             yield SavedScores(path, manifests, database)
         except sqlite3.OperationalError as error:
@@ -213,8 +239,11 @@ def open_saved_scores(path: Path, manifests: Sequence[Manifest]) -> Iterator["Sa
 class _TableReader:
     """Copies a table's rows into the database, a block at a time."""
 
-    def __init__(self, path: Path, network_ids: Sequence[str], database: sqlite3.Connection) -> None:
+    def __init__(
+        self, path: Path, network_ids: Sequence[str], database: sqlite3.Connection, needs_steps: bool
+    ) -> None:
         self._path = path
+        self._needs_steps = needs_steps
         self._network_ids = network_ids
         self._database = database
         self._models_seen: set[str] = set()
@@ -223,6 +252,10 @@ class _TableReader:
         with open_text(self._path, keep_bad_bytes=True) as file:
             top = top_lines(file)
             header = find_header(self._path, top, _REQUIRED_COLUMNS, _OPTIONAL_COLUMNS)
+            if self._needs_steps and "steps" not in header.places:
+                raise EsoEdgeError(
+                    f"{self._path}: has lost its steps column, from which calls are found; replay the audio"
+                )
             rows = split_rows(chain(top[header.line - 1 :], file), header.separator, header.line)
             try:
                 next(rows)  # The header.
@@ -244,6 +277,7 @@ class _TableReader:
         width = len(header.headings)
         first_rows: dict[object, Row] = {}
         numbers_by_kind: dict[object, list[float]] = {}
+        steps_by_kind: dict[object, list[str]] = defaultdict(list)
         for line, cells in rows:
             try:
                 if len(cells) != width:
@@ -260,8 +294,10 @@ class _TableReader:
                 first_rows[kind] = self._row(header, line, cells)
                 numbers_by_kind[kind] = []
             numbers_by_kind[kind] += numbers
+            if self._needs_steps:
+                steps_by_kind[kind].append(cells[places["steps"]])
         for kind, row in first_rows.items():
-            self._store(row, numbers_by_kind[kind])
+            self._store(row, numbers_by_kind[kind], steps_by_kind[kind])
 
     def _row(self, header: TableHeader, line: int, cells: list[str]) -> Row:
         row = Row(
@@ -273,7 +309,7 @@ class _TableReader:
             raise row.error("is not UTF-8 text; save it again as UTF-8")
         return row
 
-    def _store(self, row: Row, numbers: list[float]) -> None:
+    def _store(self, row: Row, numbers: list[float], steps: list[str]) -> None:
         if "model" not in row.cells and len(self._network_ids) > 1:
             raise row.error("has no model column, so give just the one model that made it")
         model = row.cells.get("model", self._network_ids[0]).casefold()
@@ -286,7 +322,7 @@ class _TableReader:
         # Without the column, a dead window still shows: nothing else scores exactly 0.
         may_be_dead = row.cells.get("dead") in (None, "") or row.number("dead") != 0
         values = [name, self._network_ids.index(model), may_be_dead, array("d", numbers).tobytes()]
-        self._database.execute("INSERT INTO windows VALUES (?, ?, ?, ?)", values)
+        self._database.execute("INSERT INTO windows VALUES (?, ?, ?, ?, ?)", [*values, json.dumps(steps)])
 
     def _store_files(self, row: Row) -> None:
         """The row's file, and any without windows that follow it."""
@@ -417,18 +453,19 @@ class SavedScores:
         windows = [self._windows(scored.header, index, has_details) for index in range(len(self._manifests))]
         return replace(
             scored,
-            probabilities=[probabilities for probabilities, _ in windows],
-            dead=[dead for _, dead in windows],
+            probabilities=[each.probabilities for each in windows],
+            dead=[each.dead for each in windows],
+            steps=[each.steps for each in windows],
             series_frames=series_frames,
         )
 
-    def _windows(self, header: RecordingHeader, model_index: int, has_details: bool) -> tuple[Floats, Flags]:
-        """One model's probability for each window, with NaN where there is no row, and whether it is dead."""
-        query = "SELECT may_be_dead, numbers FROM windows WHERE name = ? AND model = ?"
+    def _windows(self, header: RecordingHeader, model_index: int, has_details: bool) -> ScoredWindows:
+        """One model's windows and steps, with NaN where there is no row."""
+        query = "SELECT may_be_dead, numbers, steps FROM windows WHERE name = ? AND model = ?"
         parts = self._database.execute(query, [_as_bytes(header.name), model_index]).fetchall()
         numbers = [np.frombuffer(part["numbers"]).reshape(-1, 3) for part in parts]
         if not numbers:
-            return np.empty(0, np.float32), np.empty(0, np.bool_)
+            return ScoredWindows(0, np.empty(0, np.float32), np.empty(0, np.bool_))
         lines, starts_s, scores = np.concatenate(numbers).T
         may_be_dead = np.repeat([bool(part["may_be_dead"]) for part in parts], list(map(len, numbers)))
 
@@ -450,7 +487,31 @@ class SavedScores:
         probabilities[indices] = scores
         dead = np.zeros(len(probabilities), np.bool_)
         dead[indices] = may_be_dead & (scores == 0)
-        return probabilities, dead
+        features = self._manifests[model_index].features
+        cells = [cell for part in parts for cell in json.loads(part["steps"])]
+        if not cells or not features.steps:
+            return ScoredWindows(0, probabilities, dead)
+        steps = np.full(
+            (len(probabilities) + features.window_s - 1, features.steps_per_s), np.nan, np.float32
+        )
+        stop_s = 0
+        for line, second, cell in zip(lines.tolist(), indices.tolist(), cells, strict=True):
+            try:
+                stop_s = max(stop_s, _read_steps(cell, steps, second))
+            except ValueError:
+                raise EsoEdgeError(
+                    f"{self._path}, line {line:.0f}: the steps are not as eso-edge wrote them"
+                ) from None
+        return ScoredWindows(0, probabilities, dead, steps[:stop_s].reshape(-1))
+
+
+def _read_steps(cell: str, steps: Floats, second: int) -> int:
+    """Put a cell's scores into `steps` (seconds, steps of a second). Give the second at which they end."""
+    scores = np.frombuffer(bytes.fromhex(cell.strip()[1:]), "<f4").reshape(-1, steps.shape[1])
+    if not len(scores) or scores.min() < 0 or scores.max() > 1:
+        raise ValueError(cell)
+    steps[second : second + len(scores)] = scores
+    return second + len(scores)
 
 
 def _without_scores(name: str, details: str | None, clock: ClockOptions) -> ScoredRecording:

@@ -4,7 +4,7 @@ import math
 from array import array
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -89,7 +89,7 @@ def score_archive(
             advance(1)
             continue
         if series is None:
-            series = _SeriesScores(models=len(scored.scores.probabilities))
+            series = _SeriesScores(scored.scores.steps_per_s)
         advance(sum(_share_in_piece(header, planned.piece) for header in planned.headers))
         yield from series.add(planned.headers, planned.piece, scored)
         if planned.piece.stop_s is None:
@@ -138,10 +138,12 @@ class _StartedTask:
 class _SeriesScores:
     """Holds the scores of a series' pieces until the files that they belong to are complete."""
 
-    def __init__(self, models: int) -> None:
+    def __init__(self, steps_per_s: Sequence[int]) -> None:
+        self._steps_per_s = steps_per_s
         # All of these start at the first file that has not been handed out.
-        self._probabilities = [array("f") for _ in range(models)]
-        self._dead = [bytearray() for _ in range(models)]
+        self._probabilities = [array("f") for _ in steps_per_s]
+        self._steps = [array("f") for _ in steps_per_s]
+        self._dead = [bytearray() for _ in steps_per_s]
         self._dead_seconds: list[int] = []
         self._outcomes: dict[RecordingHeader, DecodingOutcome] = {}
 
@@ -164,11 +166,14 @@ class _SeriesScores:
         for index, probabilities in enumerate(scores.probabilities):
             self._probabilities[index].frombytes(probabilities.tobytes())
             self._dead[index] += scores.dead[index].tobytes()
+            self._steps[index].frombytes(scores.steps[index].tobytes())
             if piece.stop_s is not None:
                 # Where damage ended a piece early, the next must still start in its own place.
                 unscored = piece.stop_s - piece.first_s - len(probabilities)
                 self._probabilities[index].extend([math.nan] * unscored)
                 self._dead[index] += bytes(unscored)
+                step_count = (piece.stop_s - piece.first_s) * self._steps_per_s[index]
+                self._steps[index].extend([math.nan] * (step_count - len(scores.steps[index])))
         self._dead_seconds += scores.dead_seconds
 
     def _note(self, header: RecordingHeader, outcome: DecodingOutcome) -> None:
@@ -186,7 +191,10 @@ class _SeriesScores:
         probabilities = [np.frombuffer(part[:count], np.float32) for part in self._probabilities]
         dead = [np.frombuffer(part[:count], np.bool_) for part in self._dead]
         dead_s = bisect_left(self._dead_seconds, stop_s)
-        for index in range(len(probabilities)):
+        steps = []
+        for index, steps_per_s in enumerate(self._steps_per_s):
+            steps.append(np.frombuffer(self._steps[index][: count * steps_per_s], np.float32))
+            del self._steps[index][: count * steps_per_s]
             del self._probabilities[index][:count]
             del self._dead[index][:count]
         del self._dead_seconds[:dead_s]
@@ -199,6 +207,7 @@ class _SeriesScores:
             frames=frames,
             probabilities=probabilities,
             dead=dead,
+            steps=steps,
             dead_s=dead_s,
             damage=outcome.damage,
             series_frames=series_frames,

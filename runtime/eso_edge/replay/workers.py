@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,8 +17,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eso_edge.audio.joined import DecodingOutcome, JoinedAudio
+from eso_edge.console import some_of
 from eso_edge.core.settings import BoutRules
-from eso_edge.detector import Detector
+from eso_edge.detector import Detectors
 from eso_edge.errors import EsoEdgeError, needs_extra
 from eso_edge.replay.plan import Piece
 from eso_edge.scorer import Scorer, Scores
@@ -50,6 +51,8 @@ class ScoringSetup:
     channel: int | None
     bout_rules: tuple[BoutRules, ...] | None
     """Each model's rules, if only the windows that can belong to a bout are scored. None scores all."""
+    keeps_steps: bool = False
+    """Whether the scores of a streaming model's steps are needed, for its calls."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,19 +90,22 @@ def scorer_for(setup: ScoringSetup) -> Scorer:
 
 def load_models(setup: ScoringSetup) -> None:
     """Load them for this thread. Raises `EsoEdgeError` for a bundle that is damaged or has changed."""
-    detectors = []
-    for index, bundle in enumerate(setup.bundles):
-        if setup.bout_rules is None:
-            detector = Detector(bundle, backend=setup.backend)
-        else:
-            rules = setup.bout_rules[index]
-            detector = Detector(
-                bundle, backend=setup.backend, threshold=rules.threshold, min_windows=rules.min_windows
-            )
-        if detector.manifest.network_id != setup.network_ids[index]:
-            raise EsoEdgeError(f"{bundle}: a worker sees another model there than this run started with")
-        detectors.append(detector)
-    _this_thread.scorer = Scorer(detectors, bouts_only=setup.bout_rules is not None)
+    by_id = {
+        detector.manifest.network_id: detector
+        for bundle in setup.bundles
+        for detector in Detectors(bundle, backend=setup.backend).values()
+    }
+    if not by_id.keys() >= set(setup.network_ids):
+        raise EsoEdgeError(
+            f"{some_of(setup.bundles)}: a worker sees another model there than this run started with"
+        )
+    detectors = [by_id[network_id] for network_id in setup.network_ids]
+    if setup.bout_rules is not None:
+        detectors = [
+            detector.for_label(replace(detector.manifest, rules=rules))
+            for detector, rules in zip(detectors, setup.bout_rules, strict=True)
+        ]
+    _this_thread.scorer = Scorer(detectors, setup.bout_rules is not None, setup.keeps_steps)
     _this_thread.setup = setup
 
 

@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TextIO
 
@@ -15,12 +15,12 @@ from eso_edge.errors import EsoEdgeError
 from eso_edge.files.atomic import absolute
 from eso_edge.files.results import OutputGuard, ProtectedFileError
 from eso_edge.files.tables import table_writer
-from eso_edge.formats import SUFFIXES, write_detections
-from eso_edge.formats.rows import Detection, Source, channel_name, plain_seconds
+from eso_edge.formats import detections_writer, suffix_of, write_detections
+from eso_edge.formats.rows import channel_name, plain_seconds
 from eso_edge.replay.activity_plot import HourlyCounts, plot_activity, reason_not_to_plot
 from eso_edge.replay.bouts import RecordingResult, ReplayModel
 from eso_edge.replay.find import Inputs
-from eso_edge.replay.request import Outputs
+from eso_edge.replay.request import Outputs, TableOutput
 from eso_edge.times import iso_time
 
 _SUMMARY_COLUMNS = (
@@ -75,19 +75,20 @@ class ResultWriter:
             if outputs.scores:
                 from eso_edge.replay.saved_scores import ScoresWriter  # A plain run needs no SQLite.
 
-                network_ids = [model.manifest.network_id for model in self._models]
                 file = files.enter_context(self.guard.csv(outputs.scores))
-                self.receivers.append(ScoresWriter(file, network_ids).add)
+                self.receivers.append(ScoresWriter(file, [model.manifest for model in self._models]).add)
             if outputs.summary:
                 file = files.enter_context(self.guard.csv(outputs.summary))
                 self.receivers.append(_SummaryWriter(file).add)
             finish_clips = self._start_clips(files)
+            table_writers = [self._start_table(table, files) for table in outputs.tables]
 
-            if outputs.table_folder:
-                self._write_a_table_for_each(self._delivered(results), outputs.table_folder)
-            else:
-                file = files.enter_context(self._open_table(self.guard, outputs.table))
-                write_detections(file, outputs.format, _by_source(self._delivered(results)))
+            for result in results:
+                if not result.scored.is_partial:
+                    for receive in self.receivers:
+                        receive(result)
+                for write in table_writers:
+                    write(result)
             finish_clips()
             self._refuse_to_replace_with_nothing()
 
@@ -103,21 +104,11 @@ class ResultWriter:
                 raise
             missing = some_of(self._inputs.missing)
             raise EsoEdgeError(f"{missing}: no such file or folder, so nothing is done; {error}") from error
-        folder = self._outputs.table_folder
-        if folder is None:
-            return
-        self.guard.check_folder(folder)
-        if folder.is_dir():
-            for each in self._inputs.what_results_are_about():
-                self.guard.about(each).check(self._table_path(str(each.path), folder))
-
-    def _delivered(self, results: Iterable[RecordingResult]) -> Iterator[RecordingResult]:
-        """The same results, each after every output but the table of bouts has had it."""
-        for result in results:
-            if not result.scored.is_partial:
-                for receive in self.receivers:
-                    receive(result)
-            yield result
+        for table in self._outputs.tables:
+            if table.path and table.is_folder:
+                self.guard.check_folder(table.path)
+                for each in self._inputs.what_results_are_about() if table.path.is_dir() else ():
+                    self.guard.about(each).check(self._own_table_path(str(each.path), table))
 
     def _announce(self, result: RecordingResult) -> None:
         for notice in result.notices:
@@ -127,9 +118,33 @@ class ResultWriter:
         elif result.scored.damage:
             self.fail(f"{result.scored.damage}; what decodes at a known time is scored")
 
-    def _open_table(self, guard: OutputGuard, path: Path | None) -> AbstractContextManager[TextIO]:
+    def _start_table(self, table: TableOutput, files: ExitStack) -> Callable[[RecordingResult], None]:
+        """Give the function that takes every result, the partial ones of a pipe too."""
+        if table.is_folder:
+            return partial(self._write_own_table, table)
+        file = files.enter_context(self._open_table(self.guard, table.path, table.format))
+        write = files.enter_context(detections_writer(file, table.format, table=table.table))
+        written_from_pipe = 0
+
+        def write_each_once(result: RecordingResult) -> None:
+            nonlocal written_from_pipe
+            detections = result.detections(table.table)
+            if result.scored.is_partial:
+                write(result.source, detections)
+                written_from_pipe += len(detections)
+            else:
+                if not result.header.error:
+                    write(result.source, detections[written_from_pipe:])
+                written_from_pipe = 0
+            sys.stdout.flush()  # Whoever reads a pipe gets the bouts at once.
+
+        return write_each_once
+
+    def _open_table(
+        self, guard: OutputGuard, path: Path | None, format_name: str
+    ) -> AbstractContextManager[TextIO]:
         # Standard output's CSV waits to see whether it needs a byte order mark, unless it cannot need one.
-        if self._outputs.format != "csv" or (path is None and self._has_only_ascii_names()):
+        if format_name != "csv" or (path is None and self._has_only_ascii_names()):
             return guard.text(path)
         return guard.csv(path)
 
@@ -137,20 +152,21 @@ class ResultWriter:
         labels_are_ascii = all(model.manifest.label.isascii() for model in self._models)
         return labels_are_ascii and all(name.isascii() for name in self._inputs.names)
 
-    def _write_a_table_for_each(self, results: Iterable[RecordingResult], folder: Path) -> None:
-        for result in results:
-            header = result.header
-            if result.scored.is_partial or header.error:
-                continue
-            guard = self.guard.about(header.as_input())
-            try:
-                with self._open_table(guard, self._table_path(header.name, folder)) as file:
-                    write_detections(file, self._outputs.format, [(result.source, result.detections())])
-            except EsoEdgeError as error:
-                self.fail(str(error))
+    def _write_own_table(self, table: TableOutput, result: RecordingResult) -> None:
+        header = result.header
+        if result.scored.is_partial or header.error:
+            return
+        guard = self.guard.about(header.as_input())
+        by_source = [(result.source, result.detections(table.table))]
+        try:
+            with self._open_table(guard, self._own_table_path(header.name, table), table.format) as file:
+                write_detections(file, table.format, by_source, table=table.table)
+        except EsoEdgeError as error:
+            self.fail(str(error))
 
-    def _table_path(self, name: str, folder: Path) -> Path:
-        return folder / f"{self._names.stem_of(name)}{SUFFIXES[self._outputs.format]}"
+    def _own_table_path(self, name: str, table: TableOutput) -> Path:
+        assert table.path is not None
+        return table.path / f"{self._names.stem_of(name)}{suffix_of(table.format, table.table)}"
 
     @cached_property
     def _names(self) -> "_OutputNames":
@@ -189,29 +205,14 @@ class ResultWriter:
             say(f"{path}: not drawn; {reason}")
             self.guard.remove_leftovers(path)
             return
-        with self.guard.path(path) as partial:
-            plot_activity(counts, partial)
+        with self.guard.path(path) as unfinished:
+            plot_activity(counts, unfinished)
 
     def _refuse_to_replace_with_nothing(self) -> None:
         """Not even with `--overwrite`: the likely cause is a disk that is not plugged in."""
         earlier = [path for path in self._outputs.files if path.is_file() and path.stat().st_size]
         if earlier and not self.totals.scored:
             raise EsoEdgeError(f"{some_of(earlier)}: left as before, since no recording could be read")
-
-
-def _by_source(results: Iterable[RecordingResult]) -> Iterator[tuple[Source, list[Detection]]]:
-    """The detections of the readable recordings, each once, and a pipe's as they come."""
-    written_from_pipe = 0
-    for result in results:
-        detections = result.detections()
-        if result.scored.is_partial:
-            yield result.source, detections
-            written_from_pipe += len(detections)
-        else:
-            if not result.header.error:
-                yield result.source, detections[written_from_pipe:]
-            written_from_pipe = 0
-        sys.stdout.flush()  # Whoever reads a pipe gets the bouts at once.
 
 
 class _OutputNames:
@@ -295,6 +296,8 @@ class RunTotals:
         self._live_s = 0
         self._dead_s = 0
         self._bouts = 0
+        self._calls = 0
+        self._has_calls = any(model.call_rules for model in models)
 
     def add(self, result: RecordingResult) -> None:
         if result.header.error:
@@ -308,6 +311,7 @@ class RunTotals:
         self._live_s += max(each.live_s for each in result.by_model)
         self._dead_s += result.scored.dead_s or 0
         self._bouts += sum(len(each.bouts) for each in result.by_model)
+        self._calls += sum(len(each.calls) for each in result.by_model)
 
     def closing_line(self) -> str:
         recordings = (
@@ -322,7 +326,10 @@ class RunTotals:
         audio = f"{_hours(self._live_s)} hours of live audio"
         if self._dead_s:
             audio += f" and {_hours(self._dead_s)} dead"
-        return f"{recordings}; {audio}; {counted(self._bouts, 'bout')}"
+        found = counted(self._bouts, "bout")
+        if self._has_calls:
+            found += f" and {counted(self._calls, 'call')}"
+        return f"{recordings}; {audio}; {found}"
 
 
 def _hours(seconds: int) -> str:

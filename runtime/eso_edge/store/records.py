@@ -3,8 +3,10 @@
 Bouts and effort are named tuples, since a study has millions of them.
 """
 
+import json
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from enum import Enum
@@ -12,6 +14,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from eso_edge.core.calls import Call
+from eso_edge.core.mel import heard_range_hz
 from eso_edge.core.settings import BoutRules, FeatureSettings
 from eso_edge.names import folded
 from eso_edge.store.clips import clip_length, is_there
@@ -22,6 +26,7 @@ REPLACED = "replaced"
 """The state of a bout that a later replay of its recording did not find."""
 
 _REMEMBERED_PLACES = 4096
+_CALL_DECIMALS = 6
 _START_OF_1970 = datetime(1970, 1, 1)
 _RULES_IN_MODEL_ID = re.compile(
     r"-[0-9a-f]{8}-(?P<threshold>\d[\d.e-]*)x(?P<min_windows>\d+)(?:-gap(?P<merge_gap_s>[\d.e+-]+))?$"
@@ -104,6 +109,23 @@ def _audio_folders(place: Place) -> list[str]:
     return [str(folder / CLIPS_FOLDER) for folder in place.data_folders] or [str(place.audio_folder)]
 
 
+def calls_to_json(calls: Iterable[Call] | None, bout_start_s: float) -> str | None:
+    """Times count from the start of the bout, so the calls follow it wherever it is moved.
+
+    >>> calls_to_json([Call(12.25, 13.5, 0.9)], bout_start_s=12)
+    '[[0.25,1.5,0.9]]'
+    """
+    if calls is None:
+        return None
+    rows = [(call.start_s - bout_start_s, call.end_s - bout_start_s, call.probability) for call in calls]
+    rounded = [[round(number, _CALL_DECIMALS) for number in row] for row in rows]
+    return json.dumps(rounded, separators=(",", ":"))
+
+
+def count_calls(calls_json: str | None) -> int | None:
+    return None if calls_json is None else calls_json.count("[") - 1
+
+
 class StudyBout(NamedTuple):
     """One bout, and where its audio is."""
 
@@ -134,6 +156,21 @@ class StudyBout(NamedTuple):
     """Known only on a card, like the next two."""
     stream_s: float | None = None
     clock_corrected_s: float = 0.0
+    calls_json: str | None = None
+
+    @property
+    def calls(self) -> list[Call] | None:
+        """Its single calls, timed in its file as it is. None if its model gives no calls."""
+        if self.calls_json is None:
+            return None
+        return [
+            Call(self.start_s + start_s, self.start_s + end_s, probability)
+            for start_s, end_s, probability in json.loads(self.calls_json)
+        ]
+
+    @property
+    def call_count(self) -> int | None:
+        return count_calls(self.calls_json)
 
     @property
     def path(self) -> Path | None:
@@ -241,6 +278,26 @@ class StoredModel:
     id: str
     label: str
     features_json: str
+    facts_json: str | None = None
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """What a model's manifest said. Release 0.2.0 kept none of it."""
+
+    gives_calls: bool = False
+    rough_times: bool = False
+    """Whether the label was learnt only from sorted clips."""
+    band_hz: tuple[float, ...] = ()
+    """The label's lowest and highest frequency."""
+    calls: int | None = None
+    """This and the next two tell how much annotated audio it was trained on."""
+    recordings: int | None = None
+    duration_s: int | None = None
+    teacher: str | None = None
+
+
+_NO_FACTS = ModelFacts()
 
 
 @dataclass(frozen=True)
@@ -251,16 +308,27 @@ class ModelRecord:
     features: FeatureSettings | None
     rules: BoutRules | None
     merge_gap_s: float | None
+    facts: ModelFacts = _NO_FACTS
+
+    @property
+    def band_hz(self) -> tuple[float, float] | None:
+        """The label's frequencies, or else all that the model hears."""
+        if len(self.facts.band_hz) == 2:
+            return self.facts.band_hz
+        return heard_range_hz(self.features) if self.features else None
 
 
-def model_record(model_id: str, features: FeatureSettings | None) -> ModelRecord:
+def model_record(
+    model_id: str, features: FeatureSettings | None, facts: ModelFacts | None = None
+) -> ModelRecord:
     """A model's ID spells out its rules."""
+    facts = facts or _NO_FACTS
     match = _RULES_IN_MODEL_ID.search(model_id)
     if match is None:
-        return ModelRecord(id=model_id, features=features, rules=None, merge_gap_s=None)
+        return ModelRecord(id=model_id, features=features, rules=None, merge_gap_s=None, facts=facts)
     rules = BoutRules(threshold=float(match["threshold"]), min_windows=int(match["min_windows"]))
     merge_gap_s = float(match["merge_gap_s"]) if match["merge_gap_s"] else None
-    return ModelRecord(id=model_id, features=features, rules=rules, merge_gap_s=merge_gap_s)
+    return ModelRecord(id=model_id, features=features, rules=rules, merge_gap_s=merge_gap_s, facts=facts)
 
 
 def moment_of(timestamp: float | None, has_zone: bool) -> datetime | None:

@@ -189,6 +189,11 @@ CREATE TABLE recording_bouts (
 """
 
 _TO_VERSION_3 = """
+-- A bout's single calls, as `records.calls_to_json` writes them. Empty if its model gives none.
+ALTER TABLE bouts ADD COLUMN calls_json TEXT;
+-- As JSON, for `records.ModelFacts`.
+ALTER TABLE models ADD COLUMN facts TEXT;
+
 -- The folder that was this place's site when it was first replayed. It tells two sites of one name apart.
 ALTER TABLE places ADD COLUMN site_folder TEXT;
 
@@ -231,12 +236,13 @@ CREATE TABLE new_recording_bouts (
     model TEXT NOT NULL,
     channel INTEGER,
     state TEXT NOT NULL,
+    calls_json TEXT,
     PRIMARY KEY (recording, label, id)
 ) WITHOUT ROWID;
 INSERT INTO new_recording_bouts
 SELECT
     recording, label, id, start_s, duration_s, windows, max_probability, mean_probability, model, channel,
-    state
+    state, NULL
 FROM recording_bouts;
 DROP TABLE recording_bouts;
 ALTER TABLE new_recording_bouts RENAME TO recording_bouts;

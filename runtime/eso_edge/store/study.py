@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from eso_edge.console import counted, some_of
 from eso_edge.core.settings import FeatureSettings
@@ -26,6 +26,7 @@ from eso_edge.store.card.rows import Footprint, OutboxCounts, Span
 from eso_edge.store.folders import DATABASE_NAME
 from eso_edge.store.records import (
     REPLACED,
+    ModelFacts,
     ModelRecord,
     Place,
     RecordingFile,
@@ -43,6 +44,8 @@ from eso_edge.store.verdicts.file import VerdictFiles
 from eso_edge.store.verdicts.stretches import resolve_verdicts
 from eso_edge.store.views import DataFolder, open_folder
 from eso_edge.times import DAY_S
+
+T = TypeVar("T")
 
 _EVERYTHING = Selection()
 _BOUT_COLUMNS = f"place, recorder, {', '.join(StudyBout._fields[1:])}"
@@ -111,9 +114,13 @@ class Study:
     def models(self) -> dict[str, ModelRecord]:
         """Every model that was used, also if a later replay has replaced its bouts."""
         return {
-            model_id: model_record(model_id, _features(features_json, folder.path))
+            model_id: model_record(
+                model_id,
+                _built(FeatureSettings, features_json, folder.path),
+                _built(ModelFacts, facts_json, folder.path),
+            )
             for folder in self._data_folders.values()
-            for model_id, features_json in folder.features_by_model.items()
+            for model_id, (features_json, facts_json) in folder.models.items()
         }
 
     def archive_places(self) -> list[Place]:
@@ -448,7 +455,7 @@ class Study:
         """A card of schema 1 that heard nothing listened for the labels that its models have elsewhere."""
         if folder.knows_card_labels or not folder.spans_written:
             return sorted(folder.card_labels) or [""]
-        labels = {label for model, label in self._models_and_labels if model in folder.features_by_model}
+        labels = {label for model, label in self._models_and_labels if model in folder.models}
         return sorted(labels | folder.card_labels) or self.labels() or [""]
 
     @cached_property
@@ -474,9 +481,9 @@ def as_result_input(folder: Path) -> Input:
     return Input(folder)
 
 
-def _features(features_json: str, folder: Path) -> FeatureSettings | None:
-    """Features that this release cannot read must not cost the bouts."""
+def _built(kind: type[T], text: str | None, folder: Path) -> T | None:
+    """A description of a model that this release cannot read must not cost the bouts."""
     try:
-        return build(FeatureSettings, json.loads(features_json), folder / DATABASE_NAME)
+        return build(kind, json.loads(text or "{}"), folder / DATABASE_NAME)
     except EsoEdgeError:
         return None

@@ -43,16 +43,16 @@ _VIEWS = {
         columns="""
             place, recorder, id, label, model, timestamp, has_zone, duration_s,
             score, mean_probability, windows, channel, file, start_s, recording,
-            state, clock_synced, stream_s, clock_corrected_s""",
+            state, clock_synced, stream_s, clock_corrected_s, calls_json""",
         from_card=f"""SELECT
             place, recorder, id, label, model, start_utc, 1, duration_s,
             max_probability, mean_probability, windows, channel, clip, coalesce(clip_start_s, 0), NULL,
-            state, clock_synced, stream_s, {_CORRECTION}
+            state, clock_synced, stream_s, {_CORRECTION}, calls_json
             FROM card_bouts""",
         from_archive="""SELECT
             place, NULL, found.id, label, model, timestamp + start_s, has_zone, duration_s,
             max_probability, mean_probability, windows, channel, name, start_s, recording,
-            state, NULL, NULL, 0.0
+            state, NULL, NULL, 0.0, calls_json
             FROM recording_bouts AS found CROSS JOIN recordings ON number = recording""",
     ),
     "effort": _View(
@@ -96,7 +96,8 @@ class DataFolder:
     knows_card_labels: bool
     label_changes: list[tuple[int, list[str]]]
     """The labels that the recorder listened for, from each of these rows of its effort on."""
-    features_by_model: dict[str, str]
+    models: dict[str, tuple[str, str | None]]
+    """The features and the facts of each model, as JSON."""
     timezone_name: str | None
     """That of the recorder's config."""
     spans_written: int
@@ -215,10 +216,10 @@ def _archive_queries(version: int) -> dict[str, str]:
             FROM live.recordings""",
         "replays": "SELECT recording, label, replayed_utc FROM live.replays",
         "recording_effort": "SELECT recording, label, start_s, duration_s, cause FROM live.recording_effort",
-        "recording_bouts": """
+        "recording_bouts": f"""
             SELECT
                 recording, label, id, start_s, duration_s, windows, max_probability, mean_probability, model,
-                channel, state
+                channel, state, {"calls_json" if version >= 3 else "NULL AS calls_json"}
             FROM live.recording_bouts""",
     }
 
@@ -234,9 +235,9 @@ def _describe(
     def rows(query: str, since_version: int) -> list[Any]:
         return connection.execute(query).fetchall() if version >= since_version else []
 
-    features_by_model = dict(rows("SELECT * FROM live.models", 1))
+    models = rows(f"SELECT id, features, {'facts' if version >= 3 else 'NULL'} FROM live.models", 1)
     if salvage:
-        features_by_model.update(connection.execute("SELECT * FROM salvaged.models"))
+        models += connection.execute("SELECT * FROM salvaged.models")
     query = "SELECT label FROM card_tally GROUP BY label HAVING sum(bouts) > 0"
     labels_with_bouts = {label for (label,) in connection.execute(query)}
     stored_labels = {label for (label,) in rows("SELECT label FROM live.labels", 2)}
@@ -259,7 +260,7 @@ def _describe(
         card_labels=card_labels | labels_with_bouts,
         knows_card_labels=bool(card_labels),
         label_changes=label_changes,
-        features_by_model=features_by_model,
+        models={model_id: (features, facts) for model_id, features, facts in models},
         timezone_name=dict(rows("SELECT * FROM live.settings", 2)).get("timezone"),
         spans_written=(last_row[0][0] or 0) if last_row else 0,
     )

@@ -8,9 +8,11 @@ from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from eso_edge.bundle.folder import read_manifests
+from eso_edge.bundle.manifest import Manifest, Overrides
 from eso_edge.core.ranges import Range
 from eso_edge.core.settings import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
-from eso_edge.errors import EsoEdgeError
+from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.files.schema import build, closest, read_yaml
 from eso_edge.recorder.config.network import Send, Serve
 from eso_edge.recorder.config.schedule import Location, ScheduleConfig, Timetable
@@ -41,13 +43,36 @@ class ZoneConfig:
 
 
 @dataclass(frozen=True)
+class LabelThreshold:
+    """One entry of a model's `thresholds`, which the file gives as `owl: 0.9`."""
+
+    label: str
+    threshold: Annotated[float, Range(0, 1)]
+
+
+@dataclass(frozen=True)
 class ModelConfig:
     """A bundle, and the settings that override its own."""
 
     path: Path
     label: str | None = None
+    labels: tuple[str, ...] = ()
     threshold: Annotated[float, Range(0, 1)] | None = None
+    thresholds: tuple[LabelThreshold, ...] = ()
     min_windows: Annotated[int, Range(1, 3600)] | None = None
+
+    def manifests(self) -> list[Manifest]:
+        """One for each label that is listened for, with these settings in place."""
+        overrides = Overrides(
+            labels=[self.label or "", *self.labels],
+            threshold=self.threshold,
+            thresholds={each.label: each.threshold for each in self.thresholds},
+            min_windows=self.min_windows,
+        )
+        try:
+            return overrides.apply(read_manifests(self.path))
+        except UsageError as error:
+            raise EsoEdgeError(f"{self.path}: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -153,14 +178,16 @@ def load_config(path: Path) -> Config:
     if not content:
         raise EsoEdgeError(f"{path}: is empty, but needs model, data_dir and source")
     if isinstance(content, dict) and content.get("model"):
-        content["model"] = _expand_bare_paths(content["model"])
+        model = content["model"]
+        content["model"] = list(map(_spelt_out, model)) if isinstance(model, list) else _spelt_out(model)
     return build(Config, content, path)
 
 
-def _expand_bare_paths(model: Any) -> Any:
-    """A model that is only a path stands for `{path: ...}`."""
-    if isinstance(model, list):
-        return [{"path": entry} if isinstance(entry, str) else entry for entry in model]
+def _spelt_out(model: Any) -> Any:
+    """A model that is only a path stands for `{path: ...}`, and its `thresholds` for a list."""
     if isinstance(model, str):
         return {"path": model}
+    if isinstance(model, dict) and isinstance(model.get("thresholds"), dict):
+        entries = [{"label": label, "threshold": number} for label, number in model["thresholds"].items()]
+        return model | {"thresholds": entries}
     return model

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from eso_edge.board.devices import Device, load_device
-from eso_edge.detector import Detector
+from eso_edge.detector import Detector, Detectors
 from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.config.file import Config
 
@@ -17,24 +17,21 @@ def device_of(config: Config, folder: Path) -> Device:
 
 
 def load_detectors(config: Config, device: Device) -> list[Detector]:
-    detectors = []
-    seen = set()
+    """One for each label. A bundle is loaded once, however often the config names it."""
+    loaded: dict[Path, Detector] = {}
+    detectors: dict[tuple[str, str], Detector] = {}
     for model in config.model:
-        detector = Detector(
-            model.path,
-            label=model.label,
-            threshold=model.threshold,
-            min_windows=model.min_windows,
-            **device.detector_options(config.backend),
-        )
-        identity = (detector.manifest.model_id, detector.manifest.label)
-        if identity in seen:
-            raise EsoEdgeError(
-                f"{model.path}: the config names this model twice, which would double its bouts"
-            )
-        seen.add(identity)
-        detectors.append(detector)
-    return detectors
+        if model.path not in loaded:
+            by_label = Detectors(model.path, **device.detector_options(config.backend))
+            loaded[model.path] = next(iter(by_label.values()))
+        for manifest in model.manifests():
+            identity = (manifest.model_id, manifest.label)
+            if identity in detectors:
+                raise EsoEdgeError(
+                    f"{model.path}: the config names this model twice, which would double its bouts"
+                )
+            detectors[identity] = loaded[model.path].for_label(manifest)
+    return list(detectors.values())
 
 
 def highest_rate_hz(detectors: Sequence[Detector]) -> int:

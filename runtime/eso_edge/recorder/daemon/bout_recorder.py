@@ -1,13 +1,17 @@
-"""Take a source's events, and keep what they hold: bouts, clips and effort."""
+"""Take a source's events, and keep what they hold: bouts, their calls and clips, and effort."""
 
 import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
+from eso_edge.bundle.manifest import Manifest
 from eso_edge.bundle.summary import unheard_bands_notice
 from eso_edge.core.bouts import Bout
-from eso_edge.core.stream import Result, Stream
+from eso_edge.core.calls import Call, HeldCalls
+from eso_edge.core.steps import lag_s
+from eso_edge.core.stream import Result, StreamGroup
 from eso_edge.detector import Detector
 from eso_edge.formats.rows import scored_channel
 from eso_edge.recorder.capture.events import Block, Gap, SourceEvent, Started
@@ -26,22 +30,26 @@ from eso_edge.recorder.log import log
 from eso_edge.store.card.rows import BoutRow
 from eso_edge.store.card.writer import Store
 from eso_edge.store.folders import CLIPS_FOLDER
-from eso_edge.store.records import Cause
+from eso_edge.store.records import Cause, calls_to_json
 
 # An open bout is saved each time it has grown by a tenth, and at least this often.
 _MAX_UNSAVED_WINDOWS = 10
+# Each save writes the whole row, and a chorus may last all night.
+_MAX_CALLS_OF_AN_OPEN_BOUT = 100
 _MAX_DRIFT_WITHIN_A_SPAN_S = 2.0
 _MAX_LABEL_IN_NAME = 40
 
 
 @dataclass
-class _ModelStream:
-    """One model's stream, and the bout that it has open."""
+class _LabelState:
+    """What one label has open in the present stretch."""
 
-    detector: Detector
-    stream: Stream
+    manifest: Manifest
     row: BoutRow | None = None
     clip: OpenClip | None = None
+    calls: HeldCalls = field(default_factory=HeldCalls)
+    ended: list[tuple[Bout, BoutRow]] = field(default_factory=list)
+    """Bouts that have ended, but stay open until their last call has."""
 
 
 class BoutRecorder:
@@ -50,7 +58,9 @@ class BoutRecorder:
     A `Gap` ends every stream and completes every clip, so no bout spans one.
     """
 
-    _pcm: PcmFormat  # Set by the first `Started`.
+    # Set by the first `Started`.
+    _pcm: PcmFormat
+    _streams: StreamGroup
 
     def __init__(
         self,
@@ -76,14 +86,14 @@ class BoutRecorder:
             zone=config.zone,
             free_bytes=free_bytes,
         )
-        known_after_s = max(shortest_bout_s(detector) for detector in detectors)
-        self.clips = ClipCutter(clip_folder, config.clips, delay_s=known_after_s)
+        self._known_after_s = max(shortest_bout_s(each) + lag_s(each.manifest.features) for each in detectors)
+        self.clips = ClipCutter(clip_folder, config.clips, delay_s=self._known_after_s)
         self.cutters = [self.clips]
         self._background = None
         if config.background:
             self._background = BackgroundRecorder(config, config.background, free_bytes)
             self.cutters.append(self._background.cutter)
-        self._models: list[_ModelStream] = []
+        self._labels: list[_LabelState] = []
         self._origin_s = 0.0
         self._frames = 0
         self.latest_samples: Samples | None = None
@@ -91,7 +101,7 @@ class BoutRecorder:
 
     def next_score_s(self) -> float:
         """How long the stretch must be before any model scores again."""
-        return min(model.stream.next_score_s for model in self._models)
+        return self._streams.next_score_s
 
     def handle(self, event: SourceEvent) -> None:
         match event:
@@ -122,9 +132,9 @@ class BoutRecorder:
             self._store.correct_clock(change.step_s)
             self._effort.correct_clock(change.step_s)
             self.clips.folder.correct_clock(change.step_s)
-            for model in self._models:
-                if model.row:
-                    model.row = model.row.corrected(change.step_s)
+            for label in self._labels:
+                label.row = label.row and label.row.corrected(change.step_s)
+                label.ended = [(bout, row.corrected(change.step_s)) for bout, row in label.ended]
         self._effort.split(reached_s, reached_s)
         if change.step_s:
             outcome = "earlier times stay" if change.was_synced else "this run's earlier times are corrected"
@@ -135,7 +145,7 @@ class BoutRecorder:
         self._condition.change(at_s, cause, detail)
 
     def _begin_stretch(self, started: Started) -> None:
-        if not self._models or started.pcm != self._pcm:
+        if not self._labels or started.pcm != self._pcm:
             self._open_streams(started.pcm)
         self._origin_s = started.at_s
         self._frames = 0
@@ -147,12 +157,12 @@ class BoutRecorder:
 
     def _open_streams(self, pcm: PcmFormat) -> None:
         self._pcm = pcm
-        self._models = []
-        for detector in self._detectors:
-            stream = detector.stream(pcm.rate_hz, bits=pcm.bits, bouts_only=True)
-            self._models.append(_ModelStream(detector, stream))
-            if notice := unheard_bands_notice(detector.manifest, pcm.rate_hz):
-                log(f"{detector.manifest.label}: {notice}")
+        models = [detector.model for detector in self._detectors]
+        self._streams = StreamGroup(models, pcm.rate_hz, pcm.bits, bouts_only=True)
+        self._labels = [_LabelState(detector.manifest) for detector in self._detectors]
+        for label in self._labels:
+            if notice := unheard_bands_notice(label.manifest, pcm.rate_hz):
+                log(f"{label.manifest.label}: {notice}")
         release_freed_memory()
 
     def _score(self, block: Block) -> None:
@@ -168,57 +178,77 @@ class BoutRecorder:
         if self._background:
             to_s = self._frames / self._pcm.rate_hz
             self._background.start_if_due(self._clock.utc(self._origin_s), from_s, to_s)
-        for model in self._models:
-            self._keep(model, model.stream.push(samples), unjudged_s=model.stream.lookahead_s)
+        streams = self._streams
+        self._keep(streams.push(samples), streams.unjudged_s, streams.calls_settled_s)
 
     def _end_stretch(self) -> None:
         if self.latest_samples is None:
             return
         self.latest_samples = None
-        for model in self._models:
-            self._keep(model, model.stream.end(), unjudged_s=0)
+        self._keep(self._streams.end(), unjudged_s=0, calls_settled_s=[math.inf] * len(self._labels))
+        self._labels = [_LabelState(label.manifest) for label in self._labels]
         for cutter in self.cutters:
             cutter.end()
 
-    def _keep(self, model: _ModelStream, result: Result, unjudged_s: float) -> None:
+    def _keep(self, results: list[Result], unjudged_s: float, calls_settled_s: list[float]) -> None:
         """The last `unjudged_s` of the audio have yet to be found live or dead."""
         # All models hear the same samples, so the first speaks for the signal.
-        if model is self._models[0]:
-            judged_s = math.floor(self._frames / self._pcm.rate_hz - unjudged_s)
-            self.dead_time.follow(self._origin_s, result.dead_seconds, judged_s)
-        for bout in result.bouts:
-            self._save(model, bout, "closed")
-            if model.clip:
-                self.clips.close(model.clip, bout.end_s)
-            model.row = None
-            model.clip = None
-        if growing := model.stream.open_bout:
-            saved_windows = model.row.windows if model.row else 0
-            unsaved_windows = growing.windows - saved_windows
-            if unsaved_windows >= min(_MAX_UNSAVED_WINDOWS, saved_windows / 10):
-                self._save(model, growing, "open")
+        judged_s = math.floor(self._frames / self._pcm.rate_hz - unjudged_s)
+        self.dead_time.follow(self._origin_s, results[0].dead_seconds, judged_s)
+        by_label = zip(self._labels, results, self._streams.open_bouts, calls_settled_s, strict=True)
+        for label, result, growing, settled_s in by_label:
+            label.calls.add(result.calls)
+            for bout in result.bouts:
+                self._end_bout(label, bout, settled_s)
+            while label.ended and label.ended[0][0].end_s <= settled_s:
+                bout, row = label.ended.pop(0)
+                self._put(label, replace(row, state="closed"), bout, label.calls.take_for(bout))
+            if growing:
+                saved_windows = label.row.windows if label.row else 0
+                if growing.windows - saved_windows >= min(_MAX_UNSAVED_WINDOWS, saved_windows / 10):
+                    self._put_open(label, self._grown_row(label, growing), growing)
+            elif not label.ended and result.calls:
+                # A run of windows that is too short for a bout leaves calls that no bout will take.
+                label.calls.take_before(result.calls[-1].trigger_s - self._known_after_s)
 
-    def _save(self, model: _ModelStream, bout: Bout, state: str) -> None:
+    def _end_bout(self, label: _LabelState, bout: Bout, calls_settled_s: float) -> None:
+        row = self._grown_row(label, bout)
+        label.ended.append((bout, row))
+        if bout.end_s > calls_settled_s:
+            self._put_open(label, row, bout)
+        if label.clip:
+            self.clips.close(label.clip, bout.end_s)
+        label.row = None
+        label.clip = None
+
+    def _grown_row(self, label: _LabelState, bout: Bout) -> BoutRow:
         row = replace(
-            model.row or self._open_bout(model, bout),
+            label.row or self._open_bout(label, bout),
             duration_s=bout.end_s - bout.start_s,
             windows=bout.windows,
             max_probability=bout.max_probability,
             mean_probability=bout.mean_probability,
-            state=state,
         )
-        model.row = row
-        self._store.put(row, is_urgent=True)
-        if model.clip:
-            self.clips.describe(model.clip, ClipContent(row.start_utc, row.label, row.max_probability))
+        label.row = row
+        if label.clip:
+            self.clips.describe(label.clip, ClipContent(row.start_utc, row.label, row.max_probability))
+        return row
 
-    def _open_bout(self, model: _ModelStream, bout: Bout) -> BoutRow:
-        manifest = model.detector.manifest
+    def _put_open(self, label: _LabelState, row: BoutRow, bout: Bout) -> None:
+        self._put(label, row, bout, islice(label.calls.within(bout), _MAX_CALLS_OF_AN_OPEN_BOUT))
+
+    def _put(self, label: _LabelState, row: BoutRow, bout: Bout, calls: Iterable[Call]) -> None:
+        if label.manifest.call_rules:
+            row = replace(row, calls_json=calls_to_json(calls, bout.start_s))
+        self._store.put(row, is_urgent=True)
+
+    def _open_bout(self, label: _LabelState, bout: Bout) -> BoutRow:
+        manifest = label.manifest
         bout_id = os.urandom(8).hex()
         start_utc = round(self._clock.utc(self._origin_s + bout.start_s), 3)
         title = f"{manifest.label[:_MAX_LABEL_IN_NAME]}_{bout_id}"
         clip = self.clips.open(bout.start_s, title, ClipContent(start_utc, manifest.label, score=0))
-        model.clip = clip
+        label.clip = clip
         return BoutRow(
             start_utc=start_utc,
             id=bout_id,

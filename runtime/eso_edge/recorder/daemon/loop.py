@@ -1,12 +1,10 @@
 """The `listen` loop. One thread reads, scores and writes, and sleeps for as long as it can."""
 
-import json
 import math
 import os
 import select
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -246,10 +244,7 @@ class Daemon:
 
 def _stored_models(detectors: Sequence[Detector]) -> list[StoredModel]:
     manifests = [detector.manifest for detector in detectors]
-    return [
-        StoredModel(id=each.model_id, label=each.label, features_json=json.dumps(asdict(each.features)))
-        for each in manifests
-    ]
+    return [StoredModel(each.model_id, each.label, each.features_json, each.facts_json) for each in manifests]
 
 
 def _joined(sentences: Iterable[str | None]) -> str | None:

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 from eso_edge.blake2 import blake2b
 from eso_edge.core.bouts import Bout
+from eso_edge.core.calls import Call
 from eso_edge.names import folded
 from eso_edge.store.archive.catalogue import Catalogue, SeenRecording
-from eso_edge.store.records import REPLACED, Cause, StoredModel
+from eso_edge.store.records import REPLACED, Cause, StoredModel, calls_to_json
 
 _ID_BYTES = 8
 _REACH_OF_PREVIOUS_BOUTS = f"""
@@ -37,6 +38,8 @@ class Findings(NamedTuple):
     model: StoredModel
     bouts: Sequence[Bout]
     spans: Sequence[RecordingSpan]
+    calls: Sequence[Sequence[Call]] | None = None
+    """Those of each bout, if the model gives any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +84,7 @@ class ArchiveWriter:
             self._catalogue.separate(number)
         self._last_number = number if recording.is_continued else None
         was_scored_otherwise = False
-        for model, bouts, spans in recording.findings:
+        for model, bouts, spans, calls in recording.findings:
             key = {"number": number, "label": self._put_model(model)}
             this_replay = (model.id, recording.channel, recording.seen.frames)
             last_replay = None if is_new else self._last_replay(key)
@@ -93,21 +96,22 @@ class ArchiveWriter:
             if last_replay:
                 was_scored_otherwise |= last_replay[:2] != this_replay[:2]
                 stored_ids = self._withdraw_last_replay(key)
+            calls_by_bout = dict(zip(bouts, calls, strict=True)) if calls else {}
             if bouts and not is_new and not recording.continues:
                 bouts = self._not_counted_in_previous(bouts, key)
             self._put_effort(key, spans)
             for bout in bouts:
                 stretch = _stretch_text(bout.start_s, bout.end_s)
                 bout_id = stored_ids.get(stretch) or _bout_id(recording_id, str(key["label"]), stretch)
-                self._put_bout(key, bout_id, bout, model, recording.channel)
+                self._put_bout(key, bout_id, bout, calls_by_bout.get(bout), model, recording.channel)
         self.recordings_scored_otherwise += was_scored_otherwise
         return number
 
     def _put_model(self, model: StoredModel) -> str:
         label = self.spelling_of(model.label)
         if f"{model.id} {label}" not in self._stored_models:
-            statement = "INSERT OR IGNORE INTO models VALUES (?, ?)"
-            self._connection.execute(statement, [model.id, model.features_json])
+            statement = "REPLACE INTO models VALUES (?, ?, ?)"
+            self._connection.execute(statement, [model.id, model.features_json, model.facts_json])
             self._connection.execute("INSERT OR IGNORE INTO labels VALUES (?)", [label])
             self._stored_models.add(f"{model.id} {label}")
         return label
@@ -151,12 +155,19 @@ class ArchiveWriter:
         )
 
     def _put_bout(
-        self, key: dict[str, object], bout_id: str, bout: Bout, model: StoredModel, channel: int | None
+        self,
+        key: dict[str, object],
+        bout_id: str,
+        bout: Bout,
+        calls: Sequence[Call] | None,
+        model: StoredModel,
+        channel: int | None,
     ) -> None:
-        statement = "REPLACE INTO recording_bouts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'closed')"
+        statement = "REPLACE INTO recording_bouts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'closed', ?)"
         stretch = (bout.start_s, bout.end_s - bout.start_s)
         scores = (bout.windows, bout.max_probability, bout.mean_probability)
-        self._connection.execute(statement, [*key.values(), bout_id, *stretch, *scores, model.id, channel])
+        cells = [*key.values(), bout_id, *stretch, *scores, model.id, channel]
+        self._connection.execute(statement, [*cells, calls_to_json(calls, bout.start_s)])
 
 
 def _stretch_text(start_s: float, end_s: float) -> str:

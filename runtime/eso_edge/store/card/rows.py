@@ -6,7 +6,7 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, ClassVar, TypeVar
 
-from eso_edge.store.records import Cause
+from eso_edge.store.records import Cause, count_calls
 from eso_edge.times import utc_text
 
 _DECIMALS = 4
@@ -120,6 +120,14 @@ class BoutRow(TimedRow):
     """Its path in the clips folder. The file may have been deleted to make room."""
     clip_start_s: float | None
     uncorrected_utc: float | None = None
+    calls_json: str | None = None
+
+    def facts(self) -> dict[str, Any]:
+        """They give only the number of its calls, so that a message stays small."""
+        facts = TimedRow.facts(self)
+        if (calls := count_calls(facts.pop("calls_json"))) is not None:
+            facts["calls"] = calls
+        return facts
 
 
 @dataclass(frozen=True, slots=True)

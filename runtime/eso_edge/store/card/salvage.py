@@ -14,6 +14,8 @@ from eso_edge.store.database import attach_for_reading, new_connection
 from eso_edge.store.folders import DATABASE_NAME, set_aside_databases
 from eso_edge.store.schema import NO_TABLES_YET, migrate, schema_version
 
+_ADDED_IN_VERSION = {"uncorrected_utc": 2, "calls_json": 3, "facts": 3}
+
 
 class Salvage:
     """A temporary database with those rows of the `damaged` ones that the `live` one lacks.
@@ -49,8 +51,8 @@ class Salvage:
                     columns = stored_columns(row_class, version)
                     rows = self._readable_rows(path, source, row_class.TABLE, columns)
                     _insert(target, row_class.TABLE, columns, rows)
-                models = self._readable_rows(path, source, "models", ["id", "features"])
-                _insert(target, "models", ["id", "features"], models)
+                columns = _stored(["id", "features", "facts"], version)
+                _insert(target, "models", columns, self._readable_rows(path, source, "models", columns))
         except (sqlite3.Error, EsoEdgeError) as error:
             self.faults[path] = str(error)
 
@@ -69,7 +71,11 @@ class Salvage:
 
 def stored_columns(row_class: type[TimedRow], version: int) -> list[str]:
     """The fields of a row class that a database of this schema version has."""
-    return [name for name in row_class.columns() if version >= 2 or name != "uncorrected_utc"]
+    return _stored(row_class.columns(), version)
+
+
+def _stored(columns: Sequence[str], version: int) -> list[str]:
+    return [name for name in columns if version >= _ADDED_IN_VERSION.get(name, 1)]
 
 
 def _insert(target: sqlite3.Connection, table: str, columns: Sequence[str], rows: Iterator[Any]) -> None:

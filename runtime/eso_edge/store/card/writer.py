@@ -208,7 +208,9 @@ class Store:
 
     def _write_settings(self, transaction: sqlite3.Connection) -> None:
         for model in self._models:
-            transaction.execute("INSERT OR IGNORE INTO models VALUES (?, ?)", [model.id, model.features_json])
+            transaction.execute(
+                "REPLACE INTO models VALUES (?, ?, ?)", [model.id, model.features_json, model.facts_json]
+            )
             transaction.execute("INSERT OR IGNORE INTO labels VALUES (?)", [model.label])
         transaction.execute("INSERT OR REPLACE INTO settings VALUES ('timezone', ?)", [self._timezone])
         labels = json.dumps(sorted({model.label for model in self._models}))
