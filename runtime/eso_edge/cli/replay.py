@@ -19,6 +19,7 @@ from eso_edge.errors import UsageError
 from eso_edge.formats import SUFFIXES
 
 if TYPE_CHECKING:
+    from eso_edge.audio.origin import ClockOptions
     from eso_edge.replay.request import ReplayRequest, TableOutput
 
 _MAX_CLIP_MARGIN_S = 3600
@@ -27,7 +28,7 @@ _MAX_JOBS = 1024
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _add_input_options(parser)
-    _add_time_options(parser.add_argument_group("start times"))
+    add_time_options(parser.add_argument_group("start times"))
     _add_output_options(parser.add_argument_group("output"))
     computing = parser.add_argument_group("computing")
     computing.add_argument(
@@ -45,7 +46,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def make_request(arguments: argparse.Namespace) -> "ReplayRequest":
-    from eso_edge.audio.origin import ClockOptions
     from eso_edge.replay.request import Outputs, ReplayRequest
 
     return ReplayRequest(
@@ -69,11 +69,7 @@ def make_request(arguments: argparse.Namespace) -> "ReplayRequest":
         merge_gap_s=arguments.merge_gap,
         channel=arguments.channel,
         separate_files=arguments.separate_files,
-        clock=ClockOptions(
-            default_zone=arguments.timezone,
-            forced_zone=arguments.force_timezone,
-            pattern=arguments.time_pattern,
-        ),
+        clock=clock_options(arguments),
         shown_zone=arguments.show_timezone,
         backend=arguments.backend,
         jobs=arguments.jobs,
@@ -103,6 +99,14 @@ def _tables(arguments: argparse.Namespace) -> list["TableOutput"]:
 
 def _names_a_folder(text: str) -> bool:
     return Path(text).is_dir() or text.endswith(("/", os.sep))
+
+
+def clock_options(arguments: argparse.Namespace) -> "ClockOptions":
+    from eso_edge.audio.origin import ClockOptions
+
+    return ClockOptions(
+        default_zone=arguments.timezone, forced_zone=arguments.force_timezone, pattern=arguments.time_pattern
+    )
 
 
 def _add_input_options(parser: argparse.ArgumentParser) -> None:
@@ -144,7 +148,7 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_time_options(group: argparse._ArgumentGroup) -> None:
+def add_time_options(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--timezone",
         type=time_zone,
@@ -187,22 +191,7 @@ def _add_output_options(group: argparse._ArgumentGroup) -> None:
         metavar="DIR",
         help="add bouts and effort to this folder, for review and survey",
     )
-    group.add_argument(
-        "--archive",
-        type=Path,
-        metavar="DIR",
-        help="with --data-dir: the folder whose subfolders are the sites (default: the one replayed)",
-    )
-    group.add_argument(
-        "--forget-missing",
-        action="store_true",
-        help="withdraw from the data folder this archive's recordings whose files are gone",
-    )
-    group.add_argument(
-        "--same-sites",
-        action="store_true",
-        help="these recordings are from the same sites as the earlier ones that have gone from their folders",
-    )
+    add_archive_options(group)
     group.add_argument("--scores", type=Path, metavar="FILE", help="write every window's probability")
     group.add_argument(
         "--summary", type=Path, metavar="FILE", help="write a row a recording, and an activity plot beside it"
@@ -219,6 +208,25 @@ def _add_output_options(group: argparse._ArgumentGroup) -> None:
         help="seconds around a clip's bout (default: 1)",
     )
     add_overwrite_option(group)
+
+
+def add_archive_options(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--archive",
+        type=Path,
+        metavar="DIR",
+        help="with --data-dir: the folder whose subfolders are the sites (default: the one replayed)",
+    )
+    group.add_argument(
+        "--forget-missing",
+        action="store_true",
+        help="withdraw from the data folder this archive's recordings whose files are gone",
+    )
+    group.add_argument(
+        "--same-sites",
+        action="store_true",
+        help="these recordings are from the same sites as the earlier ones that have gone from their folders",
+    )
 
 
 def _time_pattern(text: str) -> TimePattern:
