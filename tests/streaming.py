@@ -35,7 +35,7 @@ _NOTES = {
 }
 
 
-def write_birds(folder, labels=tuple(BANDS), rough=(), window_s=1):
+def write_birds(folder, labels=tuple(BANDS), rough=(), window_s=1, **taught):
     """A bundle that finds these labels' phrases, as sound above the running level in their bands."""
     peaks_hz = corners_hz(FEATURES)[1:-1]
     in_band = np.array(
@@ -67,7 +67,9 @@ def write_birds(folder, labels=tuple(BANDS), rough=(), window_s=1):
     amount = DataAmount(sites=1, recordings=10, duration_s=600, calls=30 * count)
     training = Training(seed=0, folds=3, held_out_by="file", amount=amount)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    write_streaming_bundle(folder, network, replace(FEATURES, window_s=window_s), entries, training=training)
+    write_streaming_bundle(
+        folder, network, replace(FEATURES, window_s=window_s), entries, training=training, **taught
+    )
     return folder
 
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from eso_edge import Detector, Detectors, EsoEdgeError
 from eso_edge.backends import MODEL_FILES
-from eso_edge.bundle.folder import MANIFEST_FILE, write_bundle
+from eso_edge.bundle.folder import MANIFEST_FILE, SECOND_OPINION_FILE, second_opinions_to_bytes, write_bundle
 from eso_edge.bundle.manifest import Checksums, Kind, Manifest, checksum, features_checksum, oldest_format_for
 from eso_edge.bundle.streaming import STREAMING_FORMAT, Label, StreamingManifest, Teacher, Training
+from eso_edge.core.second_opinion import SecondOpinion
 from eso_edge.core.settings import BoutRules, Doubles, FeatureSettings, Floats
 from eso_edge.core.steps import StepNetwork
 from eso_edge.files.results import OutputGuard
@@ -57,12 +58,16 @@ def write_streaming_bundle(
     kind: Kind = "eso",
     training: Training | None = None,
     teacher: Teacher | None = None,
+    second_opinion: Sequence[SecondOpinion] = (),
 ) -> None:
     """Make a new folder with a streaming model's bundle, and compare its answers with a plain computation."""
     if features.steps is None or features.steps.frames_per_step != network.frames_per_step:
         raise ValueError(f"the features must have steps of {network.frames_per_step} frames")
     if len(features.rows) != network.rows or len(labels) != network.label_count:
         raise ValueError("the network does not fit the features' rows or the labels")
+    if second_opinion and len(second_opinion) != len(labels):
+        raise ValueError("a second opinion needs a classifier for each label")
+    classifiers = second_opinions_to_bytes(second_opinion) if second_opinion else None
     steps = replace(features.steps, overlap_frames=network.overlap_frames, reach_steps=network.reach_steps)
     features = replace(features, steps=steps)
     files = {"onnx": streaming_to_onnx(network), "tflite": streaming_to_tflite(network, features.steps_per_s)}
@@ -73,12 +78,17 @@ def write_streaming_bundle(
         features=features,
         parameters=network.parameters,
         flops=network.flops_per_step * features.steps_per_s,
-        checksums=_checksums(features, network.digest, files),
+        checksums=replace(
+            _checksums(features, network.digest, files),
+            second_opinion=checksum(classifiers) if classifiers else None,
+        ),
         training=training,
         teacher=teacher,
     )
     folder.mkdir()
     write_bundle(folder, manifest, files)
+    if classifiers:
+        (folder / SECOND_OPINION_FILE).write_bytes(classifiers)
     _check_streaming_against_reference(folder, network, features)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from eso_edge.backends import MODEL_FILES, default_backend
 from eso_edge.backends.onnx import OnnxBackend, OnnxStepBackend
 from eso_edge.backends.tflite import TfliteBackend, TfliteStepBackend
-from eso_edge.bundle.folder import damaged, read_manifests, read_model
+from eso_edge.bundle.folder import damaged, read_manifests, read_model, read_second_opinions
 from eso_edge.bundle.manifest import Manifest, Overrides
 from eso_edge.bundle.streaming import LabelManifest
 from eso_edge.console import some_of
 from eso_edge.core.bouts import find_bouts
 from eso_edge.core.calls import Call, find_calls
+from eso_edge.core.second_opinion import SecondOpinion
 from eso_edge.core.settings import Floats
 from eso_edge.core.skipping import Backend
 from eso_edge.core.steps import StepNetwork
@@ -25,13 +26,19 @@ from eso_edge.core.stream import LabelModel, Result, Stream, StreamGroup
 from eso_edge.errors import EsoEdgeError
 from eso_edge.scorer import Scorer
 
+if TYPE_CHECKING:
+    from eso_edge.backends.teacher import LoadedTeacher
+
+    TeacherOrPath = LoadedTeacher | str | PathLike[str]
+
 
 class Detector:
     """One label of a bundle, ready to find its calls in files, arrays and streams.
 
     `label` chooses among several labels, or renames a bundle's only one. `threshold` and `min_windows`
-    override the bundle's own. `providers` are ONNX Runtime's execution providers. Use a detector from one
-    thread at a time. Raises `EsoEdgeError` if the bundle is damaged or newer, or if the back end is missing.
+    override the bundle's own. `providers` are ONNX Runtime's execution providers. `teacher` is the file of
+    the model that taught the bundle, for a second opinion. Use a detector from one thread at a time. Raises
+    `EsoEdgeError` if the bundle is damaged or newer, or if the back end is missing.
 
     >>> detector = Detector("models/eso", threshold=0.9)
     >>> detector.manifest.label, detector.manifest.rules
@@ -48,6 +55,7 @@ class Detector:
         min_windows: int | None = None,
         threads: int = 1,
         providers: Sequence[str] = (),
+        teacher: "TeacherOrPath | None" = None,
     ) -> None:
         folder = Path(bundle)
         self.backend = backend or default_backend()
@@ -62,13 +70,21 @@ class Detector:
             raise EsoEdgeError(
                 f"{folder}: has several labels ({labels}); choose one with label=, or load all with Detectors"
             )
-        self.manifest = manifests[0]
-        self._network = _load_network(folder, self.manifest, self.backend, threads, providers)
+        self._network = _load_network(folder, manifests[0], self.backend, threads, providers)
+        self._teacher: LoadedTeacher | None = None
+        self._opinions: list[SecondOpinion] = []
+        if teacher is not None:
+            self._opinions = read_second_opinions(folder, manifests[0])
+            if not self._opinions:
+                raise EsoEdgeError(no_second_opinion_message([folder]))
+            self._teacher = load_teacher(teacher, threads)
+            _require_own_teacher(folder, manifests[0], self._teacher)
+        self.manifest = manifests[0].with_second_opinion() if self._teacher else manifests[0]
 
     def for_label(self, manifest: Manifest) -> "Detector":
         """A detector for another of the bundle's labels, or for other rules, on the same network."""
         other = copy(self)
-        other.manifest = manifest
+        other.manifest = manifest.with_second_opinion() if self._teacher else manifest
         return other
 
     @property
@@ -76,7 +92,13 @@ class Detector:
         """The detector as the core takes it."""
         manifest = self.manifest
         return LabelModel(
-            manifest.features, manifest.rules, self._network, manifest.output, manifest.call_rules
+            settings=manifest.features,
+            rules=manifest.rules,
+            network=self._network,
+            output=manifest.output,
+            call_rules=manifest.call_rules,
+            second_opinion=self._opinions[manifest.output] if self._opinions else None,
+            teacher=self._teacher,
         )
 
     def network(self, images: Floats) -> Floats:
@@ -148,6 +170,7 @@ class Detectors(Mapping[str, Detector]):
         min_windows: int | None = None,
         threads: int = 1,
         providers: Sequence[str] = (),
+        teacher: "TeacherOrPath | None" = None,
     ) -> None:
         overrides = Overrides(
             labels=[labels] if isinstance(labels, str) else labels,
@@ -157,7 +180,12 @@ class Detectors(Mapping[str, Detector]):
         )
         manifests = overrides.apply(read_manifests(Path(bundle)))
         first = Detector(
-            bundle, label=manifests[0].label, backend=backend, threads=threads, providers=providers
+            bundle,
+            label=manifests[0].label,
+            backend=backend,
+            threads=threads,
+            providers=providers,
+            teacher=teacher,
         )
         self._by_label = {manifest.label: first.for_label(manifest) for manifest in manifests}
 
@@ -184,6 +212,50 @@ class Detectors(Mapping[str, Detector]):
         """Score a recording as `replay` does, without holding its audio in memory."""
         results = _detect_file(list(self.values()), Path(path), channel, bouts_only=False)
         return dict(zip(self, results, strict=True))
+
+
+def load_detectors(
+    bundles: Sequence[Path], manifests: Sequence[Manifest], teacher: Path | None = None, **options: Any
+) -> list[Detector]:
+    """A detector for each of these labels of these bundles. Each bundle, and the teacher, is loaded once.
+
+    The teacher serves the manifests that use one. `options` are those of `Detector`.
+    """
+    loaded_teacher = teacher and load_teacher(teacher, options.get("threads", 1))
+    by_id: dict[str, Detector] = {}
+    wanted_ids = {manifest.network_id for manifest in manifests}
+    for bundle in dict.fromkeys(bundles):
+        own = read_manifests(bundle)
+        is_checked = any(each.uses_teacher and each.checksums == own[0].checksums for each in manifests)
+        ids = [(each.with_second_opinion() if is_checked else each).network_id for each in own]
+        if wanted_ids.intersection(ids):
+            detector = Detector(
+                bundle, label=own[0].label, teacher=loaded_teacher if is_checked else None, **options
+            )
+            by_id |= dict.fromkeys(ids, detector)
+    if not by_id.keys() >= wanted_ids:
+        raise EsoEdgeError(f"{some_of(bundles)}: another model is there now than this run started with")
+    return [by_id[manifest.network_id].for_label(manifest) for manifest in manifests]
+
+
+def load_teacher(teacher: "TeacherOrPath", threads: int = 1) -> "LoadedTeacher":
+    from eso_edge.backends.teacher import LoadedTeacher  # Without a teacher, none of its code is loaded.
+
+    return teacher if isinstance(teacher, LoadedTeacher) else LoadedTeacher(teacher, threads)
+
+
+def no_second_opinion_message(bundles: Sequence[Path]) -> str:
+    return f"{some_of(bundles)}: holds no classifier for a second opinion; train it with --teacher"
+
+
+def _require_own_teacher(folder: Path, manifest: Manifest, teacher: "LoadedTeacher") -> None:
+    assert isinstance(manifest, LabelManifest) and manifest.bundle.teacher
+    own = manifest.bundle.teacher
+    if own.checksum != teacher.checksum:
+        raise EsoEdgeError(
+            f"{teacher.path}: is not the file that taught {folder}, which was {own.name} with the checksum "
+            f"{own.checksum}; this one has {teacher.checksum}"
+        )
 
 
 def calls_in(steps: Floats, manifest: Manifest) -> list[Call]:
@@ -215,6 +287,7 @@ def _detect_file(
             dead_seconds=tuple(map(float, scores.dead_seconds)),
             calls=tuple(calls_in(scores.steps[index], manifest)),
             steps=scores.steps[index],
+            checked_seconds=tuple(map(float, scores.checked_seconds[index])),
         )
         results.append(result)
     return results

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from eso_edge.audio.reader import AudioFile
 from eso_edge.bundle.manifest import Manifest
 from eso_edge.bundle.summary import unheard_bands_notice
+from eso_edge.core.second_opinion import served_with
 from eso_edge.core.settings import Flags, Floats
 from eso_edge.core.skipping import stride_for
 from eso_edge.core.steps import lag_s
@@ -59,6 +60,10 @@ class Scores:
     """For each detector, the score of each step of those seconds. A model of windows has none."""
     steps_per_s: Sequence[int] = ()
     """For each detector. 0 if it has no steps, or they were not kept."""
+    checked_seconds: list[list[int]] = field(default_factory=list)
+    """For each detector, the seconds that have the joint score of a second opinion."""
+    passed_s: int = 0
+    """How many seconds the teacher's windows served."""
     notices: list[str] = field(default_factory=list)
     """What to tell the user, if the scores are from `score_file`."""
     channel: int | None = None
@@ -96,6 +101,7 @@ class ScoringPass:
         self._steps = [array("f") for _ in steps_per_s]
         self._dead = [bytearray() for _ in steps_per_s]
         self._dead_seconds: set[float] = set()
+        self._checked_seconds: list[list[int]] = [[] for _ in steps_per_s]
         streams.seek(start_s)
 
     def mark_padding(self, start_s: float, end_s: float) -> None:
@@ -112,17 +118,21 @@ class ScoringPass:
         """End the audio, and give the scores of the windows that start from `first_s` up to `stop_s`."""
         self._keep(self._streams.end())
         wanted = slice(first_s - self._start_s, None if stop_s is None else stop_s - self._start_s)
-        dead_seconds = [
-            int(second)
-            for second in sorted(self._dead_seconds)
-            if second >= first_s and (stop_s is None or second < stop_s)
-        ]
+        seconds = range(first_s, min(stop_s or self._frames, self._frames // self._rate_hz))
+        dead_seconds = [second for second in sorted(map(int, self._dead_seconds)) if second in seconds]
+        served = {
+            each for of_one in self._checked_seconds for second in of_one for each in served_with(second)
+        }
         return Scores(
             rate_hz=self._rate_hz,
             frames=self._frames,
             probabilities=[np.frombuffer(part, np.float32)[wanted] for part in self._probabilities],
             dead=[np.frombuffer(part, np.bool_)[wanted] for part in self._dead],
             dead_seconds=dead_seconds,
+            checked_seconds=[
+                [second for second in each if second in seconds] for each in self._checked_seconds
+            ],
+            passed_s=sum(second in seconds for second in served),
             steps_per_s=self._steps_per_s,
             steps=[
                 np.frombuffer(part, np.float32).reshape(-1, per_s or 1)[wanted].reshape(-1)
@@ -135,6 +145,7 @@ class ScoringPass:
             self._probabilities[index].frombytes(result.probabilities.tobytes())
             self._dead[index] += result.dead.tobytes()
             self._dead_seconds.update(result.dead_seconds)
+            self._checked_seconds[index] += map(int, result.checked_seconds)
             if self._steps_per_s[index]:
                 self._steps[index].frombytes(result.steps.tobytes())
 

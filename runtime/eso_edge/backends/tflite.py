@@ -75,3 +75,17 @@ class TfliteStepBackend(_TfliteModel):
             memory_in()[:] = memory_out()
             by_second.append(scores_out()[0, 0].T.copy())
         return np.concatenate(by_second, axis=1), memory_out().copy()
+
+
+class TfliteVectorBackend(_TfliteModel):
+    """Runs a TFLite model that turns one vector into another, as a teacher does."""
+
+    @property
+    def output_size(self) -> int:
+        return int(self._interpreter.get_output_details()[0]["shape"].prod())
+
+    def __call__(self, vector: Floats) -> Floats:
+        self._inputs[0]()[0] = vector
+        self._interpreter.invoke()
+        output: Floats = self._outputs[0]().flatten()
+        return output

@@ -1,19 +1,24 @@
 """Read and write a bundle's folder."""
 
+import io
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import yaml
 
 from eso_edge.backends import MODEL_FILES
 from eso_edge.bundle.manifest import FORMAT_VERSION, Manifest, checksum, features_checksum
-from eso_edge.bundle.streaming import STREAMING_FORMAT, StreamingManifest
+from eso_edge.bundle.streaming import STREAMING_FORMAT, LabelManifest, StreamingManifest
 from eso_edge.console import some_of
+from eso_edge.core.second_opinion import SecondOpinion
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.schema import build, read_yaml
 
 MANIFEST_FILE = "model.yaml"
+SECOND_OPINION_FILE = "second_opinion.npy"
 MAX_MODEL_BYTES = 512 << 20
 
 
@@ -98,6 +103,7 @@ def read_checked_manifests(folder: Path) -> list[Manifest]:
     manifests = read_manifests(folder)
     for backend in MODEL_FILES:
         read_model(folder, manifests[0], backend)
+    read_second_opinions(folder, manifests[0])
     return manifests
 
 
@@ -111,13 +117,37 @@ def _format_version(content: object) -> int | None:
 
 
 def read_model(folder: Path, manifest: Manifest, backend: str) -> bytes:
-    path = folder / MODEL_FILES[backend]
+    return _read_checked(folder / MODEL_FILES[backend], getattr(manifest.checksums, backend))
+
+
+def second_opinions_to_bytes(opinions: Sequence[SecondOpinion]) -> bytes:
+    """A `.npy` file with a row for each label: `bias`, `student_weight`, `candidate_above`, `weights`."""
+    rows = [[each.bias, each.student_weight, each.candidate_above, *each.weights] for each in opinions]
+    file = io.BytesIO()
+    np.save(file, np.array(rows, "<f8"), allow_pickle=False)
+    return file.getvalue()
+
+
+def read_second_opinions(folder: Path, manifest: Manifest) -> list[SecondOpinion]:
+    """One for each of the bundle's labels, or none."""
+    if not isinstance(manifest, LabelManifest) or not manifest.checksums.second_opinion:
+        return []
+    path = folder / SECOND_OPINION_FILE
+    content = _read_checked(path, manifest.checksums.second_opinion)
+    try:
+        rows = np.load(io.BytesIO(content), allow_pickle=False).reshape(len(manifest.bundle.labels), -1)
+        return [SecondOpinion(row[3:].astype(np.float32), *row[:3].tolist()) for row in rows]
+    except (ValueError, TypeError, EOFError, AttributeError) as error:
+        raise damaged(path, "it has no classifier for each label") from error
+
+
+def _read_checked(path: Path, expected_checksum: str) -> bytes:
     if not path.is_file():
         raise damaged(path, "the file is missing")
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise EsoEdgeError(f"{path}: is larger than the limit of {MAX_MODEL_BYTES >> 20} MiB")
     model = path.read_bytes()
-    if checksum(model) != getattr(manifest.checksums, backend):
+    if checksum(model) != expected_checksum:
         raise damaged(path, "the file does not match its checksum")
     return model
 

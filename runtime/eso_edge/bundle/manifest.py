@@ -112,6 +112,7 @@ class Checksums:
     weights: str
     onnx: str
     tflite: str
+    second_opinion: str | None = None
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,14 @@ class Manifest:
     @property
     def has_rough_times(self) -> bool:
         """Whether the label was learnt only from sorted clips, which do not say where a call is."""
+        return False
+
+    def with_second_opinion(self) -> "Manifest":
+        """This model with its teacher's second opinion, if it holds the classifier for one."""
+        return self
+
+    @property
+    def uses_teacher(self) -> bool:
         return False
 
     @property

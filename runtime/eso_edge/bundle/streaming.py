@@ -1,9 +1,17 @@
 """What `model.yaml` holds in format 3: one streaming network, and an entry for each of its labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
-from eso_edge.bundle.manifest import Checksums, DataAmount, HeldOutBy, Kind, Manifest, ValidationFigures
+from eso_edge.bundle.manifest import (
+    Checksums,
+    DataAmount,
+    HeldOutBy,
+    Kind,
+    Manifest,
+    ValidationFigures,
+    checksum,
+)
 from eso_edge.core.ranges import Range
 from eso_edge.core.settings import BoutRules, CallRules, FeatureSettings
 from eso_edge.names import folded
@@ -81,6 +89,8 @@ class StreamingManifest:
             raise ValueError("each label needs a name of its own")
         if not self.features.steps:
             raise ValueError("the features of format 3 need steps")
+        if self.checksums.second_opinion and not self.teacher:
+            raise ValueError("a second opinion needs its teacher")
 
     def by_label(self) -> list[Manifest]:
         return [
@@ -106,6 +116,22 @@ class LabelManifest(Manifest):
 
     bundle: StreamingManifest
     position: int
+    is_with_teacher: bool = False
+
+    def with_second_opinion(self) -> "LabelManifest":
+        return replace(self, is_with_teacher=self.checksums.second_opinion is not None)
+
+    @property
+    def uses_teacher(self) -> bool:
+        return self.is_with_teacher
+
+    @property
+    def network_id(self) -> str:
+        """The joint scores of a second opinion are another model's than the student's own."""
+        if not self.is_with_teacher:
+            return super().network_id
+        both = f"{super().network_id} {self.checksums.second_opinion}"
+        return f"{self.kind}+teacher-{checksum(both.encode())}"
 
     @property
     def entry(self) -> Label:
@@ -135,4 +161,4 @@ class LabelManifest(Manifest):
             facts |= self.bundle.training.amount.facts()
         if self.bundle.teacher:
             facts["teacher"] = self.bundle.teacher.name
-        return facts | {"calls": self.entry.calls}
+        return facts | {"calls": self.entry.calls, "second_opinion": self.is_with_teacher}

@@ -87,6 +87,8 @@ def _describe_training(bundle: StreamingManifest) -> dict[str, str]:
             lines["checked on"] = f"{counted(training.folds, 'fold')}, held out by {training.held_out_by}"
     if bundle.teacher:
         lines["teacher"] = f"{bundle.teacher.name} ({bundle.teacher.checksum})"
+        if bundle.checksums.second_opinion:
+            lines["teacher"] += ", which can give a second opinion"
     return lines
 
 

@@ -13,7 +13,7 @@ from eso_edge.core.ring import RingBuffer
 from eso_edge.core.settings import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ, FeatureSettings, Flags, Floats
 
 # Full scale is 1. The power of samples past this overflows, so they count as not finite.
-_MAX_SAMPLE = 1e12
+MAX_SAMPLE = 1e12
 
 
 class Intake:
@@ -85,7 +85,7 @@ class Intake:
     def push(self, block: NDArray[Any], whole_batches: bool = False) -> Iterator[int]:
         """Take in a block: floats with full scale 1, or signed integers; mono or (frames, channels)."""
         min_ready_s = self._batch_s if whole_batches else 1
-        _check_block(block)
+        check_block(block)
         while len(block):
             room = self._capacity - self._ring.filled
             self._append(block[:room])
@@ -148,15 +148,15 @@ class Intake:
 
     def _silence_samples_that_are_not_finite(self, mono: Floats) -> None:
         # Any comparison with NaN is false, and one dot product looks at every sample.
-        if np.dot(mono, mono) < _MAX_SAMPLE**2:
+        if np.dot(mono, mono) < MAX_SAMPLE**2:
             return
-        broken = np.flatnonzero(~(np.abs(mono) < _MAX_SAMPLE))
+        broken = np.flatnonzero(~(np.abs(mono) < MAX_SAMPLE))
         mono[broken] = 0
         broken_seconds = np.unique((broken + np.int64(self.length)) // self._rate_hz)
         self._dead_finder.mark_dead(broken_seconds.tolist())
 
 
-def _check_block(block: NDArray[Any]) -> None:
+def check_block(block: NDArray[Any]) -> None:
     is_float = block.dtype.kind == "f"
     is_integer = block.dtype.kind == "i" and block.itemsize <= 4
     if not (is_float or is_integer):

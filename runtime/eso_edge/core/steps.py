@@ -13,7 +13,7 @@ Before a recording's start and after its end there are dead seconds, whose frame
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +28,7 @@ from eso_edge.core.running_level import (
     live_frames,
     overhanging_frames,
 )
+from eso_edge.core.second_opinion import SecondOpinion, TeacherDesk
 from eso_edge.core.settings import FeatureSettings, Flags, Floats
 from eso_edge.core.windows import ScoredWindows
 
@@ -41,6 +42,8 @@ The memory holds the frame layers' latest outputs. The scores lag `reach_steps` 
 _MAX_BATCH_SAMPLES = 800_000
 _MAX_BATCH_S = 16
 _SAMPLES_PER_FFT_CALL = 1 << 16
+# A teacher's window reaches up to 1.5 s past a second that it serves.
+_MIN_LAG_S = 2
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ def lag_s(settings: FeatureSettings) -> int:
         return 0
     overhang_steps = math.ceil(overhanging_frames(settings) / settings.steps.frames_per_step)
     lag_steps = overhang_steps + _context_steps(settings) + settings.steps.reach_steps
-    return math.ceil(lag_steps / settings.steps_per_s)
+    return max(_MIN_LAG_S, math.ceil(lag_steps / settings.steps_per_s))
 
 
 def _context_steps(settings: FeatureSettings) -> int:
@@ -163,11 +166,23 @@ class StepFeatures:
 
 
 class StepScorer:
-    """Scores a recording's steps, and gives each window the highest score of its steps."""
+    """Scores a recording's steps, and gives each window the highest score of its steps.
+
+    With a `desk`, the labels that have one of the `opinions` get their joint scores.
+    """
 
     prefers_more_windows = False
 
-    def __init__(self, settings: FeatureSettings, network: StepNetwork, batch_s: int) -> None:
+    def __init__(
+        self,
+        settings: FeatureSettings,
+        network: StepNetwork,
+        batch_s: int,
+        desk: TeacherDesk | None,
+        opinions: Mapping[int, SecondOpinion],
+    ) -> None:
+        self._desk = desk
+        self._opinions = opinions
         self.lag_s = lag_s(settings)
         self._settings = settings
         self._network = network
@@ -196,6 +211,9 @@ class StepScorer:
         if has_ended:
             self._features.end()
         steps, live = self._score_steps()
+        candidates = {}
+        if self._desk and self._opinions:
+            candidates = self._desk.revise(steps, self._next_window + len(self._live), self._opinions)
         window_s = self._settings.window_s
         highest = np.concatenate([self._highest, steps.max(axis=2)], axis=1)
         live = np.concatenate([self._live, live])
@@ -212,8 +230,10 @@ class StepScorer:
             probabilities = sliding_window_view(highest, window_s, axis=1).max(axis=2)
             probabilities[:, dead] = 0
         return [
-            ScoredWindows(first_second, of_windows, dead, of_steps.reshape(-1))
-            for of_windows, of_steps in zip(probabilities, steps, strict=True)
+            ScoredWindows(
+                first_second, probabilities[label], dead, of_label.reshape(-1), candidates.get(label, {})
+            )
+            for label, of_label in enumerate(steps)
         ]
 
     def _score_steps(self) -> tuple[Floats, Flags]:

@@ -14,6 +14,7 @@ from eso_edge.core.calls import Call, CallTracker
 from eso_edge.core.intake import Intake
 from eso_edge.core.offset import HOLD_S
 from eso_edge.core.resampler import resampler_design
+from eso_edge.core.second_opinion import Embedder, SecondOpinion, TeacherDesk
 from eso_edge.core.settings import BoutRules, CallRules, Doubles, FeatureSettings, Flags, Floats
 from eso_edge.core.skipping import Backend, WindowScorer, stride_for
 from eso_edge.core.steps import StepNetwork, StepScorer, step_batch_s
@@ -32,6 +33,9 @@ class LabelModel:
     network: Backend | StepNetwork
     output: int = 0
     call_rules: CallRules | None = None
+    second_opinion: SecondOpinion | None = None
+    teacher: Embedder | None = None
+    """The one that the second opinion needs. All labels of a stream that have one have the same."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +54,10 @@ class Result:
     """Only a streaming model has calls and steps."""
     steps: Floats = field(default_factory=lambda: NO_STEPS)
     """The score of each step, in whole seconds that follow those of the result before."""
+    checked_seconds: tuple[float, ...] = ()
+    """The start of each of those seconds that has the joint score of a second opinion."""
+    unchecked_seconds: tuple[float, ...] = ()
+    """Those that were for the teacher, but keep the student's score, as when a recorder's budget is spent."""
 
     @staticmethod
     def join(parts: "list[Result]") -> "Result":
@@ -66,6 +74,8 @@ class Result:
             dead_seconds=tuple(second for part in parts for second in part.dead_seconds),
             calls=tuple(call for part in parts for call in part.calls),
             steps=np.concatenate([part.steps for part in parts]),
+            checked_seconds=tuple(second for part in parts for second in part.checked_seconds),
+            unchecked_seconds=tuple(second for part in parts for second in part.unchecked_seconds),
         )
 
 
@@ -158,7 +168,9 @@ class StreamGroup:
         by_design: dict[Hashable, list[_Label]] = {}
         for label in self._labels:
             by_design.setdefault(resampler_design(label.model.settings, rate_hz), []).append(label)
-        self._feeds = [_Feed(labels, rate_hz, bits, bouts_only) for labels in by_design.values()]
+        teacher = next((model.teacher for model in models if model.teacher), None)
+        self._desk = TeacherDesk(teacher, rate_hz) if teacher else None
+        self._feeds = [_Feed(labels, rate_hz, bits, bouts_only, self._desk) for labels in by_design.values()]
         self.block_frames = max(feed.batch_s for feed in self._feeds) * rate_hz
         """The block size that goes through fastest."""
         self.unjudged_s = self._feeds[0].intake.lookahead / rate_hz
@@ -195,8 +207,12 @@ class StreamGroup:
         return [label.calls.settled_s if label.calls else math.inf for label in self._labels]
 
     def push(self, samples: NDArray[Any], *, whole_batches: bool = False) -> list[Result]:
+        samples = np.asarray(samples)
+        if self._desk:
+            self._desk.forget_before(min(label.next_second for label in self._labels))
+            self._desk.audio.append(samples)
         for feed in self._feeds:
-            feed.push(np.asarray(samples), whole_batches)
+            feed.push(samples, whole_batches)
         return [label.take_result() for label in self._labels]
 
     def mark_padding(self, start_s: float, end_s: float) -> None:
@@ -232,6 +248,8 @@ class StreamGroup:
 
     def _restart(self, origin_s: float, second: int) -> None:
         self._origin_s = origin_s
+        if self._desk:
+            self._desk.restart(second)
         for feed in self._feeds:
             feed.restart(second)
         for label in self._labels:
@@ -248,6 +266,7 @@ class _Label:
     def restart(self, origin_s: float, second: int) -> None:
         model = self.model
         self._origin_s = origin_s
+        self.next_second = second
         self._results: list[Result] = []
         self.bouts = BoutTracker(model.rules, model.settings.window_s)
         self.calls = None
@@ -258,6 +277,8 @@ class _Label:
     def add(self, windows: ScoredWindows, dead_seconds: list[int]) -> None:
         stop_second = windows.first_second + len(windows.probabilities)
         starts_s = self._origin_s + np.arange(windows.first_second, stop_second, dtype=np.float64)
+        candidates = [(self._origin_s + second, seen) for second, seen in windows.candidates.items()]
+        self.next_second = stop_second
         result = Result(
             start_s=starts_s,
             probabilities=windows.probabilities,
@@ -266,6 +287,8 @@ class _Label:
             dead_seconds=tuple(self._origin_s + second for second in dead_seconds),
             calls=tuple(self.calls.push(windows.steps)) if self.calls else (),
             steps=windows.steps,
+            checked_seconds=tuple(start_s for start_s, was_checked in candidates if was_checked),
+            unchecked_seconds=tuple(start_s for start_s, was_checked in candidates if not was_checked),
         )
         self._results.append(result)
 
@@ -282,12 +305,16 @@ class _Label:
 class _Network:
     """One network's scorer, and the labels that it serves."""
 
-    def __init__(self, labels: list[_Label], batch_s: int, bouts_only: bool) -> None:
+    def __init__(
+        self, labels: list[_Label], batch_s: int, bouts_only: bool, desk: TeacherDesk | None
+    ) -> None:
         self._labels = labels
         model = labels[0].model
         self.scorer: StepScorer | WindowScorer
         if isinstance(model.network, StepNetwork):
-            self.scorer = StepScorer(model.settings, model.network, batch_s)
+            models = [label.model for label in labels]
+            opinions = {each.output: each.second_opinion for each in models if each.second_opinion}
+            self.scorer = StepScorer(model.settings, model.network, batch_s, desk, opinions)
         else:
             stride = stride_for(model.rules) if bouts_only else 1
             self.scorer = WindowScorer(model.settings, model.network, batch_s, model.rules.threshold, stride)
@@ -314,15 +341,18 @@ class _Network:
 class _Feed:
     """One intake, and the networks that take its seconds."""
 
-    def __init__(self, labels: list[_Label], rate_hz: int, bits: int | None, bouts_only: bool) -> None:
+    def __init__(
+        self, labels: list[_Label], rate_hz: int, bits: int | None, bouts_only: bool, desk: TeacherDesk | None
+    ) -> None:
         self.batch_s = min(batch_s_for(label.model.settings, rate_hz) for label in labels)
         self.intake = Intake(labels[0].model.settings, rate_hz, bits, self.batch_s)
-        by_network: dict[int, list[_Label]] = {}
+        by_network: dict[Hashable, list[_Label]] = {}
         for label in labels:
             # Which windows are skipped depends on a label's rules, so only streaming networks are shared.
             is_shared = isinstance(label.model.network, StepNetwork)
-            by_network.setdefault(id(label.model.network if is_shared else label), []).append(label)
-        self.networks = [_Network(some, self.batch_s, bouts_only) for some in by_network.values()]
+            key = (id(label.model.network if is_shared else label), label.model.teacher is None)
+            by_network.setdefault(key, []).append(label)
+        self.networks = [_Network(some, self.batch_s, bouts_only, desk) for some in by_network.values()]
         self.dead_s = 0
 
     def restart(self, second: int) -> None:

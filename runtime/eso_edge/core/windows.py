@@ -1,6 +1,6 @@
 """From blocks of source audio to CNN inputs: the intake, the ring buffer and the features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +30,8 @@ class ScoredWindows:
     dead: Flags
     steps: Floats = field(default_factory=lambda: NO_STEPS)
     """From a streaming model, the scores of the steps that follow those it gave before."""
+    candidates: Mapping[int, bool] = field(default_factory=dict)
+    """The seconds of those steps that were for a teacher's second opinion, and whether it saw each."""
 
 
 @dataclass(frozen=True, slots=True)

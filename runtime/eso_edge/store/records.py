@@ -295,6 +295,8 @@ class ModelFacts:
     recordings: int | None = None
     duration_s: int | None = None
     teacher: str | None = None
+    second_opinion: bool = False
+    """Whether the teacher checked the candidates. On a recorder, it may have had no time for some."""
 
 
 _NO_FACTS = ModelFacts()
