@@ -214,7 +214,7 @@ def _archive_queries(version: int) -> dict[str, str]:
         "recordings": f"""
             SELECT number, id, place, name, timestamp, has_zone, rate_hz, frames, previous, {identity}
             FROM live.recordings""",
-        "replays": "SELECT recording, label, replayed_utc FROM live.replays",
+        "replays": "SELECT recording, label, model, channel, replayed_utc FROM live.replays",
         "recording_effort": "SELECT recording, label, start_s, duration_s, cause FROM live.recording_effort",
         "recording_bouts": f"""
             SELECT
