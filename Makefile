@@ -7,7 +7,7 @@ BIRDNET_VENV ?= .venv-birdnet
 EXAMPLE := build/example
 
 .PHONY: help accuracy bench portability demo tutorial test lint example soak
-.PHONY: speed speed-replay speed-archive speed-interfaces speed-identify speed-listen speed-page speed-review speed-survey speed-tables
+.PHONY: speed speed-replay speed-archive speed-interfaces speed-identify speed-import speed-listen speed-page speed-review speed-survey speed-tables
 .NOTPARALLEL:
 
 help:
@@ -78,7 +78,7 @@ speed-page: $(VENV)/with-dev ## Time the status page on a million bouts
 	$(call EXPORT_FOR_RECORDER,examples/run)
 	$(BIN)/python benchmarks/speed/page.py $(RECORDER_MODELS)/eso $(ARGS)
 
-speed: speed-replay speed-archive speed-interfaces speed-identify speed-listen speed-page speed-review speed-survey speed-tables ## Time every path; each is also a target
+speed: speed-replay speed-archive speed-interfaces speed-identify speed-import speed-listen speed-page speed-review speed-survey speed-tables ## Time every path; each is also a target
 
 speed-replay: $(VENV)/with-dev $(ESO_VENV)/ready ## Replay beside the eso package and other peers: [TABLES=peers]
 	$(BIN)/python benchmarks/speed/replay.py $(ESO_VENV)/bin/python $(TABLES)
@@ -96,7 +96,10 @@ speed-tables: $(VENV)/with-dev ## Time detections and --from-scores on large tab
 	$(call EXPORT_FOR_RECORDER,examples/run)
 	$(BIN)/python benchmarks/speed/tables.py $(RECORDER_MODELS)/eso $(ARGS)
 
-speed-review: $(VENV)/with-dev ## Time the review page on 100,000 bouts
+speed-import: $(VENV)/with-dev ## Import a million rows over 10,000 files: [ARGS=]
+	$(BIN)/python benchmarks/speed/importing.py $(ARGS)
+
+speed-review: $(VENV)/with-dev ## Time the review page on a million bouts
 	$(BIN)/python benchmarks/speed/review.py $(ARGS)
 
 speed-survey: $(VENV)/with-dev ## Survey 100 sites, a year and a million bouts

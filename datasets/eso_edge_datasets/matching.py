@@ -157,6 +157,33 @@ class Match:
     is_firm: bool = True
 
 
+class MatchChooser:
+    """Decides on each of a folder's `matches`. Whether a loose one can hold depends on all the others."""
+
+    def __init__(self, index: AudioIndex, matches: Iterable[Match], match_by_name: bool) -> None:
+        self.loosely_matched: set[Path] = set()
+        """The sources for which a loose match was taken."""
+        self._match_by_name = match_by_name
+        self._accepts_loose_matches = not any(
+            match.is_firm and len(match.candidates) == 1 and index.has_site(match.candidates[0])
+            for match in matches
+        )
+
+    def recording(self, match: Match, source: Path, name: str) -> Path | None:
+        """None if the recording that `source` calls `name` is not here."""
+        if match.is_firm:
+            return only_one(match.candidates, source, name)
+        if not self._accepts_loose_matches or not match.candidates:
+            return None
+        if not self._match_by_name:
+            raise EsoEdgeError(
+                f"{source}: {name} may be {some_of(match.candidates)}, but the folders differ, so it may be "
+                "another site's; pass --match-by-name if it is the same, or rename the folders to agree"
+            )
+        self.loosely_matched.add(source)
+        return only_one(match.candidates, source, name)
+
+
 def match_annotation_file(path: Path, folders: Folders, index: AudioIndex) -> Match:
     """The recording that the file, which lies in `folders` of the dataset, is named for."""
     name = index.name_in(path)

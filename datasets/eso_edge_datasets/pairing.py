@@ -24,9 +24,9 @@ from eso_edge_datasets.layout import Layout, is_spreadsheet
 from eso_edge_datasets.matching import (
     AudioIndex,
     Match,
+    MatchChooser,
     match_annotation_file,
     match_name,
-    only_one,
     parse_name,
     with_sites_as_folders,
     without_other_sites,
@@ -96,13 +96,12 @@ class Pairing:
         self._wanted = set(wanted)
         self._off_limits = set(off_limits)
         self._found: dict[Path, list[RecordingAnnotations]] = defaultdict(list)
-        self._loosely_matched: set[Path] = set()
-        self._accepts_loose_matches = True
 
     def pair(self, paths: Iterable[Path]) -> dict[Path, RecordingAnnotations]:
         """The annotations of each wanted recording that has any."""
         files = [file for path in paths if (file := self._look_at(path))]
-        self._accepts_loose_matches = not any(map(self._has_firm_match_at_a_site, files))
+        matches = (match for file in files for match in file.named_in_rows.values() or [file.named_for])
+        chooser = MatchChooser(self._index, matches, self._options.match_by_name)
 
         spreadsheets = [file for file in files if is_spreadsheet(file.path)]
         tables_by_first_recording = {}
@@ -110,10 +109,10 @@ class Pairing:
             if is_spreadsheet(file.path):
                 continue
             if file.named_in_rows:
-                names_any_here = self._share_out(file)
+                names_any_here = self._share_out(file, chooser)
                 if names_any_here and file.named_for.is_firm and len(file.named_for.candidates) == 1:
                     tables_by_first_recording[file.named_for.candidates[0]] = file.path
-            elif (audio := self._recording(file.named_for, file.path, "its recording")) is None:
+            elif (audio := chooser.recording(file.named_for, file.path, "its recording")) is None:
                 self.unused.append(file.path)
             elif audio in self._wanted:
                 self._found[audio].append(RecordingAnnotations(file.path, self._read(file.path)))
@@ -126,7 +125,7 @@ class Pairing:
             if audio in self._wanted:
                 chosen.setdefault(audio, RecordingAnnotations(table))
         self._report_spreadsheets(spreadsheets, chosen)
-        self._report()
+        self._report(chooser.loosely_matched)
         return chosen
 
     def _look_at(self, path: Path) -> _AnnotationFile | None:
@@ -155,32 +154,12 @@ class Pairing:
             path, self._options.label_column, labels=self._labels, needs_labels=not self._options.any_label
         )
 
-    def _has_firm_match_at_a_site(self, file: _AnnotationFile) -> bool:
-        matches = list(file.named_in_rows.values()) or [file.named_for]
-        return any(
-            match.is_firm and len(match.candidates) == 1 and self._index.has_site(match.candidates[0])
-            for match in matches
-        )
-
-    def _recording(self, match: Match, source: Path, name: str) -> Path | None:
-        if match.is_firm:
-            return only_one(match.candidates, source, name)
-        if not self._accepts_loose_matches or not match.candidates:
-            return None
-        if not self._options.match_by_name:
-            raise EsoEdgeError(
-                f"{source}: {name} may be {some_of(match.candidates)}, but the folders differ, so it may be "
-                "another site's; pass --match-by-name if it is the same, or rename the folders to agree"
-            )
-        self._loosely_matched.add(source)
-        return only_one(match.candidates, source, name)
-
-    def _share_out(self, table: _AnnotationFile) -> bool:
+    def _share_out(self, table: _AnnotationFile, chooser: MatchChooser) -> bool:
         """Give each row to the recording that it names. False if none of them is here."""
         recording_by_name = {
             name: audio
             for name, match in table.named_in_rows.items()
-            if (audio := self._recording(match, table.path, name))
+            if (audio := chooser.recording(match, table.path, name))
         }
         recording_by_name = without_other_sites(table.path, recording_by_name)
         self._report_absent(
@@ -225,16 +204,16 @@ class Pairing:
             names = self._names_of(file.path for file in spreadsheets)
             self.notices.append(f"spreadsheets are not read ({_SAVE_AS_CSV}): {names}")
 
-    def _report(self) -> None:
+    def _report(self, loosely_matched: Collection[Path]) -> None:
         if self.unused:
             self.notices.append(
                 "not used as annotations, since they are named for no recording at their site and have no "
                 f"rows with a file and a start time: {self._names_of(self.unused)}"
             )
-        if self._loosely_matched:
+        if loosely_matched:
             self.notices.append(
                 "matched with recordings by name alone, since the folders differ: "
-                f"{self._names_of(sorted(self._loosely_matched))}"
+                f"{self._names_of(sorted(loosely_matched))}"
             )
 
     def _names_of(self, paths: Iterable[Path]) -> str:

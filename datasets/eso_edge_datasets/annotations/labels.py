@@ -92,6 +92,16 @@ def verdict_of_labels(labels: tuple[str, ...], wanted: str) -> Verdict | None:
     return None
 
 
+def birdnet_names(label: str) -> tuple[str, ...]:
+    """The scientific and the common name, if the label joins them as BirdNET does. Otherwise the label.
+
+    >>> birdnet_names("Strix aluco_Tawny Owl"), birdnet_names("no_call")
+    (('Strix aluco', 'Tawny Owl'), ('no_call',))
+    """
+    names = _TWO_NAMES.fullmatch(label)
+    return (names[1], names[3]) if names else (label,)
+
+
 def weakest(*verdicts: Verdict) -> Verdict:
     """A rejection outranks a doubt, and a doubt a confirmation."""
     if "no" in verdicts:

@@ -2,9 +2,9 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.tables import Row
@@ -36,7 +36,8 @@ def within_recordings(rows: list[Row], boxes: list[Box]) -> list[Box]:
     """The rows' boxes with times from the start of their own recording, not of the whole sequence."""
     boxes = [_with_end_file(row, box) for row, box in zip(rows, boxes, strict=True)]
     if "file_offset" not in rows[0].cells:
-        _refuse_running_times(rows, boxes)
+        if "selection" in rows[0].cells:
+            refuse_running_times(rows[0].path, {box.file for box in boxes if box.file})
         return boxes
 
     file_starts_s = [_file_start_s(row, box) for row, box in zip(rows, boxes, strict=True)]
@@ -111,12 +112,8 @@ def _is_same_file(first: str, second: str) -> bool:
     return folded(PureWindowsPath(first).name) == folded(PureWindowsPath(second).name)
 
 
-def _refuse_running_times(rows: list[Row], boxes: list[Box]) -> None:
+def refuse_running_times(path: Path, files: Collection[str]) -> None:
     """Without File Offset (s), only the times in a sequence's first recording are its own."""
-    if "selection" not in rows[0].cells:
-        return
-    path = rows[0].path
-    files = {box.file for box in boxes if box.file}
     default_name = _DEFAULT_TABLE_NAME.fullmatch(folded(path.name))
     starts_elsewhere = default_name is not None and any(
         default_name["first_recording"] not in (folded(file.stem), folded(file.name))

@@ -60,7 +60,7 @@ def read_box_table(
     label_columns = [label_column] if label_column else list(_LABEL_COLUMNS)
     with open_text(path, keep_bad_bytes=True) as file:
         top = top_lines(file)
-        header = _with_unknown_columns(_find_header(path, top, label_columns))
+        header = _with_unknown_columns(find_box_header(path, top, {name: [] for name in label_columns}))
         lines = map(replace_bad_bytes, chain(top, file))
         rows = [row for row in rows_under(header, path, lines) if not _is_row_of_units(row)]
     if not rows:
@@ -148,7 +148,7 @@ def _is_word(cell: str) -> bool:
     return cell not in _NO_VALUE and _STARTS_WITH_LETTER.match(cell) is not None
 
 
-def _recording_of(row: Row) -> str:
+def recording_of(row: Row) -> str:
     file = row.cells.get("file", "")
     if file in _NO_VALUE:
         return ""
@@ -162,7 +162,7 @@ def _channels(row: Row) -> tuple[int, ...]:
     return tuple(sorted({int(number) for number in _CHANNEL.findall(row.cells.get("channel", ""))}))
 
 
-def _end_s(row: Row) -> float:
+def end_of(row: Row) -> float:
     if "end_s" in row.cells:
         return seconds(row, "end_s")
     return seconds(row, "start_s") + seconds(row, "duration_s")
@@ -172,10 +172,10 @@ def _box(row: Row, label_columns: Sequence[str], decimal_mark: str, has_channels
     try:
         return Box(
             start_s=seconds(row, "start_s"),
-            end_s=_end_s(row),
+            end_s=end_of(row),
             labels=tuple(row.cells[column] for column in label_columns if row.cells[column]),
             band_hz=band_hz(row, decimal_mark),
-            file=_recording_of(row),
+            file=recording_of(row),
             site=row.cells.get("site", ""),
             channels=_channels(row) if has_channels else (),
         )
@@ -230,14 +230,15 @@ _KALEIDOSCOPE: Columns = {"start_s": ["offset"], "duration_s": ["duration"], "fi
 _KALEIDOSCOPE_MARK: Columns = {"in file": []}
 
 
-def _find_header(path: Path, lines: Sequence[str], label_columns: Sequence[str]) -> TableHeader:
+def find_box_header(path: Path, lines: Sequence[str], more_columns: Columns) -> TableHeader:
     """The header among a table's top lines, with the place of each known column that it has."""
-    labels: Columns = {name: [] for name in label_columns}
     try:
-        return find_header(path, lines, _START, {**_OTHER_COLUMNS, **labels})
+        return find_header(path, lines, _START, {**_OTHER_COLUMNS, **more_columns})
     except HeaderNotFoundError as not_found:
         try:
-            return find_header(path, lines, {**_KALEIDOSCOPE, **_KALEIDOSCOPE_MARK}, {"folder": [], **labels})
+            return find_header(
+                path, lines, {**_KALEIDOSCOPE, **_KALEIDOSCOPE_MARK}, {"folder": [], **more_columns}
+            )
         except HeaderNotFoundError:
             raise not_found from None
 
@@ -247,7 +248,7 @@ def names_recordings(path: Path) -> bool:
     with open_text(path, keep_bad_bytes=True) as file:
         lines = top_lines(file)
     try:
-        columns = _find_header(path, lines, ["probability"]).places
+        columns = find_box_header(path, lines, {"probability": []}).places
     except HeaderNotFoundError:
         return False
     is_score_table = "probability" in columns and "end_s" not in columns and "duration_s" not in columns

@@ -68,7 +68,7 @@ class VerdictColumns:
     def _confidence_in(self, row: Row) -> float | None:
         """None for a row that a person has added to the detector's."""
         cell = row.cells[self.confidence] if self.confidence else ""
-        confidence = _fraction(cell)
+        confidence = fraction(cell)
         if confidence is None and folded(cell) not in _NO_ANSWER:
             raise row.error(f"the confidence is {cell!r}, but must be from 0 to 1, as in the other rows")
         return confidence
@@ -144,7 +144,7 @@ def _holds_confidences(heading: str, cells: Collection[str]) -> bool:
     """People rate their boxes in whole numbers or in words, and detectors in fractions."""
     if not _CONFIDENCE_HEADING.fullmatch(_words(heading)):
         return False
-    fractions = [cell for cell in cells if _fraction(cell) is not None]
+    fractions = [cell for cell in cells if fraction(cell) is not None]
     is_ours = _words(heading) == "max probability"
     return is_ours or (len(fractions) >= len(cells) / 2 and not all(map(str.isdigit, fractions)))
 
@@ -153,7 +153,7 @@ def _words(heading: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))).casefold()
 
 
-def _fraction(cell: str) -> float | None:
+def fraction(cell: str) -> float | None:
     """None unless it is from 0 to 1. A spreadsheet may have turned it into a percentage."""
     number = parse_number(cell.removesuffix("%"), decimal_comma=True)
     if number is not None and cell.endswith("%"):

@@ -46,6 +46,11 @@ COMMANDS_BY_JOB = {
             summary="find bouts of calling in recordings",
             example="eso-edge replay models/eso recordings --data-dir data -o bouts.csv",
         ),
+        "import": Command(
+            module="eso_edge_datasets.importing.command",
+            summary="take bouts from BirdNET's or another detector's tables",
+            example="eso-edge import results --recordings recordings --data-dir data --min-score 0.25",
+        ),
         "review": Command(
             module="eso_edge.cli.review",
             summary="verify bouts in a browser, and measure their precision",
