@@ -55,11 +55,11 @@ class Interval:
     high: float
 
 
-def stratified_share(sizes: Counts, sampled: Counts, true: Counts, unsampled: float = 0.0) -> Interval:
+def stratified_share(sizes: Counts, sampled: Counts, true: Counts) -> Interval:
     """Weigh each stratum's share of `true` among `sampled` by its size.
 
-    A stratum that was sampled whole is known exactly. One without a sample, like the further `unsampled`
-    bouts, may be all true or all false, and widens the interval by its whole weight.
+    A stratum that was sampled whole is known exactly. One without a sample may be all true or all false,
+    and widens the interval by its whole weight.
     """
     has_sample = sampled > 0
     if not has_sample.any():
@@ -76,8 +76,8 @@ def stratified_share(sizes: Counts, sampled: Counts, true: Counts, unsampled: fl
         # Rounded outwards to whole bouts, or a small study that is nearly done would be covered too seldom.
         fewest_true = math.floor(low * partial_size)
         most_true = min(partial_size, math.ceil(high * partial_size))
-    unknown = sizes[~has_sample].sum() + unsampled
-    total = sizes.sum() + unsampled
+    unknown = sizes[~has_sample].sum()
+    total = sizes.sum()
     return Interval(
         estimate=float((exactly_true + share * partial_size) / (total - unknown)),
         low=float((exactly_true + fewest_true) / total),

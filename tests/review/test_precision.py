@@ -59,10 +59,6 @@ def one_site_then_all(study):
     study.sample(250)
 
 
-def typed_at_random(study):
-    study.review(study.random.choice(len(study.ids), 300, replace=False), Chosen.TYPED)
-
-
 @pytest.mark.parametrize("sites", [4, 40])
 @pytest.mark.parametrize(
     "review",
@@ -71,7 +67,6 @@ def typed_at_random(study):
         confirmed_ones_then_sample,
         sample_then_typed_rejections,
         one_site_then_all,
-        typed_at_random,
     ],
 )
 def test_the_interval_covers_and_the_estimate_is_unbiased(review, sites):
@@ -115,8 +110,61 @@ def test_a_threshold_that_is_given_does_reach_the_target():
 
 def test_a_model_that_is_always_wrong_has_no_threshold():
     study = Study(0, bias=-100)
+    study.scores = study.random.random(3000)
+    study.strata = Strata(study.ids, study.scores, ["site"] * 3000)
     study.sample(150)
-    assert study.curve().advice(0.9).outcome is Outcome.NONE_EXISTS
+    advice = study.curve().advice(0.9)
+    assert advice.outcome is Outcome.NEEDS_THE_TOP
+    assert 0 < advice.more_verdicts <= 20
+    study.review(np.argsort(-study.scores)[:20], Chosen.TOP)
+    advice = study.curve().advice(0.9)
+    assert advice.outcome is Outcome.NONE_EXISTS
+    assert "Even the top 30 bouts" in advice.sentence()
+    assert "train again" in advice.sentence()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_threshold_inside_the_top_band_is_never_denied_and_is_found(seed):
+    study = Study(seed, bouts=66)
+    highest_first = np.argsort(-study.scores)
+    study.is_true = np.isin(range(66), highest_first[:9])
+    for count in range(1, 67):
+        study.sample(count)
+        advice = study.curve().advice(0.9)
+        if advice.outcome is not Outcome.NEEDS_MORE:
+            break
+    if advice.outcome is Outcome.NEEDS_THE_TOP:
+        unreviewed = [index for index in highest_first if study.ids[index] not in study.verdicts.by_id]
+        study.review(unreviewed[: advice.more_verdicts], Chosen.TOP)
+    point = study.curve().advice(0.9).point
+    assert (point.bouts, point.precision) == (10, 0.9)
+
+
+def test_unsure_verdicts_alone_deny_no_threshold():
+    study = Study(0, bouts=30)
+    for bout_id in study.ids:
+        study.verdicts.add(VerdictRow(id=bout_id, verdict=Verdict.UNSURE, chosen=Chosen.SAMPLE))
+    advice = study.curve().advice(0.9)
+    assert advice.outcome is Outcome.ALL_UNSURE
+    assert "Decide some of them" in advice.sentence()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_typing_only_the_yeses_gives_no_precision_to_any_unreviewed_bout(seed):
+    study = Study(seed, bouts=300)
+    study.review(np.flatnonzero(study.is_true), Chosen.TYPED)
+    curve = study.curve()
+    point = curve.advice(0.8).point
+    assert point is None or study.truth(point.threshold) == 1
+    assert curve.points[-1].precision is None
+    assert "give no precision" in curve.caveat
+
+
+def test_the_score_to_type_keeps_exactly_the_bouts_of_its_threshold():
+    study = Study(0)
+    curve = study.curve()
+    for point in curve.points:
+        assert np.count_nonzero(study.scores >= float(curve.least_score_text(point))) == point.bouts
 
 
 def test_the_verdicts_asked_for_settle_the_question():
@@ -142,7 +190,7 @@ def test_a_table_typed_from_the_top_says_nothing_of_lower_scores():
     study.review(np.argsort(-study.scores)[:350], Chosen.TYPED)
     curve = study.curve()
     assert curve.advice(0.99).point.bouts == 350
-    assert "typed" in curve.caveat
+    assert curve.points[-1].precision is None
 
 
 def test_when_all_are_reviewed_the_threshold_is_exact():

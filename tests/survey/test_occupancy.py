@@ -87,8 +87,8 @@ def test_a_target_precision_accepts_unreviewed_bouts_above_its_threshold(tmp_pat
     rows = [span(f"s{day}", start_utc + day * DAY_S) for day in range(400)]
     rows += [bout(f"b{day}", start_utc + day * DAY_S, max_probability=0.5 + day / 1000) for day in range(400)]
     data = write_folder(tmp_path / "data", *rows)
-    verdicts = [f"b{day},{'yes' if day >= 200 else 'no'}" for day in range(0, 400, 2)]
-    write(data / "verdicts.csv", "id,verdict", *verdicts)
+    verdicts = [f"b{day},{'yes' if day >= 200 else 'no'},sample" for day in range(0, 400, 2)]
+    write(data / "verdicts.csv", "id,verdict,chosen", *verdicts)
 
     results = survey(data, precision=0.9)
     threshold = results.labels["whistler"].verification.chosen_point.threshold

@@ -1,6 +1,7 @@
 """`eso-edge review`: verify bouts in a browser, and measure their precision."""
 
 import argparse
+import gc
 import getpass
 import sys
 import threading
@@ -28,6 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target", type=bounded(float, 0.01, 1), default=0.9, metavar="P", help="the precision; default: 0.9"
     )
+    parser.add_argument(
+        "--day-start-hour",
+        type=bounded(int, 0, 23),
+        default=0,
+        metavar="H",
+        help="as for survey: 12 keeps each night whole; default: 0",
+    )
     parser.add_argument("--reviewer", metavar="NAME", help="goes with each verdict; default: your login name")
     parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
     add_page_options(parser, _DEFAULT_PORT)
@@ -49,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
     study = Study(folders, arguments.archive, arguments.verdicts)
     paths = study.verdict_files.prepare_for_writing(study.folders)
     session = ReviewSession(study, arguments.timezone)
-    if not session.by_label:
+    if not session.bouts_by_id and all(session.outside(label).is_empty for label in session.by_label):
         raise EsoEdgeError(f"{some_of(arguments.data)}: holds no bouts to review")
     if not any(map(Selection(label=arguments.label).has_label, session.by_label)):
         raise UsageError(f"no bout has the label {arguments.label!r}; there are {some_of(session.by_label)}")
@@ -64,11 +72,26 @@ def run(arguments: argparse.Namespace) -> int:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
     defaults = ReviewDefaults(
-        reviewer=arguments.reviewer or _login_name(), target=arguments.target, label=arguments.label
+        reviewer=arguments.reviewer or _login_name(),
+        target=arguments.target,
+        label=arguments.label,
+        day_start_hour=arguments.day_start_hour,
+        study_words=_study_words(arguments),
     )
     app = create_review_app(session, defaults, listening.password)
+    gc.freeze()  # Or the collector would halt the page now and then, to look through a million bouts.
     serve_until_stopped(app, listening, f"{counted(len(session.bouts_by_id), 'bout')} to review", on_ready)
     return 0
+
+
+def _study_words(arguments: argparse.Namespace) -> list[str]:
+    """How another command is told of the same study."""
+    words = list(map(str, arguments.data))
+    if arguments.verdicts:
+        words += ["--verdicts", str(arguments.verdicts)]
+    for archive in arguments.archive:
+        words += ["--archive", str(archive)]
+    return words
 
 
 def _login_name() -> str:

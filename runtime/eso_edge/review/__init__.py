@@ -1,5 +1,8 @@
-"""Verify bouts: which to review next, and what the verdicts say of the model's precision.
+"""Verify bouts: which to review next, and what the verdicts say of the model's precision and its misses.
 
-`strata` lays out the sample, `intervals` and `precision` estimate from it, and `label_bouts`
-and `session` keep the state behind the review page. None of these needs more than numpy.
+    strata, tally, precision    the sample of bouts, and the precision that it gives
+    outside, missed_calls       the sample of the audio outside the bouts, and the misses that it gives
+    label_bouts, session        the state behind the review page
+
+None of these needs more than numpy.
 """

@@ -7,6 +7,7 @@ same sample, and a verdict that was given for another reason is used once the sa
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -40,10 +41,13 @@ class Strata:
         self.members: list[Indices] = np.split(order, starts)[1:]
         """Each stratum's bouts, in the order in which they are drawn."""
         self.bands: Indices = stratum_keys // _MAX_SITE_GROUPS
-        self.site_groups: Indices = stratum_keys % _MAX_SITE_GROUPS
         self.sizes: Indices = np.diff(starts, append=len(order))
         self.draws_per_round: NDArray[np.float64] = np.sqrt(self.sizes / self.sizes.max(initial=1))
         """By the square root of the size: large strata weigh most, and small sites still get their turn."""
+
+    @cached_property
+    def index_by_id(self) -> dict[str, int]:
+        return dict(zip(self.ids, range(len(self.ids)), strict=True))
 
     def draw_order(self) -> Indices:
         """Every bout, in the order of the sample. The first round takes one from each stratum."""

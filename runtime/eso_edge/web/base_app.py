@@ -7,6 +7,7 @@ from http import HTTPStatus
 from flask import Flask, Response, render_template, request
 from werkzeug.exceptions import HTTPException
 
+from eso_edge.console import counted
 from eso_edge.errors import EsoEdgeError, describe
 from eso_edge.recorder.status.wording import duration_text, local_time_text
 from eso_edge.review.precision import score_text
@@ -44,6 +45,7 @@ def create_base_app(access: AccessCheck, zone: tzinfo | None) -> Flask:
         thousands="{:,}".format,
         short_count=_short_count,
         score=score_text,
+        counted=counted,
     )
     return app
 

@@ -1,7 +1,7 @@
 """Pictures of sound: a clip on the mel rows of the model that heard it, or samples on a linear axis."""
 
 import math
-from dataclasses import replace
+from functools import cache
 from io import BytesIO
 from pathlib import Path
 
@@ -11,18 +11,24 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from eso_edge.audio.reader import AudioFile
-from eso_edge.core.mel import filterbank, heard_range_hz
+from eso_edge.core.mel import filterbank
 from eso_edge.core.settings import FeatureSettings
-from eso_edge.web.pictures import linear_top_hz
+from eso_edge.store.bout_audio import BoutAudio
+from eso_edge.web.pictures import Band
 
 _COLUMNS = 480
 # A seek in a FLAC takes about as long as decoding this many frames, so nearer columns are read together.
 _FRAMES_DECODED_IN_A_SEEK = 20_000
 _NEAR_COLUMNS_PER_READ = 24
-_LINEAR_COLUMNS = 1000
-_LINEAR_ROWS = 256
-_LINEAR_FRAME_LENGTH = 320
-_MAX_FRAMES_PER_COLUMN = 8
+_LARGE_SIZE = (1000, 256)
+_SMALL_SIZE = (400, 128)
+_FRAME_PER_ROW = 1.25
+_MIN_FRAME_LENGTH = 8
+_MAX_FRAMES = 32_000
+_SEARCH_COLUMNS_PER_S = 4
+_SEARCH_ROWS = 64
+_RUMBLE_PEAKS_BELOW_HZ = 300
+_COLUMNS_FOR_NOISE = 100
 _MAX_FRAME_S = 0.08
 _FRAME_MULTIPLE = 64  # For a fast FFT.
 _MAX_RANGE_DB = 45
@@ -39,13 +45,15 @@ def spectrogram_png(clip: Path, features: FeatureSettings) -> bytes:
         frame_s = min(_MAX_FRAME_S, features.n_fft / features.rate_hz)
         frame_length = _FRAME_MULTIPLE * max(1, round(frame_s * audio.rate_hz / _FRAME_MULTIPLE))
         frames = _read_frames(audio, frame_length)
-        at_clip_rate = replace(
-            features,
+        at_clip_rate = FeatureSettings(
             rate_hz=audio.rate_hz,
+            window_s=1,
             n_fft=frame_length,
             hop=frame_length,
-            window_s=1,
-            scaled_by="spectrogram",
+            n_mels=features.n_mels,
+            f_min_hz=features.f_min_hz,
+            f_max_hz=features.f_max_hz,
+            genes=features.genes,
         )
     frames -= frames.mean(axis=1, keepdims=True)
     power = np.abs(np.fft.rfft(frames * np.hanning(frame_length))) ** 2
@@ -55,35 +63,71 @@ def spectrogram_png(clip: Path, features: FeatureSettings) -> bytes:
 
 
 def linear_spectrogram_png(
-    samples: NDArray[np.float32], rate_hz: int, features: FeatureSettings | None
+    audio: BoutAudio, shown_hz: Band, heard_hz: Band, contrast: float = 1.0, is_small: bool = False
 ) -> bytes:
-    """A column shows the loudest of its frames, so that a short call in a long bout is not missed."""
-    top_hz = linear_top_hz(features)
-    is_silent = samples == 0
-    narrow = np.pad(_resampled(samples, rate_hz, 2 * top_hz), _LINEAR_FRAME_LENGTH // 2)
-    frames_per_column = 1 + 2 * len(narrow) // (_LINEAR_COLUMNS * _LINEAR_FRAME_LENGTH)
-    frames_per_column = min(frames_per_column, _MAX_FRAMES_PER_COLUMN)
-    starts = np.linspace(0, len(narrow) - _LINEAR_FRAME_LENGTH, _LINEAR_COLUMNS * frames_per_column)
-    frames = sliding_window_view(narrow, _LINEAR_FRAME_LENGTH)[starts.astype(int)]
-    spectra = np.fft.rfft(frames * np.hanning(_LINEAR_FRAME_LENGTH), 2 * _LINEAR_ROWS)
-    power = np.abs(spectra[:, 1:]) ** 2
-    power = power.reshape(_LINEAR_COLUMNS, frames_per_column, _LINEAR_ROWS).max(axis=1)
-    decibels = 10 * np.log10(power.T + _SILENT_POWER)
+    """More `contrast` brightens the faint sounds. `heard_hz` is where the model listens."""
+    columns, rows = _SMALL_SIZE if is_small else _LARGE_SIZE
+    decibels = _linear_decibels(audio, shown_hz, columns, rows)
+    row_hz = np.linspace(*shown_hz, rows)
 
-    # The contrast suits what the model hears, and not the wind below it or the silent padding.
-    low_hz, high_hz = heard_range_hz(features) if features else (0, top_hz)
-    low_row = min(_LINEAR_ROWS - 1, int(low_hz / top_hz * _LINEAR_ROWS))
-    high_row = math.ceil(high_hz / top_hz * _LINEAR_ROWS)
-    has_sound = ~is_silent[np.linspace(0, len(samples) - 1, _LINEAR_COLUMNS).astype(int)]
-    telling = decibels[low_row:high_row, has_sound] if has_sound.any() else np.zeros(1)
-    return _encode(_brightness(decibels, telling)[::-1])
+    # The shades suit what the model hears, and not the wind below it or the silent padding.
+    is_heard = (row_hz >= heard_hz[0]) & (row_hz <= heard_hz[1])
+    has_sound = audio.samples[np.linspace(0, len(audio.samples) - 1, columns).astype(int)] != 0
+    if not has_sound.any():
+        return _encode(np.zeros_like(decibels))
+    decibels -= _rumble_db(decibels[:, has_sound], row_hz)[:, None]
+    telling = decibels[is_heard if is_heard.any() else slice(None)][:, has_sound]
+    return _encode(_brightness(decibels, telling, contrast)[::-1])
 
 
-def _resampled(samples: NDArray[np.float32], rate_hz: int, new_rate_hz: int) -> NDArray[np.float64]:
-    """By cutting off the spectrum, which is exact enough for a picture."""
+def most_prominent_s(audio: BoutAudio, band_hz: Band) -> float:
+    """The middle of the second in which some pitch stands out most from its own usual level."""
+    duration_s = len(audio.samples) / audio.rate_hz
+    columns = max(1, round(duration_s * _SEARCH_COLUMNS_PER_S))
+    decibels = _linear_decibels(audio, band_hz, columns, _SEARCH_ROWS)
+    excess_db = (decibels - np.median(decibels, axis=1, keepdims=True)).max(axis=0)
+    by_second = np.convolve(excess_db, np.ones(_SEARCH_COLUMNS_PER_S), "same")
+    return float(np.argmax(by_second) / columns * duration_s)
+
+
+def shifted_band(samples: NDArray[np.float32], rate_hz: int, band_hz: Band) -> NDArray[np.float32]:
+    """The sound of this band alone, moved down to start at 0 Hz, at a rate of twice its width.
+
+    It cuts the band out of the spectrum, which is exact enough to see and to hear.
+    """
+    low_hz, high_hz = map(round, band_hz)
     whole_s = math.ceil(len(samples) / rate_hz)
-    resampled = np.fft.irfft(np.fft.rfft(samples, whole_s * rate_hz), whole_s * new_rate_hz)
-    return resampled[: round(len(samples) * new_rate_hz / rate_hz)]
+    spectrum = np.fft.rfft(samples, whole_s * rate_hz)[whole_s * low_hz : whole_s * high_hz + 1]
+    new_rate_hz = 2 * (high_hz - low_hz)
+    shifted = np.fft.irfft(np.append(spectrum, np.complex64(0)), whole_s * new_rate_hz) * (
+        new_rate_hz / rate_hz
+    )
+    return shifted[: round(len(samples) * new_rate_hz / rate_hz)].astype(np.float32)
+
+
+def _linear_decibels(audio: BoutAudio, band_hz: Band, columns: int, rows: int) -> NDArray[np.float64]:
+    """A column has the loudest of its frames, so that a short call in a long bout is not missed."""
+    rate_hz = 2 * (band_hz[1] - band_hz[0])
+    frame_length = max(_MIN_FRAME_LENGTH, min(round(_FRAME_PER_ROW * rows), round(_MAX_FRAME_S * rate_hz)))
+    narrow = np.pad(shifted_band(audio.samples, audio.rate_hz, band_hz), frame_length // 2 + 1)
+    frames_per_column = min(1 + 2 * len(narrow) // (columns * frame_length), _MAX_FRAMES // columns + 1)
+    starts = np.linspace(0, len(narrow) - frame_length, columns * frames_per_column)
+    frames = sliding_window_view(narrow, frame_length)[starts.astype(int)]
+    frames *= np.hanning(frame_length).astype(np.float32)
+    peaks = np.abs(np.fft.rfft(frames, 2 * rows)[:, 1:]).reshape(columns, frames_per_column, rows).max(axis=1)
+    decibels: NDArray[np.float64] = 10 * np.log10(peaks.T**2 + _SILENT_POWER)
+    return decibels
+
+
+def _rumble_db(decibels: NDArray[np.float64], row_hz: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How far the noise of each row lies above that of most, where wind and traffic raise the low ones.
+
+    That only ever falls with the pitch, so a steady call higher up is not taken for it.
+    """
+    noise_db = np.median(decibels[:, :: 1 + decibels.shape[1] // _COLUMNS_FOR_NOISE], axis=1)
+    peak = int(np.argmax(noise_db[: 1 + np.count_nonzero(row_hz < _RUMBLE_PEAKS_BELOW_HZ)]))
+    noise_db[peak:] = np.minimum.accumulate(noise_db[peak:])
+    return np.maximum(0, noise_db - np.median(noise_db))
 
 
 def _read_frames(audio: AudioFile, frame_length: int) -> NDArray[np.float32]:
@@ -111,12 +155,14 @@ def _read_mono(audio: AudioFile, start: int, length: int) -> NDArray[np.float32]
     return mono
 
 
-def _brightness(decibels: NDArray[np.float64], telling: NDArray[np.float64]) -> NDArray[np.float64]:
+def _brightness(
+    decibels: NDArray[np.float64], telling: NDArray[np.float64], contrast: float = 1.0
+) -> NDArray[np.float64]:
     """From 0 to 1, by the range of the `telling` cells: their background goes dark, their peak white."""
     top_db = telling.max()
     background_db = np.percentile(telling, _BACKGROUND_PERCENTILE)
-    range_db = np.clip(top_db - background_db, _MIN_RANGE_DB, _MAX_RANGE_DB)
-    brightness: NDArray[np.float64] = np.clip(1 - (top_db - decibels) / range_db, 0, 1)
+    range_db = np.clip(top_db - background_db, _MIN_RANGE_DB, _MAX_RANGE_DB * max(1.0, contrast))
+    brightness: NDArray[np.float64] = np.clip(contrast * (1 - (top_db - decibels) / range_db), 0, 1)
     return brightness
 
 
@@ -125,10 +171,11 @@ def _encode(brightness: NDArray[np.float64]) -> bytes:
     image = Image.fromarray(shades * np.uint8(256 // _SHADES))
     image.putpalette(_palette())
     png = BytesIO()
-    image.save(png, "PNG", compress_level=3)
+    image.save(png, "PNG", compress_level=1)
     return png.getvalue()
 
 
+@cache
 def _palette() -> bytes:
     """256 colours that run through `_COLOURS`."""
     stops = np.linspace(0, 255, len(_COLOURS))

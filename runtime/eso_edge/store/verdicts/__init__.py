@@ -60,7 +60,9 @@ class Verdicts:
     given: dict[str, VerdictRow] = field(default_factory=dict)
     """Only those that people gave under the bout's own ID. The others follow from these."""
     latest: dict[str, VerdictRow] = field(default_factory=dict)
-    """The last row under each ID, also if it is a withdrawal, or is about a stretch outside the bouts."""
+    """The last row under each ID, also if it is a withdrawal."""
+    on_stretches: dict[str, VerdictRow] = field(default_factory=dict)
+    """The verdicts on stretches outside the bouts, which are in neither `by_id` nor `given`."""
     confirmed_by: dict[str, list[str]] = field(default_factory=dict)
     """For a bout that holds confirmed stretches of earlier replays, the IDs of those."""
     kept_ids: list[str] = field(default_factory=list)
@@ -87,12 +89,11 @@ class Verdicts:
         if known := self.latest.get(row.id):
             row = latest_of(known, row)
         self.latest[row.id] = row
-        if row.verdict is Verdict.WITHDRAWN:
-            self.given.pop(row.id, None)
-            self.by_id.pop(row.id, None)
-        elif not row.id.startswith(OUTSIDE_PREFIX):
-            self.given[row.id] = row
-            self.by_id[row.id] = row
+        for rows in [self.on_stretches] if row.id.startswith(OUTSIDE_PREFIX) else [self.given, self.by_id]:
+            if row.verdict is Verdict.WITHDRAWN:
+                rows.pop(row.id, None)
+            else:
+                rows[row.id] = row
 
 
 def latest_of(first: VerdictRow, second: VerdictRow) -> VerdictRow:

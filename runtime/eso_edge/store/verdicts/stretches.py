@@ -57,9 +57,7 @@ class Stretch(NamedTuple):
 
 def resolve_verdicts(connection: sqlite3.Connection, given: Verdicts) -> Verdicts:
     """The verdicts of all bouts in a database, from those that were `given` under their IDs."""
-    verdicts = Verdicts(
-        by_id=dict(given.given), given=given.given, latest=given.latest, notices=given.notices
-    )
+    verdicts = replace(given, by_id=dict(given.given), confirmed_by={}, kept_ids=[])
     rows = connection.execute(_BOUTS_OF_JUDGED_SERIES, {"ids": json.dumps(list(given.latest))})
     for _series, bouts in groupby(rows, key=lambda cells: cells[0]):
         current: dict[str, list[Stretch]] = defaultdict(list)

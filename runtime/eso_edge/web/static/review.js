@@ -1,132 +1,28 @@
-// The review page's keys and buttons. It moves on only when the server has the verdict on disk.
+// What the desk and the grid share: the choices, the results, the confirmed calls and the keyboard.
+// Either of them sets `layout`, with `cards()` for those on screen, `redraw()` and `actionFor(key)`.
 
-const BUTTON_BY_KEY = {
-  y: "yes",
-  1: "yes",
-  n: "no",
-  2: "no",
-  u: "unsure",
-  3: "unsure",
-  b: "back",
-  arrowleft: "back",
-  backspace: "back",
-  f: "forward",
-  arrowright: "forward",
-  p: "play",
-  " ": "play",
-};
-const VERDICTS = ["yes", "no", "unsure"];
-const LEAD_IN_S = 0.5;
-const MAX_STEPS_BACK = 200;
+const LOOK_FOR_OTHERS_EVERY_MS = 10000;
+const VERDICT_BY_KEY = { y: "yes", 1: "yes", n: "no", 2: "no", u: "unsure", 3: "unsure", w: "withdrawn" };
 
-const byId = (id) => document.getElementById(id);
-const settings = byId("review").dataset;
-const queue = new BoutQueue(settings.next);
-// One player for all bouts, since a phone lets a player start by itself only after a tap has started it.
-const audio = new Audio();
-audio.hidden = true;
-
-const seen = [];
-let position = 0; // In `seen`. Past its end when nothing is left.
+let layout;
 let isBusy = false;
 let isRefreshing = false;
 let needsRefresh = false;
+
+// The server gives each tab other bouts. The name outlasts a reload.
+sessionStorage.tab ??= Math.random().toString(36).slice(2);
 
 function showProblem(message) {
   byId("problem").textContent = message;
   byId("problem").hidden = !message;
 }
 
-function showCurrent() {
-  const bout = seen[position];
-  audio.pause();
-  for (const verdict of VERDICTS) {
-    byId(verdict).disabled = !bout;
-    byId(verdict).setAttribute("aria-pressed", bout?.verdict === verdict);
-  }
-  byId("play").disabled = !bout;
-  byId("back").disabled = position === 0;
-  byId("forward").disabled = !bout?.verdict;
-  if (!bout) return showEnd();
-
-  const given = bout.card.querySelector(".given");
-  given.hidden = !bout.verdict;
-  given.textContent = `you said ${bout.verdict}`;
-  bout.card.append(audio);
-  byId("stage").replaceChildren(bout.card);
-  cueSound(bout);
-}
-
-function showEnd() {
-  const end = document.createElement("p");
-  end.className = "empty";
-  end.textContent = "Nothing is left to review here.";
-  if (queue.withoutAudio) {
-    end.textContent +=
-      ` Passed over for lack of audio: ${queue.withoutAudio.toLocaleString("en")}.` +
-      " If an archive has moved, start again with --archive and its new place." +
-      " If its files were renamed, replay them again.";
-  }
-  byId("stage").replaceChildren(end);
-}
-
-async function cueSound(bout) {
-  audio.removeAttribute("src");
-  audio.load();
-  const address = await bout.loadSound();
-  if (bout !== seen[position]) return;
-  if (address instanceof Error) return showProblem(`No sound: ${address.message}`);
-  audio.src = address;
-  audio.dataset.seconds = bout.card.dataset.seconds;
-  audio.currentTime = bout.card.dataset.start - LEAD_IN_S;
-  if (byId("autoplay").checked) play();
-}
-
-function play() {
-  // A browser refuses until the first key or tap, and when the next bout cuts in.
-  audio.play().catch(() => {});
-}
-
-function togglePlay() {
-  if (audio.paused) play();
-  else audio.pause();
-}
-
-async function moveTo(newPosition) {
-  if (newPosition === seen.length) {
-    const next = await queue.take();
-    if (next) seen.push(next);
-  }
-  seen[newPosition - 2]?.releaseSound();
-  position = newPosition;
-  if (position > MAX_STEPS_BACK) {
-    seen.shift();
-    position -= 1;
-  }
-  showCurrent();
-}
-
-async function giveVerdict(verdict) {
-  const bout = seen[position];
-  const body = { id: bout.id, verdict, way: settings.way, reviewer: byId("reviewer").value };
+async function reporting(action) {
   try {
-    await ask(settings.verdicts, {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify(body),
-    });
+    await action();
   } catch (error) {
-    byId("saved").textContent = "";
-    throw new Error(`Not saved. ${error.message}`);
+    showProblem(error.message);
   }
-  if (settings.way === "best" && [verdict, bout.verdict].includes("yes")) {
-    queue.setConfirmed(bout.siteDay, verdict === "yes");
-  }
-  bout.verdict = verdict;
-  byId("saved").textContent = `Saved: ${verdict}`;
-  byId("saved").className = verdict;
-  await moveTo(position + 1);
-  refresh();
 }
 
 // Keys that come while a verdict is being saved are dropped: they would judge a bout that nobody has seen.
@@ -134,56 +30,82 @@ async function exclusively(action) {
   if (isBusy) return;
   isBusy = true;
   showProblem("");
-  try {
-    await action();
-  } catch (error) {
-    showProblem(error.message);
-  } finally {
-    isBusy = false;
-  }
+  await reporting(action);
+  isBusy = false;
 }
 
-// Fetches the next bouts and the results. However fast the keys come, one such round runs at a time.
+// However fast the verdicts come, one such round runs at a time.
 async function refresh() {
   needsRefresh = true;
   if (isRefreshing) return;
   isRefreshing = true;
-  try {
-    while (needsRefresh) {
-      needsRefresh = false;
-      await queue.refill();
-      const html = await (await ask(settings.results)).text();
-      const wasOpen = byId("results").querySelector("details").open;
+  while (needsRefresh) {
+    needsRefresh = false;
+    await reporting(async () => {
+      await layout.fetchAhead?.();
+      await learnFromOthers();
+      const html = await (await ask(`/results?${choices()}`)).text();
+      const wasOpen = byId("results").querySelector("details")?.open;
       byId("results").innerHTML = html;
-      byId("results").querySelector("details").open = wasOpen;
-    }
-  } catch (error) {
-    showProblem(error.message);
-  } finally {
-    isRefreshing = false;
+      if (wasOpen) byId("results").querySelector("details").open = true;
+    });
+  }
+  isRefreshing = false;
+}
+
+async function learnFromOthers() {
+  const known = new Map(layout.cards().map((card) => [card, card.standing]));
+  if (!known.size) return;
+  const standings = await askFor("/api/verdicts", { id: [...known.keys()].map((card) => card.id) });
+  for (const [card, standing] of known) {
+    // If this tab has judged it since, the answer is the older of the two.
+    if (card.standing === standing && !card.isSaving) card.learn(standings[card.id]);
   }
 }
 
-function onKey(event) {
-  const isTyping = event.target.closest("#choices input:not([type=checkbox]), select");
-  const pressesAControl = event.key === " " && event.target.closest("summary, #choices");
-  const button = BUTTON_BY_KEY[event.key.toLowerCase()];
-  if (!button || isTyping || pressesAControl || event.ctrlKey || event.metaKey || event.altKey) return;
-  event.preventDefault();
-  // A key that is held down must not judge a run of bouts.
-  if (!event.repeat) byId(button).click();
+async function drawAgain(cards, changes = {}) {
+  if (!cards.length) return;
+  const answer = await askFor("/api/cards", { id: cards.map((card) => card.id), ...changes });
+  cards.forEach((card, index) => card.draw(answer.bouts[index].html));
 }
 
-function onButton(id, action) {
-  byId(id).addEventListener("click", (event) => {
-    // After a click with the mouse, Space should play, and not press that button again.
-    if (event.detail) byId(id).blur();
-    action();
-  });
+function endMessage({ passed_over, without_audio }) {
+  const end = document.createElement("p");
+  end.className = "empty";
+  end.textContent = passed_over ? "That was the last one. " : "Nothing is left to review here.";
+  if (passed_over) {
+    const link = Object.assign(document.createElement("a"), { href: `/?${choices()}` });
+    link.textContent = `Go back to the ${passed_over.toLocaleString("en")} without a verdict.`;
+    end.append(link);
+  } else if (settings.way === "missed") {
+    end.append(" Missed calls are sought in an archive's recordings, and in a card's background recordings.");
+  }
+  if (without_audio) {
+    end.append(
+      ` Passed over for lack of audio: ${without_audio.toLocaleString("en")}.`,
+      " If an archive has moved, start again with --archive and its new place.",
+      " If its files were renamed, replay them again.",
+    );
+  }
+  return end;
+}
+
+async function showKnownCalls() {
+  if (!byId("known").open) return;
+  const { bouts } = await askFor("/api/known", { grid: 1 });
+  const none = "No bout of this label has been confirmed yet.";
+  const tiles = bouts.map((bout) => new Card(bout).element);
+  byId("known").lastElementChild.replaceChildren(...(tiles.length ? tiles : [none]));
 }
 
 function setUpChoices() {
-  const form = byId("choices");
+  const fields = (form) => Object.fromEntries(new FormData(form));
+  const apply = () => (location.href = `/?${choices(fields(byId("choices")))}`);
+  byId("choices").addEventListener("submit", (event) => {
+    event.preventDefault();
+    apply();
+  });
+  for (const select of byId("choices").querySelectorAll("select")) select.addEventListener("change", apply);
   byId("reviewer").value = localStorage.reviewer ?? "";
   byId("reviewer").addEventListener("input", (event) => (localStorage.reviewer = event.target.value));
   byId("autoplay").checked = localStorage.autoplay !== "false";
@@ -191,16 +113,48 @@ function setUpChoices() {
     localStorage.autoplay = event.target.checked;
     event.target.blur();
   });
-  for (const select of form.querySelectorAll("select")) select.addEventListener("change", () => form.submit());
+  byId("view").addEventListener("change", (event) => {
+    if (!byId("view").reportValidity()) return;
+    event.target.blur();
+    history.replaceState(null, "", `?${choices(fields(byId("view")))}`);
+    reporting(() => Promise.all([layout.redraw(), showKnownCalls()]));
+  });
+  byId("known").addEventListener("toggle", () => reporting(showKnownCalls));
 }
 
-for (const verdict of VERDICTS) onButton(verdict, () => exclusively(() => giveVerdict(verdict)));
-onButton("back", () => exclusively(() => moveTo(position - 1)));
-onButton("forward", () => exclusively(() => moveTo(position + 1)));
-onButton("play", togglePlay);
-for (const event of ["play", "pause", "emptied"]) {
-  audio.addEventListener(event, () => (byId("play").firstChild.textContent = audio.paused ? "Play" : "Pause"));
+function onClick(event) {
+  const link = event.target.closest("a[data-change]");
+  if (link) link.search = choices(Object.fromEntries(new URLSearchParams(link.search)));
+
+  const figure = event.target.closest(".bout figure");
+  if (figure) {
+    event.stopPropagation(); // The cards share one player, so this takes the place of player.js's own.
+    const { card, classList } = figure.closest(".bout");
+    const box = figure.getBoundingClientRect();
+    const share = (event.clientX - box.left) / box.width;
+    reporting(() => (classList.contains("tile") ? card.togglePlay() : card.cue({ plays: true, share })));
+  }
+  // After a click with the mouse, Space should play, and not press that button again.
+  if (event.detail) event.target.closest("button, summary")?.blur();
 }
+
+function onKey(event) {
+  const isTyping = event.target.closest("input:not([type=checkbox]), select");
+  if (isTyping && event.key === "Escape") event.target.blur();
+  const pressesAControl = event.key === " " && event.target.closest("summary, form, #pages");
+  if (isTyping || pressesAControl || event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = event.key.toLowerCase();
+  const action = key === "c" ? () => (byId("known").open = !byId("known").open) : layout.actionFor(key);
+  if (!action) return;
+  event.preventDefault();
+  // A key that is held down must not judge a run of bouts.
+  if (!event.repeat) action();
+}
+
+const lookForOthers = () => document.hidden || learnFromOthers().catch(() => {});
+setInterval(lookForOthers, LOOK_FOR_OTHERS_EVERY_MS);
+window.addEventListener("focus", lookForOthers);
+document.addEventListener("visibilitychange", lookForOthers);
+document.addEventListener("click", onClick, { capture: true });
 document.addEventListener("keydown", onKey);
 setUpChoices();
-exclusively(() => moveTo(0));
