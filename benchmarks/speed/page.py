@@ -26,11 +26,12 @@ ESO_EDGE = [sys.executable, "-m", "eso_edge"]
 REPEATS = 9
 COUNT = "WITH RECURSIVE counter(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counter WHERE n < :rows)"
 # Copies of a real bout, of which one in a thousand has another label; and a duty cycle of a minute.
-BOUTS = f"""{COUNT} INSERT INTO bouts
+BOUTS = f"""{COUNT} INSERT INTO bouts (
+        start_utc, id, duration_s, windows, max_probability, mean_probability, label, model, recorder,
+        channel, clock_synced, state, stream_s, clip, clip_start_s)
     SELECT :since + n * :step, printf('%016x', n), duration_s, windows, max_probability, mean_probability,
         CASE n % 1000 WHEN 0 THEN 'rare' ELSE label END, model, recorder, channel, 1, state, stream_s,
-        CASE WHEN n > :rows - 3000 THEN clip ELSE '000000/000000000_gone.wav' END, clip_start_s,
-        NULL, NULL
+        CASE WHEN n > :rows - 3000 THEN clip ELSE '000000/000000000_gone.wav' END, clip_start_s
     FROM counter, (SELECT * FROM bouts LIMIT 1)"""
 EFFORT = f"""{COUNT} INSERT INTO effort
     SELECT :since + n * 60, n, 60, CASE n % 2 WHEN 0 THEN 'listening' ELSE 'off schedule' END, '', 'a', 1,

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from pathlib import Path
 
-from eso_edge.bundle.folder import read_manifest
 from eso_edge.clocks import StudyClocks
 from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.config.file import Config
@@ -30,8 +29,10 @@ class ShownRecorder:
         labels = []
         for model in config.model:
             # A card may come home without its bundles. Its database then tells the labels.
-            with suppress(EsoEdgeError, OSError):
-                labels.append(model.label or read_manifest(model.path).label)
+            try:
+                labels += [manifest.label for manifest in model.manifests()]
+            except (EsoEdgeError, OSError):
+                labels += [model.label] if model.label else []
         return cls(RecorderFolder.from_config(config), is_deployed=True, configured_labels=tuple(labels))
 
     @classmethod

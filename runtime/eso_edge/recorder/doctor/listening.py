@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from eso_edge.bundle.summary import unheard_bands_notice
+from eso_edge.console import counted
 from eso_edge.core.offset import MIN_OFFSET_OVER_SIGNAL
-from eso_edge.core.stream import Result
+from eso_edge.core.stream import Result, StreamGroup
 from eso_edge.detector import Detector
 from eso_edge.recorder.capture.events import Block, Gap, Started
 from eso_edge.recorder.capture.opener import Opener
@@ -141,22 +142,26 @@ def _check_level(samples: Samples) -> Iterator[CheckResult]:
 
 
 def _check_scoring(samples: Samples, pcm: PcmFormat, detectors: Sequence[Detector]) -> Iterator[CheckResult]:
+    if not detectors:
+        return
     duration_s = len(samples) / pcm.rate_hz
-    for detector in detectors:
-        stream = detector.stream(pcm.rate_hz, bits=pcm.bits)
-        started_cpu_s = time.process_time()
-        result = Result.join([stream.push(samples), stream.end()])
-        cpu_share = (time.process_time() - started_cpu_s) / duration_s
-        if stream.dead_s >= max(1, duration_s // 2):
-            yield failed("signal", "the input is silent, constant or only its last bit; check cable and gain")
-            return
-        if stream.dead_s and detector is detectors[0]:
-            yield warning("signal", f"{stream.dead_s} s held a dropout or silence, and count as dead time")
+    # The labels of one bundle share their network, as they do in the daemon.
+    stream = StreamGroup([detector.model for detector in detectors], pcm.rate_hz, pcm.bits)
+    started_cpu_s = time.process_time()
+    results = [Result.join(list(parts)) for parts in zip(stream.push(samples), stream.end(), strict=True)]
+    cpu_share = (time.process_time() - started_cpu_s) / duration_s
+    if stream.dead_s >= max(1, duration_s // 2):
+        yield failed("signal", "the input is silent, constant or only its last bit; check cable and gain")
+        return
+    if stream.dead_s:
+        yield warning("signal", f"{stream.dead_s} s held a dropout or silence, and count as dead time")
+    for detector, result in zip(detectors, results, strict=True):
         if notice := unheard_bands_notice(detector.manifest, pcm.rate_hz):
             yield warning("scoring", notice)
-        report = passed if cpu_share < 1 else failed
-        yield report(
+        yield passed(
             "scoring",
-            f"{detector.manifest.label}: {len(result.probabilities)} window(s), highest probability "
-            f"{result.probabilities.max(initial=0):.2f}, {cpu_share:.1%} of a core",
+            f"{detector.manifest.label}: {counted(len(result.probabilities), 'window')}, "
+            f"highest probability {result.probabilities.max(initial=0):.2f}",
         )
+    report = passed if cpu_share < 1 else failed
+    yield report("scoring", f"it takes {cpu_share:.1%} of a core")

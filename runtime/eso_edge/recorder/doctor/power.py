@@ -11,6 +11,7 @@ import numpy as np
 
 from eso_edge.board.devices import Device
 from eso_edge.board.meters import find_meter
+from eso_edge.core.stream import StreamGroup
 from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.doctor.history import DeploymentHistory
@@ -98,11 +99,10 @@ def cpu_share(detectors: Sequence[Detector], rate_hz: int, bench: Sequence[Bench
     if shares and len(shares) == len(bench):
         return PlanFigure(sum(shares), _basis_of(bench), f"by bench on {bench[0].machine}")
     noise = np.random.default_rng(0).integers(-300, 300, rate_hz, dtype=np.int16)
-    streams = [detector.stream(rate_hz, bouts_only=True) for detector in detectors]
+    stream = StreamGroup([detector.model for detector in detectors], rate_hz, bits=16, bouts_only=True)
     started_s = time.perf_counter()
     for _ in range(_TRIAL_AUDIO_S):
-        for stream in streams:
-            stream.push(noise)
+        stream.push(noise)
     share = (time.perf_counter() - started_s) / _TRIAL_AUDIO_S
     return PlanFigure(share, Basis.ESTIMATED, "from scoring alone on this machine; a board takes more")
 
