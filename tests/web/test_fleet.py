@@ -47,7 +47,7 @@ def test_a_copy_that_ends_early_stands_out(tmp_path, hours_ago, expected):
 def test_after_the_season_a_short_run_stands_out_and_an_earlier_one_does_not(tmp_path):
     runs = {"a": (700, 480), "b": (720, 470), "c": (722, 480), "earlier": (2000, 480), "flat": (962, 240)}
     folders = [card_ending(tmp_path / name, ago, listened_hours=hours) for name, (ago, hours) in runs.items()]
-    assert problems(folders) == {"flat": "stopped 10 d before the others"}
+    assert problems(folders) == {"flat": "stopped after 10 d, where most ran for 20 d"}
 
 
 def test_a_dead_microphone_stands_out_and_a_rest_does_not(tmp_path):

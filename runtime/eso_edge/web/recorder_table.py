@@ -195,7 +195,7 @@ def find_problems(rows: Sequence[RecorderRow], now_utc: float) -> dict[RecorderR
     A daemon on this computer is asked. The others are judged by their last rows, beside those of the rest.
     """
     live_problems = {row: problems for row in rows if (problems := _ask_daemon(row)) is not None}
-    early_ends_s = _early_ends_s([row for row in rows if row.last_sign_utc > -math.inf], now_utc)
+    early_ends = _early_ends([row for row in rows if row.last_sign_utc > -math.inf], now_utc)
     found = {}
     for row in rows:
         if row in live_problems:
@@ -206,28 +206,32 @@ def find_problems(rows: Sequence[RecorderRow], now_utc: float) -> dict[RecorderR
             found[row] = "no live audio"
         elif row.last_fault_utc - row.last_listening_utc >= _MIN_FINAL_FAULT_S:
             found[row] = f"no audio at its end: {row.last_fault}"
-        elif row in early_ends_s:
-            found[row] = f"stopped {duration_text(early_ends_s[row])} before the others"
+        else:
+            found[row] = early_ends.get(row, "")
     return {row: problem for row, problem in found.items() if problem}
 
 
-def _early_ends_s(rows: Sequence[RecorderRow], now_utc: float) -> dict[RecorderRow, float]:
-    """How long before the others each recorder ended, if that is suspiciously long."""
+def _early_ends(rows: Sequence[RecorderRow], now_utc: float) -> dict[RecorderRow, str]:
+    """The problem of each recorder that ended suspiciously long before the others."""
     if not rows:
         return {}
     latest_utc = min(now_utc, max(row.last_sign_utc for row in rows))
     if now_utc - latest_utc < DAY_S:
         tolerated_s = _TOLERATED_LAG_S + now_utc - latest_utc
         lags_s = {row: latest_utc - row.last_sign_utc for row in rows if row.is_card}
-        return {row: lag_s for row, lag_s in lags_s.items() if lag_s > tolerated_s}
+        return {
+            row: f"stopped {duration_text(lag_s)} before the others"
+            for row, lag_s in lags_s.items()
+            if lag_s > tolerated_s
+        }
     # The season is over. Sites are visited on different days, so one that failed also ran shorter.
     usual_end_utc = median_high(row.last_sign_utc for row in rows)
-    usual_length_s = median_high(row.last_sign_utc - row.first_sign_utc for row in rows)
+    lengths_s = {row: row.last_sign_utc - row.first_sign_utc for row in rows}
+    usual_length_s = median_high(lengths_s.values())
     return {
-        row: usual_end_utc - row.last_sign_utc
-        for row in rows
-        if usual_end_utc - row.last_sign_utc > DAY_S
-        and usual_length_s - (row.last_sign_utc - row.first_sign_utc) > DAY_S
+        row: f"stopped after {duration_text(length_s)}, where most ran for {duration_text(usual_length_s)}"
+        for row, length_s in lengths_s.items()
+        if usual_end_utc - row.last_sign_utc > DAY_S and usual_length_s - length_s > DAY_S
     }
 
 

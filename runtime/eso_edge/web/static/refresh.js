@@ -26,6 +26,9 @@ function updatePart(part, newPart) {
   const focusable = "a, summary";
   const focused = part.contains(document.activeElement) ? document.activeElement : null;
   const scrollLeft = part.scrollLeft;
+  for (const open of part.querySelectorAll("details[id][open]")) {
+    newPart.querySelector(`#${open.id}`)?.setAttribute("open", "");
+  }
   part.replaceChildren(...newPart.childNodes);
   part.scrollLeft = scrollLeft;
   if (focused) {
