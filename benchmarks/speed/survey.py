@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from measure import ESO_EDGE, measure, print_table
 
+from eso_edge.review.strata import Strata
 from eso_edge.store.card.rows import BoutRow, Span
 from eso_edge.store.folders import DATABASE_NAME
 from eso_edge.store.schema import MIGRATIONS
@@ -119,14 +120,18 @@ def add_to_archive(folder: Path, site: int, listened_s: int, period_s: int, bout
 def write_study(folder: Path, is_on_cards: bool, listened_s: int, period_s: int) -> None:
     random = np.random.default_rng(0)
     sites = ["site,latitude,longitude,timezone"]
-    verdicts = ["id,verdict"]
+    all_bouts = []
     for site in range(SITES):
         bouts = made_up_bouts(site, listened_s, period_s)
         write = write_card if is_on_cards else add_to_archive
         write(folder / "data", site, listened_s, period_s, bouts)
         sites.append(f"site{site},{random.uniform(50, 51):.4f},{random.uniform(10, 12):.4f},Europe/Berlin")
-        for _, bout_id, _, score in bouts[::VERDICT_EVERY]:
-            verdicts.append(f"{bout_id},{'yes' if score > random.uniform(0.8, 0.92) else 'no'}")
+        all_bouts += [(bout_id, score, f"site{site}") for _, bout_id, _, score in bouts]
+    # Only the sample that `review` would draw gives a precision.
+    ids, scores, site_names = zip(*all_bouts, strict=True)
+    verdicts = ["id,verdict,chosen"]
+    for index in Strata(ids, scores, site_names).draw_order()[: len(ids) // VERDICT_EVERY]:
+        verdicts.append(f"{ids[index]},{'yes' if scores[index] > random.uniform(0.8, 0.92) else 'no'},sample")
     (folder / "sites.csv").write_text("\n".join(sites), encoding="utf-8")
     (folder / "verdicts.csv").write_text("\n".join(verdicts), encoding="utf-8")
 

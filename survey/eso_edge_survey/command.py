@@ -9,7 +9,7 @@ from eso_edge.errors import UsageError, needs_extra
 from eso_edge.files.results import OutputGuard
 from eso_edge.store.folders import find_data_folders
 from eso_edge_survey.darwin_core.publication import LICENSE_URLS, Publication, names_by_label
-from eso_edge_survey.options import MAX_OCCASION_DAYS
+from eso_edge_survey.options import MAX_OCCASION_DAYS, OCCASION_ORIGINS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--sites", type=Path, metavar="FILE", help="a table of sites, with positions, zones and deployments"
+    )
+    parser.add_argument(
+        "--epsg",
+        type=bounded(int, 1024, 999_999),
+        metavar="CODE",
+        help="the system of that table's eastings and northings, such as 32756 for UTM zone 56 south",
     )
     parser.add_argument("--label", help="only this species, in any letter case")
     add_overwrite_option(parser)
@@ -60,6 +66,13 @@ def _add_history_options(group: argparse._ArgumentGroup) -> None:
         default=1,
         metavar="N",
         help="the days in an occasion (default: 1)",
+    )
+    group.add_argument(
+        "--occasions-from",
+        type=str.lower,
+        choices=OCCASION_ORIGINS,
+        default="calendar",
+        help="count the same days for all sites, or from each deployment's start (default: calendar)",
     )
     group.add_argument(
         "--min-effort-minutes",
@@ -122,12 +135,14 @@ def run(arguments: argparse.Namespace) -> int:
     results = survey(
         arguments.data,
         arguments.sites,
+        epsg=arguments.epsg,
         label=arguments.label,
         timezone=arguments.timezone,
         first_day=arguments.first_day,
         last_day=arguments.last_day,
         day_start_hour=arguments.day_start_hour,
         occasion_days=arguments.occasion_days,
+        occasions_from=arguments.occasions_from,
         min_effort_minutes=arguments.min_effort_minutes,
         precision=arguments.precision,
         verdicts=arguments.verdicts,

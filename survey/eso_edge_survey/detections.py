@@ -1,7 +1,7 @@
 """Decide which bouts count: each call once, and then by the label's verdicts."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,8 @@ import pandas as pd
 from eso_edge.core.settings import Flags
 from eso_edge.errors import EsoEdgeError
 from eso_edge.review.precision import PrecisionCurve, PrecisionPoint
-from eso_edge.review.strata import Strata
+from eso_edge.review.strata import Indices, Strata
+from eso_edge.review.tally import Marks, find_samples
 from eso_edge.spans import Integers, touch_any
 from eso_edge.store.records import REPLACED, Place
 from eso_edge_survey.placement import NO_MICROPHONE
@@ -72,7 +73,7 @@ def _best_rank_in_run(ranks: Integers, is_new_run: Flags) -> Integers:
     return pd.Series(ranks).groupby(runs).transform("max").to_numpy()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Verification:
     """What the verdicts say about one label, and so which of its bouts are detections."""
 
@@ -83,6 +84,11 @@ class Verification:
     chosen_point: PrecisionPoint | None = None
     """The lowest threshold that reaches the target precision."""
     caveat: str | None = None
+    sample_weights: "pd.Series[float]" = field(default_factory=lambda: pd.Series(dtype=float))
+    """By ID, for how many bouts without a clear verdict each bout stands: 0 unless it is in the sample.
+
+    It is NaN for the bouts for which no sample stands. Only call rates need it, so it is empty without calls.
+    """
 
     @property
     def name(self) -> str:
@@ -128,23 +134,33 @@ def verify(label: str, study: StudyRecords, target: float | None) -> Verificatio
     sources = bouts["source"].to_numpy()
     files = bouts["file"].to_numpy()
     sites = np.array([source.place.site for source in study.sources], object)[sources]
-    curve = PrecisionCurve(
-        Strata(bouts["id"].tolist(), bouts["score"].to_numpy(), sites.tolist()),
-        study.verdicts,
-        lambda row: _could_be_heard(study.sources[sources[row]].place, files[row]),
-    )
+    strata = Strata(bouts["id"].tolist(), bouts["score"].to_numpy(), sites.tolist())
+
+    def has_audio(row: int) -> bool:
+        return _could_be_heard(study.sources[sources[row]].place, files[row])
+
+    curve = PrecisionCurve(strata, study.verdicts, has_audio)
+    verification = Verification(has_verdicts=True, precision_curve=curve.points, caveat=curve.caveat)
+    if study.bouts["call_count"][has_label].notna().any():
+        weights = _sample_weights(strata, curve.marks, find_samples(strata, curve.marks, has_audio))
+        verification = replace(verification, sample_weights=weights)
     if target is None:
-        return Verification(has_verdicts=True, precision_curve=curve.points, caveat=curve.caveat)
+        return verification
     advice = curve.advice(target)
     if advice.point is None:
         raise EsoEdgeError(f"{label}: {advice.sentence()} Without --precision, only confirmed bouts count.")
-    return Verification(
-        has_verdicts=True,
-        precision_curve=curve.points,
-        target_precision=target,
-        chosen_point=advice.point,
-        caveat=curve.caveat,
-    )
+    return replace(verification, target_precision=target, chosen_point=advice.point)
+
+
+def _sample_weights(strata: Strata, marks: Marks, samples: list[Indices]) -> "pd.Series[float]":
+    weights = np.full(len(strata.ids), np.nan)
+    for members, sample in zip(strata.members, samples, strict=True):
+        decided = sample[marks.is_decided[sample]]
+        if len(decided):
+            weights[members] = 0
+            weights[decided] = np.count_nonzero(~marks.is_decided[members]) / len(decided)
+    by_id = pd.Series(weights, list(strata.ids))
+    return by_id[~by_id.index.duplicated()]
 
 
 def _could_be_heard(place: Place, file: str | None) -> bool:

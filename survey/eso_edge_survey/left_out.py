@@ -20,6 +20,7 @@ class Reason(str, Enum):
     NO_SITE = "no site"
     NO_TIME = "no time"
     OUTSIDE_DEPLOYMENT = "outside the deployment"
+    OUT_OF_ORDER = "out of order"
     TWO_DEPLOYMENTS = "in two deployments"
     OUTSIDE_DAYS = "outside the chosen days"
 
@@ -31,6 +32,7 @@ _EXPLANATIONS = {
         "or from a clock that was never set"
     ),
     Reason.OUTSIDE_DEPLOYMENT: "outside the dates of their deployment",
+    Reason.OUT_OF_ORDER: "from periods in which the recorder was out of order",
     Reason.TWO_DEPLOYMENTS: "that two deployments claim (give `start` and `end` a time of day)",
     Reason.OUTSIDE_DAYS: "outside the chosen days",
 }

@@ -6,6 +6,7 @@ from eso_edge.console import counted
 from eso_edge.local_time import day_from_number
 from eso_edge.review.precision import score_text
 from eso_edge.spans import SECOND_MS
+from eso_edge.store.imported import imported_detector
 from eso_edge.store.records import ModelRecord
 from eso_edge_survey.results import LabelResults, Survey
 from eso_edge_survey.wording import duration, long_date
@@ -16,7 +17,9 @@ def methods_paragraph(survey: Survey, results: LabelResults) -> str:
         *_effort(results),
         *_detector(results),
         *_verification(results),
+        *_missed_calls(results),
         *_occasions(survey, results),
+        *_call_rates(results),
     ]
     return " ".join(sentences)
 
@@ -41,15 +44,33 @@ def _effort(results: LabelResults) -> list[str]:
 
 
 def _detector(results: LabelResults) -> list[str]:
-    sentences = [f"Calls of {results.label} were detected automatically with eso-edge {version('eso-edge')}."]
-    sentences += map(_model, results.models)
+    imported = [detector for model in results.models if (detector := imported_detector(model.id))]
+    own_models = [model for model in results.models if not imported_detector(model.id)]
+    eso_edge = f"eso-edge {version('eso-edge')}"
+    programs = [detector.name for detector in imported] + [eso_edge] * (bool(own_models) or not imported)
+    sentences = [
+        f"Calls of {results.label} were detected automatically with {' and '.join(dict.fromkeys(programs))}."
+    ]
+    for detector in imported:
+        least = f" with a score of {detector.min_score:g} or more" if detector.min_score else ""
+        sentences.append(
+            f"The detections of {detector.name}{least} were read into {eso_edge}, "
+            "which joined those that touched or overlapped into bouts."
+        )
+    for model in own_models:
+        sentences += [_scoring(model), *_training(model)]
     sentences.append(f"This gave {counted(results.counts.total('bouts'), 'bout')}.")
     return sentences
 
 
-def _model(model: ModelRecord) -> str:
+def _scoring(model: ModelRecord) -> str:
     sentence = f"The convolutional network {model.id} scored "
-    if model.features:
+    if model.features and model.features.steps:
+        sentence += (
+            f"the audio {model.features.steps_per_s} times a second. Each second began a window of "
+            f"{model.features.window_s} s, which took the highest of its scores"
+        )
+    elif model.features:
         sentence += f"windows of {model.features.window_s} s, one each second"
     else:
         sentence += "one window each second"
@@ -63,6 +84,21 @@ def _model(model: ModelRecord) -> str:
     return f"{sentence}."
 
 
+def _training(model: ModelRecord) -> list[str]:
+    """What the data folder knows of it. Models from an ESO run, and folders of release 0.2.0, say nothing."""
+    facts = model.facts
+    sentences = []
+    if facts.calls is not None and facts.recordings is not None and facts.duration_s is not None:
+        examples = counted(facts.calls, "example clip" if facts.rough_times else "annotated call")
+        sentences.append(
+            f"It was trained on {examples}, among {counted(facts.recordings, 'recording')} "
+            f"that lasted {duration(facts.duration_s)} in all."
+        )
+    if facts.teacher:
+        sentences.append(f"In training it also learnt from a larger model, {facts.teacher}, as its teacher.")
+    return sentences
+
+
 def _verification(results: LabelResults) -> list[str]:
     if not results.is_verified:
         return ["No bout was reviewed, so all detections are unverified and may be false."]
@@ -70,7 +106,7 @@ def _verification(results: LabelResults) -> list[str]:
     reviewed = f"Review confirmed {total('confirmed'):,} of them and rejected {total('rejected'):,}."
     point = results.verification.chosen_point
     if point is None:
-        return [reviewed, "Only confirmed bouts counted as detections."]
+        return [reviewed, *_overall_precision(results), "Only confirmed bouts counted as detections."]
     target = results.verification.target_precision
     return [
         reviewed,
@@ -84,9 +120,44 @@ def _verification(results: LabelResults) -> list[str]:
     ]
 
 
+def _overall_precision(results: LabelResults) -> list[str]:
+    curve = results.verification.precision_curve
+    if not curve or curve[-1].precision is None:
+        return ["The precision was not estimated, since no random sample was reviewed."] if curve else []
+    point = curve[-1]
+    if point.low == point.high:
+        return [f"The precision of all bouts was {point.precision:.2f}."]
+    return [
+        f"The precision of all bouts was estimated at {point.precision:.2f} "
+        f"(95 % interval {point.low:.2f} to {point.high:.2f}), "
+        f"from a random sample of {point.verdicts:,} that was stratified by score and site."
+    ]
+
+
+def _missed_calls(results: LabelResults) -> list[str]:
+    if results.missed_calls is None:
+        return ["The share of calls that the detector missed was not estimated."]
+    return [results.missed_calls.sentence()]
+
+
+def _call_rates(results: LabelResults) -> list[str]:
+    if results.call_rates is None:
+        return []
+    sentences = ["Call rates count the single calls within the bouts, for each hour of audio."]
+    if results.is_verified:
+        sentences.append(
+            "They leave out rejected bouts, and weigh those without a clear verdict by the share of "
+            "true calls in each site's random sample. They are not corrected for missed calls."
+        )
+    return sentences
+
+
 def _occasions(survey: Survey, results: LabelResults) -> list[str]:
     options = survey.options
     occupancy = results.occupancy
+    is_by_deployment = options.occasions_from == "deployment"
+    up_to = "up to " if is_by_deployment else ""
+    origin = ", counted from the start of each deployment" if is_by_deployment else ""
     too_little = "no effort"
     if options.min_effort_minutes:
         too_little = f"less than {options.min_effort_minutes:g} min of effort"
@@ -96,9 +167,9 @@ def _occasions(survey: Survey, results: LabelResults) -> list[str]:
             f", or if it had no detection but bouts without a clear verdict ({counted(undecided, 'case')})"
         )
     return [
-        f"The detection history has {counted(len(occupancy.first_days), 'occasion')} of "
-        f"{counted(options.occasion_days, 'day')}, with days starting at {options.day_start_hour:02}:00 "
-        f"{_clock_name(survey, results)}.",
+        f"The detection history has {up_to}{counted(survey.occasions.count, 'occasion')} of "
+        f"{counted(options.occasion_days, 'day')}{origin}, with days starting at "
+        f"{options.day_start_hour:02}:00 {_clock_name(survey, results)}.",
         f"{missing}.",
         f"There were detections at {occupancy.sites_with_detection} of "
         f"{counted(occupancy.sites_with_effort, 'site')}.",

@@ -7,6 +7,7 @@ from pathlib import Path
 from eso_edge.errors import UsageError
 
 MAX_OCCASION_DAYS = 366
+OCCASION_ORIGINS = ("calendar", "deployment")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +21,7 @@ class SurveyOptions:
     last_day: date | None = None
     day_start_hour: int = 0
     occasion_days: int = 1
+    occasions_from: str = "calendar"
     min_effort_minutes: float = 0.0
     precision: float | None = None
     verdicts: Path | None = None
@@ -31,6 +33,8 @@ class SurveyOptions:
             raise UsageError("the day must start at a whole hour from 0 to 23")
         if self.occasion_days not in range(1, MAX_OCCASION_DAYS + 1):
             raise UsageError(f"an occasion must have from 1 to {MAX_OCCASION_DAYS} whole days")
+        if self.occasions_from not in OCCASION_ORIGINS:
+            raise UsageError(f"occasions must count from the {' or the '.join(OCCASION_ORIGINS)}")
         if not self.min_effort_minutes >= 0:
             raise UsageError("the minimum effort must be 0 minutes or more")
         if self.precision is not None and not 0 < self.precision < 1:

@@ -16,28 +16,47 @@ from eso_edge_survey.table import Table
 REPORT_NAME = "report.html"
 ARCHIVE_NAME = "darwin_core.zip"
 UNVERIFIED_NAME = "UNVERIFIED.txt"
-ALWAYS_WRITTEN = ("by_site.csv", "by_site_day.csv", "by_site_hour.csv", "left_out.csv", REPORT_NAME)
+# Each is the table of that name in `Survey`.
+_TABLES = (
+    "by_site",
+    "by_site_day",
+    "by_site_hour",
+    "long_history",
+    "occasion_dates",
+    "site_covariates",
+    "left_out",
+)
+_TABLES_FOR_EACH_LABEL = ("history", "counts", "call_counts", "effort_hours")
+ALWAYS_WRITTEN = (*(f"{name}.csv" for name in _TABLES), REPORT_NAME)
 
-_SOMETIMES_WRITTEN = ("history*.csv", "effort_hours*.csv", ARCHIVE_NAME, UNVERIFIED_NAME)
+_SOMETIMES_WRITTEN = (
+    *(f"{name}*.csv" for name in _TABLES_FOR_EACH_LABEL),
+    "sites_by_species.csv",
+    "call_rates.csv",
+    ARCHIVE_NAME,
+    UNVERIFIED_NAME,
+)
 _MAX_LABEL_IN_NAME = 60
 
 
 def write_outputs(survey: Survey, folder: Path, publication: Publication, guard: OutputGuard) -> None:
     """An earlier survey's untouched files that this one does not write are deleted, as they would mislead."""
     with guard.folder(folder, _SOMETIMES_WRITTEN) as staged:
-        _write_table(staged / "by_site.csv", survey.by_site)
-        _write_table(staged / "by_site_day.csv", survey.by_site_day)
-        _write_table(staged / "by_site_hour.csv", survey.by_site_hour)
-        _write_table(staged / "left_out.csv", survey.left_out)
+        for name in _TABLES:
+            _write_table(staged / f"{name}.csv", getattr(survey, name))
         suffixes = _file_suffixes(survey.labels)
-        for label, suffix in suffixes.items():
-            _write_table(staged / f"history{suffix}.csv", survey.history[label])
-            _write_table(staged / f"effort_hours{suffix}.csv", survey.effort_hours[label])
+        for name in _TABLES_FOR_EACH_LABEL:
+            for label, table in getattr(survey, name).items():
+                _write_table(staged / f"{name}{suffixes[label]}.csv", table)
+        if len(survey.labels) > 1:
+            _write_table(staged / "sites_by_species.csv", survey.sites_by_species)
+        if len(survey.call_rates):
+            _write_table(staged / "call_rates.csv", survey.call_rates)
         if warnings := list(_unverified_warnings(survey, suffixes)):
             _write_text(staged / UNVERIFIED_NAME, "".join(warnings))
         if publication.scientific_names:
             write_archive(staged / ARCHIVE_NAME, survey, publication)
-        _write_text(staged / REPORT_NAME, render_report(survey, publication, suffixes))
+        _write_text(staged / REPORT_NAME, render_report(survey, publication))
 
 
 def _file_suffixes(labels: Iterable[str]) -> dict[str, str]:
@@ -55,7 +74,7 @@ def _file_suffixes(labels: Iterable[str]) -> dict[str, str]:
 
 
 def _unverified_warnings(survey: Survey, suffixes: dict[str, str]) -> Iterator[str]:
-    """A history has no room for a remark, since programs read it as a matrix."""
+    """What the word in a history's heading means."""
     for label, results in survey.labels.items():
         if not results.is_verified:
             yield (

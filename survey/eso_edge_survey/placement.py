@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta, tzinfo
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,8 @@ from eso_edge.times import DAY_S
 from eso_edge_survey.left_out import LeftOut, Reason
 from eso_edge_survey.options import SurveyOptions
 from eso_edge_survey.reading import Source, StudyRecords, Timing
-from eso_edge_survey.sites import Deployment, Site, SitesFile, deployments_of
+from eso_edge_survey.sites import Deployment, DeploymentIndex, Period, Site
+from eso_edge_survey.sites_table.reading import SitesFile
 from eso_edge_survey.zones import choose_zones
 
 NO_MICROPHONE = -1
@@ -61,6 +63,8 @@ class Placement:
     """For each label, with `site`, `microphone`, `local_hour`, and `start_ms` and `end_ms` in UTC."""
     effort: dict[str, dict[str, Effort]]
     """For each label, and the name of each site that has audio or bouts of it."""
+    hours_with_audio: dict[Deployment, tuple[int, int]]
+    """The first and the last local hour of each deployment that has live audio or bouts."""
     left_out: pd.DataFrame
     """The rows of `left_out.csv`."""
     notices: list[str]
@@ -103,7 +107,7 @@ def place_at_sites(study: StudyRecords, sites_file: SitesFile | None, options: S
                     clock = clocks[recorder][destination]
                     true_bouts = _in_utc(bouts_within, clock)
                     true_effort = _in_utc(effort_within, clock)
-                    kept.add(destination.site.name, recorder.microphone, true_bouts, true_effort)
+                    kept.add(destination, recorder.microphone, true_bouts, true_effort)
 
     effort_by_label = kept.take_effort()
     return Placement(
@@ -111,6 +115,7 @@ def place_at_sites(study: StudyRecords, sites_file: SitesFile | None, options: S
         zones=zones,
         bouts=kept.bouts(),
         effort=effort_by_label,
+        hours_with_audio=kept.hours_with_audio,
         left_out=left_out.frame(),
         notices=[
             *left_out.notices(),
@@ -132,9 +137,8 @@ def _find_deployments(
 ) -> tuple[list[Site], dict[Source, list[Deployment]]]:
     """The sites, and each source's deployments. Without a table, each stood at its own site throughout."""
     if sites_file:
-        return sites_file.sites, {
-            source: deployments_of(source, sites_file.deployments) for source in sources
-        }
+        index = DeploymentIndex(sites_file.deployments)
+        return sites_file.sites, {source: index.of(source) for source in sources}
     sites = {folded(source.place.site): Site(name=source.place.site) for source in sources}
     deployments = {source: [Deployment(site=sites[folded(source.place.site)])] for source in sources}
     return [sites[key] for key in sorted(sites)], deployments
@@ -248,9 +252,13 @@ def _recordings_during(
     )
 
 
+def _readings(period: Period, clock: Clock, site: Site, zones: dict[str, SiteZone]) -> SpanSet:
+    zone = zones[site.name].zone
+    return clock.readings_between(period.start_utc(zone), period.end_utc(zone))
+
+
 def _deployed(deployment: Deployment, clock: Clock, zones: dict[str, SiteZone]) -> SpanSet:
-    zone = zones[deployment.site.name].zone
-    return clock.readings_between(deployment.start_utc(zone), deployment.end_utc(zone))
+    return _readings(deployment.period, clock, deployment.site, zones)
 
 
 def _divide_time(
@@ -284,6 +292,17 @@ def _divide_time(
         contested.append(overlap)
     taken = SpanSet.union(contested)
     yield taken, Reason.TWO_DEPLOYMENTS
+
+    # Where two rows take the same audio, it is unknown which of them was out of order.
+    out_of_order = SpanSet.union(
+        [
+            _readings(period, clock, deployment.site, zones).intersection(deployed[deployment])
+            for deployment, clock in clocks.items()
+            for period in deployment.out_of_order
+        ]
+    )
+    yield out_of_order.without(taken), Reason.OUT_OF_ORDER
+    taken = SpanSet.union([taken, out_of_order])
 
     for deployment, clock in clocks.items():
         own = deployed[deployment].without(taken)
@@ -356,25 +375,40 @@ class _Kept:
     """Gathers the rows that belong to a site."""
 
     def __init__(self, zones: dict[str, SiteZone]) -> None:
+        self.hours_with_audio: dict[Deployment, tuple[int, int]] = {}
         self._zones = zones
         self._site_type = pd.CategoricalDtype(list(zones))
         self._bouts: dict[str, list[pd.DataFrame]] = defaultdict(list)
         # For each label and site, and then for each microphone.
         self._effort: dict[tuple[str, str], dict[int, list[pd.DataFrame]]] = {}
 
-    def add(self, site: str, microphone: int, bouts: pd.DataFrame, effort: pd.DataFrame) -> None:
+    def add(self, deployment: Deployment, microphone: int, bouts: pd.DataFrame, effort: pd.DataFrame) -> None:
         """The times are in UTC."""
+        site = deployment.site.name
+        self._note_hours(deployment, bouts, effort[effort["is_listening"]])
         starts_ms = bouts["start_ms"].to_numpy()
         bouts = bouts.assign(
             site=pd.Series(site, bouts.index, self._site_type),
             microphone=np.int32(microphone),
             local_hour=ZoneOffsets.around(self._zones[site].zone, starts_ms).local_hours(starts_ms),
         )
-        for label in {*bouts["label"].unique(), *effort["label"].unique()}:
-            self._bouts[label].append(bouts[bouts["label"] == label])
+        bout_rows: dict[Any, Any] = bouts.groupby("label", observed=True).indices
+        effort_rows: dict[Any, Any] = effort.groupby("label", observed=True).indices
+        spans = effort[["start_ms", "end_ms", "is_listening"]]
+        for label in {*bout_rows, *effort_rows}:
+            self._bouts[label].append(bouts.take(bout_rows.get(label, _NO_ROWS)))
             parts_by_microphone = self._effort.setdefault((label, site), defaultdict(list))
-            spans = effort.loc[effort["label"] == label, ["start_ms", "end_ms", "is_listening"]]
-            parts_by_microphone[microphone].append(spans.reset_index(drop=True))
+            parts_by_microphone[microphone].append(
+                spans.take(effort_rows.get(label, _NO_ROWS)).reset_index(drop=True)
+            )
+
+    def _note_hours(self, deployment: Deployment, bouts: pd.DataFrame, listening: pd.DataFrame) -> None:
+        times_ms = np.concatenate([bouts["start_ms"], listening["start_ms"], listening["end_ms"] - 1])
+        if len(times_ms):
+            ends_ms = np.array([times_ms.min(), times_ms.max()])
+            offsets = ZoneOffsets.around(self._zones[deployment.site.name].zone, ends_ms)
+            hours = [*offsets.local_hours(ends_ms).tolist(), *self.hours_with_audio.get(deployment, ())]
+            self.hours_with_audio[deployment] = (min(hours), max(hours))
 
     def bouts(self) -> dict[str, pd.DataFrame]:
         return {label: pd.concat(parts, ignore_index=True) for label, parts in self._bouts.items()}

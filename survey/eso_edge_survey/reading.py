@@ -13,7 +13,7 @@ import pandas as pd
 from eso_edge.clocks import stored_zones
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
-from eso_edge.store.records import Cause, ModelRecord, Place, Selection, StudyBout, StudyEffort
+from eso_edge.store.records import Cause, ModelRecord, Place, Selection, StudyBout, StudyEffort, count_calls
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import Verdict, Verdicts
 
@@ -35,6 +35,7 @@ _BOUT_FIELDS = {
     "score": "float64",
     "model": "category",
     "state": "category",
+    "call_count": "float32",
 }
 # So few that they are gone again before the garbage collector looks at them.
 _ROWS_AT_A_TIME = 256
@@ -101,7 +102,7 @@ class StudyRecords:
     """A row for each `StudyBout`, with the flags `reviewed`, `confirmed` and `rejected`.
 
     `source` is an index into `sources`. The times are as they are stored, so they are the source's own.
-    A missing `timestamp` is NaN.
+    A missing `timestamp` or `call_count` is NaN.
     """
     effort: pd.DataFrame
     """Likewise a row for each `StudyEffort` that `is_listening`, or else is a fault."""
@@ -158,6 +159,8 @@ def _frame(rows: Iterator[Row], fields: dict[str, str], sources: _SourceNumbers)
     parts = {name: [np.empty(0, kind)] for name, kind in types.items()}
     while batch := list(islice(rows, _ROWS_AT_A_TIME)):
         cells: dict[str, Iterable[Any]] = dict(zip(batch[0]._fields, zip(*batch, strict=True), strict=True))
+        if "call_count" in fields:
+            cells["call_count"] = map(count_calls, cells["calls_json"])
         cells["source"] = _source_numbers(cells, sources)
         for name, numbers in categories.items():
             cells[name] = map(numbers.__getitem__, cells[name])

@@ -2,15 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from eso_edge.clocks import SiteZone
-from eso_edge.spans import HOUR_MS, SECOND_MS
+from eso_edge.core.settings import Flags
+from eso_edge.review.missed_calls import MissedCalls
+from eso_edge.spans import HOUR_MS, SECOND_MS, Integers
 from eso_edge.store.records import ModelRecord
+from eso_edge_survey.call_rates import RATE_COLUMNS
 from eso_edge_survey.counts import BOUT_COUNTS, DetectionCounts, Occupancy
 from eso_edge_survey.detections import Verification
+from eso_edge_survey.occasions import NO_OCCASION, Occasions
 from eso_edge_survey.options import SurveyOptions
 from eso_edge_survey.placement import Effort
 from eso_edge_survey.sites import Site
@@ -35,6 +41,9 @@ class LabelResults:
     """For the name of each site that has audio or bouts."""
     counts: DetectionCounts
     occupancy: Occupancy
+    call_rates: pd.DataFrame | None
+    """None unless all its models give single calls."""
+    missed_calls: MissedCalls | None
 
     @property
     def is_verified(self) -> bool:
@@ -50,8 +59,10 @@ class Survey:
     zones: dict[str, SiteZone]
     """For each site's name."""
     days: range
-    """The numbers of the days from the first occasion's start to the last one's end."""
+    """The numbers of the study's days, from its first to its last."""
+    occasions: Occasions
     labels: dict[str, LabelResults]
+    site_covariates: Table
     left_out: Table
     notices: list[str]
     """What the command prints, such as the recorders that match no site."""
@@ -63,7 +74,7 @@ class Survey:
 
     @cached_property
     def by_site(self) -> Table:
-        rows = self._stacked([each.counts.by_site.dropna().reset_index() for each in self.labels.values()])
+        rows = self._stacked([each.counts.by_site.reset_index() for each in self.labels.values()])
         public_ids = self.public_ids
         rows = rows.assign(
             timezone=[self.zones[site].name for site in rows["site"]],
@@ -72,6 +83,8 @@ class Survey:
             fault_s=rows["fault_ms"] / SECOND_MS,
             public_id=[public_ids[site] for site in rows["site"]],
         )
+        # Without audio, the number of bouts is unknown and not 0.
+        rows[BOUT_COUNTS] = rows[BOUT_COUNTS].astype("Int64").mask(rows["first_day"].isna(), axis=0)
         effort = ["timezone", "first_date", "last_date", "days", "listened_s", "fault_s"]
         return Table(rows[["site", "label", *effort, *BOUT_COUNTS, "verification", "public_id"]])
 
@@ -91,21 +104,90 @@ class Survey:
     @cached_property
     def history(self) -> dict[str, Table]:
         """For each label."""
-        tables = {}
-        for label, results in self.labels.items():
-            occupancy = results.occupancy
-            cells = np.select([occupancy.is_detected, occupancy.is_undetected], [1, 0], np.nan)
-            tables[label] = self._by_occasion(pd.DataFrame(cells).astype("Int8"), occupancy)
-        return tables
+        return {
+            label: self._where_known(results.occupancy.is_detected.astype(np.int64), results)
+            for label, results in self.labels.items()
+        }
+
+    @cached_property
+    def counts(self) -> dict[str, Table]:
+        """For each label, its detections in each cell of the history."""
+        return {
+            label: self._where_known(each.occupancy.detections, each) for label, each in self.labels.items()
+        }
+
+    @cached_property
+    def call_counts(self) -> dict[str, Table]:
+        """For each label whose models give single calls, those of its detections."""
+        return {
+            label: self._where_known(results.counts.matrix("detected_calls", self.occasions), results)
+            for label, results in self.labels.items()
+            if results.call_rates is not None
+        }
 
     @cached_property
     def effort_hours(self) -> dict[str, Table]:
         """For each label."""
-        tables = {}
+        return {
+            label: Table(self._by_occasion(_hours(results.occupancy.listened_ms)))
+            for label, results in self.labels.items()
+        }
+
+    @cached_property
+    def occasion_dates(self) -> Table:
+        first_days = self.occasions.first_days
+        dates = iso_days(np.where(first_days == NO_OCCASION, np.nan, first_days).ravel())
+        return Table(self._by_occasion(np.asarray(dates, object).reshape(first_days.shape)))
+
+    @cached_property
+    def long_history(self) -> Table:
+        """A row for each label, site and occasion that has effort."""
+        site_type = pd.CategoricalDtype([site.name for site in self.sites])
+        parts = []
+        for results in self.labels.values():
+            occupancy = results.occupancy
+            cells = np.nonzero(occupancy.listened_ms)
+            is_known = occupancy.is_known[cells]
+            calls = results.counts.matrix("detected_calls", self.occasions)[cells]
+            columns = {
+                "site": pd.Series(site_type.categories[cells[0]], dtype=site_type),
+                "occasion": cells[1] + 1,
+                "day": self.occasions.first_days[cells],
+                "listened_ms": occupancy.listened_ms[cells],
+                "detected": _or_missing(occupancy.is_detected[cells].astype(np.int64), is_known),
+                "detections": _or_missing(occupancy.detections[cells], is_known),
+                "undecided": occupancy.undecided[cells],
+                "calls": _or_missing(calls, is_known & (results.call_rates is not None)),
+            }
+            parts.append(pd.DataFrame(columns))
+        rows = self._stacked(parts)
+        rows = rows.assign(date=iso_days(rows["day"]), effort_hours=_hours(rows["listened_ms"].to_numpy()))
+        counts = ["detected", "detections", "undecided", "calls"]
+        return Table(rows[["site", "label", "occasion", "date", "effort_hours", *counts, "verification"]])
+
+    @cached_property
+    def sites_by_species(self) -> Table:
+        """The detections in each site's history. It has `NA` where it cannot tell that there are none."""
+        columns: dict[str, Any] = {"site": [site.name for site in self.sites]}
+        unverified = set()
         for label, results in self.labels.items():
-            hours = np.round(results.occupancy.listened_ms / HOUR_MS, _HOUR_DECIMALS)
-            tables[label] = self._by_occasion(pd.DataFrame(hours), results.occupancy)
-        return tables
+            occupancy = results.occupancy
+            detections = (occupancy.detections * occupancy.is_detected).sum(axis=1)
+            is_none = occupancy.is_undetected.any(axis=1) & ~occupancy.is_undecided.any(axis=1)
+            heading = "site (label)" if label == "site" else label
+            columns[heading] = _or_missing(detections, (detections > 0) | is_none)
+            if not results.is_verified:
+                unverified.add(heading)
+        return Table(pd.DataFrame(columns), frozenset(unverified))
+
+    @cached_property
+    def call_rates(self) -> Table:
+        """It has rows only for the labels whose models give single calls."""
+        columns = ["site", "label", "listened_s", *RATE_COLUMNS, "verification"]
+        parts = [pd.DataFrame(each.call_rates) for each in self.labels.values()]
+        if all(part.empty for part in parts):
+            return Table(pd.DataFrame(columns=columns))
+        return Table(self._stacked(parts)[columns])
 
     def _stacked(self, counts_by_label: list[pd.DataFrame]) -> pd.DataFrame:
         """Each label's counts under the last one's, with the columns that all tables of counts share."""
@@ -118,6 +200,29 @@ class Survey:
         rows["listened_s"] = rows["listened_ms"] / SECOND_MS
         return rows
 
-    def _by_occasion(self, cells: pd.DataFrame, occupancy: Occupancy) -> Table:
+    def _where_known(self, cells: Integers, results: LabelResults) -> Table:
+        """A matrix that has `NA` where the history has."""
+        is_known = results.occupancy.is_known
+        columns = [
+            _or_missing(column, is_there) for column, is_there in zip(cells.T, is_known.T, strict=True)
+        ]
+        return Table(
+            self._by_occasion(dict(enumerate(columns))), frozenset([] if results.is_verified else ["site"])
+        )
+
+    def _by_occasion(self, cells: Any) -> pd.DataFrame:
+        """Occasions are named by their dates if all sites share those, and else by their numbers."""
+        if self.options.occasions_from == "calendar":
+            headings = list(iso_days(self.occasions.first_days[0]))
+        else:
+            headings = [str(number) for number in range(1, self.occasions.count + 1)]
         sites = pd.DataFrame({"site": [site.name for site in self.sites]})
-        return Table(pd.concat([sites, cells.set_axis(list(iso_days(occupancy.first_days)), axis=1)], axis=1))
+        return pd.concat([sites, pd.DataFrame(cells).set_axis(headings, axis=1)], axis=1)
+
+
+def _hours(listened_ms: Integers) -> NDArray[np.float64]:
+    return np.round(listened_ms / HOUR_MS, _HOUR_DECIMALS)
+
+
+def _or_missing(counts: Integers, is_known: Flags) -> pd.arrays.IntegerArray:
+    return pd.arrays.IntegerArray(np.ascontiguousarray(counts), ~is_known)

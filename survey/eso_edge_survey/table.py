@@ -21,6 +21,8 @@ class Table:
     """The same as a CSV file of `survey`. Iterating gives a dict for each row, with None for `NA`."""
 
     frame: pd.DataFrame
+    unverified: frozenset[str] = frozenset()
+    """The headings after which the file says `(unverified)`, since a matrix has no column for a remark."""
 
     @property
     def columns(self) -> dict[str, NDArray[Any]]:
@@ -37,7 +39,10 @@ class Table:
 
     def write_csv(self, file: TextIO) -> None:
         """A large study has a million rows but few distinct cells, so each of those is formatted once."""
-        file.write(",".join(map(_as_text, self.frame.columns)) + "\n")
+        headings = (
+            f"{each} (unverified)" if each in self.unverified else each for each in self.frame.columns
+        )
+        file.write(",".join(map(_as_text, headings)) + "\n")
         columns = [_as_texts(column) for _, column in self.frame.items()]
         file.writelines(",".join(cells) + "\n" for cells in zip(*columns, strict=True))
 
@@ -51,7 +56,7 @@ def iso_days(day_numbers: ArrayLike) -> "pd.Categorical[str]":
 
 
 def _as_array(column: "pd.Series[Any]") -> NDArray[Any]:
-    if isinstance(column.dtype, np.dtype):
+    if isinstance(column.dtype, np.dtype) and not column.hasnans:
         return column.to_numpy()
     return np.where(column.isna(), np.array(None), column.astype(object))
 

@@ -8,8 +8,13 @@ from enum import Enum
 from functools import cache
 from zoneinfo import available_timezones
 
+from eso_edge.files.tables import Row
 from eso_edge.numbers import parse_number
 from eso_edge.times import parse_datetime, parse_zone
+
+# What R and spreadsheets write for no value. Names are exempt, and NA is also Namibia.
+_NO_VALUE = ("", "na", "nan", "n/a", "#n/a", "-")
+_DECIMALS_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NAMES = _MONTHS.split()
@@ -41,6 +46,17 @@ _DEGREES = rf"(?P<degrees>{_NUMBER})(?:[°º ] ?(?:{_MINUTES})?)?"
 _ANGLE = re.compile(rf"(?P<before>[-+NSEW]?) ?{_DEGREES} ?(?P<after>[NSEW]?)")
 
 
+def typed_cell(row: Row, column: str) -> str:
+    """Empty if the table lacks the column, or the cell stands for no value."""
+    text = row.cells.get(column, "")
+    return "" if text.lower() in _NO_VALUE else text
+
+
+def may_be_thousands(text: str) -> bool:
+    """Whether it is like `3,600` or `3.600`, which mean different numbers in different countries."""
+    return bool(_DECIMALS_OR_THOUSANDS.fullmatch(text))
+
+
 class DateOrder(Enum):
     """How a table writes dates such as 01/02/2025."""
 
@@ -67,6 +83,18 @@ def proven_order(texts: Iterable[str]) -> DateOrder | None:
     """The order that some of a table's dates prove, as 25/02/2025 does, if none contradicts it."""
     orders = {_own_order(_split(text)[0]) for text in texts} - {None}
     return orders.pop() if len(orders) == 1 else None
+
+
+def looks_like_a_date(text: str) -> bool:
+    """Also one that is ambiguous, or has a year of two digits. A plain number is none."""
+    date_text = _split(text)[0]
+    if re.fullmatch(r"\d\d?([-/.])\d\d?\1\d\d(?:\d\d)?", date_text):
+        return True
+    try:
+        parse_typed_moment(text)
+    except ValueError:
+        return False
+    return not text.isdigit()
 
 
 def parse_typed_moment(text: str, order: DateOrder | None = None) -> TypedMoment:

@@ -1,7 +1,7 @@
 """Choose each site's time zone, and say where none is known."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timezone, tzinfo
 
 from eso_edge.clocks import SiteZone, known_zone
@@ -17,7 +17,8 @@ def choose_zones(
 ) -> tuple[dict[str, SiteZone], list[str]]:
     """The zone for each site's name, and notices on the sites for which none is known.
 
-    The sites table comes first, then `default`, and then the one zone that the site's data folders have.
+    The sites table comes first, then `default`, then the one zone that the site's data folders have,
+    and then the offset with which its dates were written.
     """
     pairs_by_site = defaultdict(list)
     for source, deployments in deployments_by_source.items():
@@ -29,7 +30,10 @@ def choose_zones(
     on_their_clocks = []
     for site in sites:
         pairs = pairs_by_site[site.name]
-        if zone := known_zone(site.zone or default, (source.zone for source, _ in pairs)):
+        stored_zones = (source.zone for source, _ in pairs)
+        if zone := known_zone(site.zone or default, stored_zones) or _offset_of_dates(
+            row for _, row in pairs
+        ):
             zones[site.name] = SiteZone(zone)
             continue
         timings = {Timing.UTC if row.clock_zone else source.timing for source, row in pairs}
@@ -50,3 +54,9 @@ def choose_zones(
             f"and there is no sunrise or sunset; {_HOW_TO_GIVE_A_ZONE}"
         )
     return zones, notices
+
+
+def _offset_of_dates(deployments: Iterable[Deployment]) -> tzinfo | None:
+    """Camtrap DP has no column for the zone, but each of its times has an offset. UTC says nothing."""
+    zones = (row.period.start.moment.tzinfo for row in deployments if row.period.start)
+    return next((zone for zone in zones if zone not in (None, timezone.utc)), None)

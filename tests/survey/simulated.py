@@ -14,27 +14,33 @@ TRUE_SCORE = 0.93
 """Every true call scores this or more, and every false alarm less."""
 
 
-def simulate_study(folder, site_names, nights, occupied_share=0.6, calling_share=0.5):
-    """Writes `data`, with a verdict on every bout, and `sites.csv`. Gives the names of the occupied sites."""
+def simulate_study(folder, site_names, nights, days_between_sites=0):
+    """Writes `data`, with a verdict on every bout, and `sites.csv`. Gives the names of the occupied sites.
+
+    Every other site is a forest. The owl lives in the first 80 % of those, and 40 % of the fields.
+    """
     random = np.random.default_rng(5)
-    occupied = site_names[: round(occupied_share * len(site_names))]
+    forests = site_names[::2]
+    fields = site_names[1::2]
+    occupied = forests[: round(0.8 * len(forests))] + fields[: int(0.4 * len(fields))]
     files = []
     rows = []
-    for name in site_names:
-        rows.append(f"{name},{random.uniform(-27.45, -27.3):.5f},{random.uniform(152.7, 152.9):.5f},AU,+10")
+    for place, name in enumerate(site_names):
+        position = f"{random.uniform(-27.45, -27.3):.5f},{random.uniform(152.7, 152.9):.5f}"
+        rows.append(f"{name},{position},AU,+10,{'forest' if name in forests else 'field'}")
         for night in range(nights):
             starts_s = random.uniform(0, 15 * 3600, random.poisson(1))
             bouts = [(start_s, 4, random.uniform(0.8, TRUE_SCORE)) for start_s in starts_s]
-            if name in occupied and random.random() < calling_share:
+            if name in occupied and random.random() < 0.5:
                 starts_s = 4500 + random.gamma(2, 3000, 1 + random.poisson(5))
                 bouts += [(start_s, 4, random.uniform(TRUE_SCORE, 1)) for start_s in starts_s]
             dead = [(0, 15 * 3600)] if random.random() < 0.1 else []
-            start = FIRST_EVENING + timedelta(days=night)
+            start = FIRST_EVENING + timedelta(days=night + place * days_between_sites)
             files.append(
                 recording(f"{name}/{night}.wav", start, 15 * 3600, [] if dead else bouts, dead, "owl")
             )
     data = write_many(folder / "data", files)
-    write(folder / "sites.csv", "site,latitude,longitude,country,timezone", *rows)
+    write(folder / "sites.csv", "site,latitude,longitude,country,timezone,habitat", *rows)
     verdicts = [f"{bout.id},{'yes' if bout.score >= TRUE_SCORE else 'no'}" for bout in Study([data]).bouts()]
     write(data / "verdicts.csv", "id,verdict", *verdicts)
     return occupied

@@ -33,7 +33,11 @@ def test_the_files_are_the_python_tables_and_say_that_they_are_unverified(cli, d
         "'=ridge,2025-05-10,whistler,600.5,1,0,0,1,0,unverified",
         "Área,2025-05-11,whistler,1800,0,0,0,0,0,unverified",
     ]
-    assert read_csv(out / "history.csv")[1] == {"site": "Área", "2025-05-10": "NA", "2025-05-11": "0"}
+    assert read_csv(out / "history.csv")[1] == {
+        "site (unverified)": "Área",
+        "2025-05-10": "NA",
+        "2025-05-11": "0",
+    }
     assert read_csv(out / "effort_hours.csv")[1] == {"site": "Área", "2025-05-10": "0", "2025-05-11": "0.5"}
     results = survey(data)
     for name in ("by_site", "by_site_day", "by_site_hour"):
@@ -44,7 +48,7 @@ def test_the_files_are_the_python_tables_and_say_that_they_are_unverified(cli, d
     assert "history.csv is unverified" in (out / "UNVERIFIED.txt").read_text(encoding="utf-8")
     assert "These results are unverified" in (out / "report.html").read_text(encoding="utf-8")
     assert "whistler: unverified" in outcome.err
-    assert "has no occurrence" in outcome.err
+    assert "has no presence" in outcome.err
 
 
 def test_a_table_is_also_a_data_frame(data):
@@ -58,7 +62,7 @@ def test_a_table_is_also_a_data_frame(data):
 def test_names_with_commas_and_quotes_read_back(cli, data, tmp_path):
     sites = write(tmp_path / "sites.csv", "site,folder", '"Ridge, ""top""",=ridge', "NA,Área")
     assert cli("survey", data, "--sites", sites, "-o", tmp_path / "out").status == 0
-    for name in ("by_site.csv", "history.csv"):
+    for name in ("by_site.csv", "effort_hours.csv"):
         assert [row["site"] for row in read_csv(tmp_path / "out" / name)] == ['Ridge, "top"', "NA"]
 
 
@@ -144,8 +148,10 @@ def test_the_report_fits_a_phone_and_loads_nothing(cli, tmp_path):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
         page.wait_for_function("() => [...document.images].every(image => image.naturalWidth > 0)")
-        assert page.locator("img").count() == 7
+        assert page.locator("img").count() == 6
         assert page.locator(".beside tbody th").all_inner_texts() == names
+        assert page.locator(".calendar .names").first.locator("span").all_inner_texts() == names
+        assert "日本" in page.locator(".map text").all_text_contents()
         assert "2 of 4 sites" in page.locator(".answer").inner_text()
         methods = page.locator(".methods").inner_text()
 

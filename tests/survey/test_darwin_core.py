@@ -17,10 +17,15 @@ SITE = "Nest tree at Smith's Creek"
 
 @pytest.fixture
 def publish(cli, tmp_path):
-    spans = [("2025-05-10 20:00+10", 8), ("2025-05-12 20:00+10", 1)]
+    spans = [("2025-05-10 20:00+10", 8), *((f"2025-05-{day} 20:00+10", 1) for day in (12, 13, 14))]
     bouts = {"a": "2025-05-10 21:00+10", "b": "2025-05-11 02:00+10", "c": "2025-05-11 03:00+10"}
-    data = card(tmp_path / "secret-card", "unit-77", spans, bouts | {"d": "2025-05-12 20:30+10"})
-    write(data / "verdicts.csv", "id,verdict,reviewer", "a,yes,me", "b,yes,me", "c,no,me")
+    data = card(
+        tmp_path / "secret-card",
+        "unit-77",
+        spans,
+        bouts | {"d": "2025-05-12 20:30+10", "e": "2025-05-14 20:30+10"},
+    )
+    write(data / "verdicts.csv", "id,verdict,reviewer", "a,yes,me", "b,yes,me", "c,no,me", "e,no,me")
     sites = write(
         tmp_path / "sites.csv",
         "site,recorder,latitude,longitude,timezone,country",
@@ -46,9 +51,8 @@ def test_it_reads_back_with_what_gbif_requires(publish):
     )
     with DwCAReader(str(path)) as archive:
         assert archive.descriptor.core.type == "http://rs.tdwg.org/dwc/terms/Event"
-        first, second = archive.rows
+        first = archive.rows[0]
         found = [terms(row) for row in first.extensions]
-        assert not second.extensions
         assert not any(archive.orphaned_extension_rows().values())
         dataset = archive.metadata.find("dataset")
 
@@ -59,7 +63,6 @@ def test_it_reads_back_with_what_gbif_requires(publish):
     assert "acoustic" in event["samplingProtocol"]
     assert (event["decimalLatitude"], event["decimalLongitude"]) == ("-27.4", "153.0")
     assert (event["coordinateUncertaintyInMeters"], event["countryCode"]) == ("7500", "AU")
-    assert "Do not infer an absence" in terms(second)["eventRemarks"]
     assert [row["eventDate"] for row in found] == ["2025-05-10T21:00:00+10:00", "2025-05-11T02:00:00+10:00"]
     assert len({row["occurrenceID"] for row in found}) == 2
     assert {(row["scientificName"], row["basisOfRecord"]) for row in found} == {
@@ -69,6 +72,21 @@ def test_it_reads_back_with_what_gbif_requires(publish):
         assert dataset.findtext(f"{role}/organizationName") == "A & B"
     assert "/licenses/by/4.0/" in dataset.find("intellectualRights/para/ulink").get("url")
     assert "GBIF" not in messages
+
+
+@pytest.mark.parametrize(
+    ("options", "absent_days", "left_out"), [([], ["13", "14"], 1), (["--min-effort-minutes", 61], [], 3)]
+)
+def test_only_true_non_detections_are_absent_or_lack_a_presence(publish, options, absent_days, left_out):
+    # The 12th has an unreviewed bout, the 13th none, and the 14th a rejected one.
+    path, messages = publish(*options)
+    with DwCAReader(str(path)) as archive:
+        statuses = {
+            terms(event)["eventDate"][-2:]: [terms(row)["occurrenceStatus"] for row in event.extensions]
+            for event in archive.rows
+        }
+    assert statuses == {"10": ["present"], "11": ["present"]} | {day: ["absent"] for day in absent_days}
+    assert f"leaves out {left_out} day" in messages
 
 
 def test_nothing_gives_the_place_away(publish):

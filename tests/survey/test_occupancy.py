@@ -58,6 +58,8 @@ def test_a_one_needs_a_confirmed_bout(reviewed):
         "left out 1 verdict whose ID no bout has: x; it is mistyped, or from a withdrawn recording "
         "or another data folder",
         "whistler: the history has NA for 2 occasions whose bouts wait for a verdict",
+        "whistler: the counts of 1 occasion may be too low, since only confirmed bouts count and others wait "
+        "for a verdict; to use the counts, review those or give --precision",
     ]
 
 

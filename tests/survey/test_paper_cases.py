@@ -150,7 +150,10 @@ def test_a_dead_microphone_is_no_absence(data):
     results = survey(data)
     assert days(results) == [("ridge", "2025-05-10", 350, 1), ("ridge", "2025-05-13", 600, 0)]
     assert history(results) == {"pond": [None] * 4, "ridge": [1, None, None, 0]}
-    assert cells(results.by_site, "site", "fault_s") == [("ridge", 850)]
+    assert cells(results.by_site, "site", "first_date", "listened_s", "fault_s", "bouts") == [
+        ("pond", None, 0, 600, None),
+        ("ridge", "2025-05-10", 950, 850, 1),
+    ]
     assert "these sites have no live audio: pond" in results.notices
 
 

@@ -1,4 +1,8 @@
-"""Write the zip: an event for each site, day and label, and an occurrence for each confirmed bout."""
+"""Write the zip: an event for each site, day and label whose outcome is known.
+
+It has an occurrence for each confirmed bout, or else one that says `absent`. A day that has neither is left
+out, since readers of such archives take an event without an occurrence for an absence.
+"""
 
 import io
 import math
@@ -12,11 +16,13 @@ from pathlib import Path
 from typing import TextIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import pandas as pd
+
 from eso_edge.console import counted, some_of
 from eso_edge.files.tables import as_text
 from eso_edge.local_time import day_from_number, survey_days
 from eso_edge.report.page import load_template
-from eso_edge.spans import SECOND_MS
+from eso_edge.spans import SECOND_MS, to_ms
 from eso_edge.times import iso_time
 from eso_edge_survey.darwin_core.publication import LICENSE_URLS, Publication
 from eso_edge_survey.methods import methods_paragraph
@@ -75,6 +81,7 @@ def write_archive(path: Path, survey: Survey, publication: Publication) -> None:
         with _table(archive, "occurrence.txt", OCCURRENCE_TERMS) as file:
             for results in labels:
                 _write_rows(file, OCCURRENCE_TERMS, _occurrences(survey, results, publication))
+                _write_rows(file, OCCURRENCE_TERMS, _absences(survey, results, publication))
         descriptor = load_template("eso_edge_survey", "darwin_core/meta.xml", {}).render(
             event_terms=EVENT_TERMS, occurrence_terms=OCCURRENCE_TERMS
         )
@@ -107,8 +114,22 @@ def what_is_missing(survey: Survey, publication: Publication) -> Iterator[str]:
     if labels := [label for label in survey.labels if label not in publication.scientific_names]:
         yield f"the Darwin Core archive leaves out {some_of(labels)}, for lack of a scientific name"
     for label in publication.scientific_names:
-        if survey.labels[label].counts.total("confirmed") == 0:
-            yield f"{label}: no bout is confirmed, so the Darwin Core archive has no occurrence of it"
+        results = survey.labels[label]
+        if results.counts.total("confirmed") == 0:
+            yield f"{label}: no bout is confirmed, so the Darwin Core archive has no presence of it"
+        if unknown := len(results.counts.daily) - len(_known_days(survey, results)):
+            yield (
+                f"{label}: the Darwin Core archive leaves out {counted(unknown, 'day')} at a site, "
+                "with no confirmed bout but unreviewed ones or too little effort"
+            )
+
+
+def _known_days(survey: Survey, results: LabelResults) -> pd.DataFrame:
+    """The days with a confirmed bout, and those with enough effort and no bout but rejected ones."""
+    daily = results.counts.daily
+    least_ms = to_ms(60 * survey.options.min_effort_minutes / survey.options.occasion_days)
+    is_absent = (daily["bouts"] == daily["rejected"]) & (daily["listened_ms"] >= max(1, int(least_ms)))
+    return daily[(daily["confirmed"] > 0) | is_absent]
 
 
 @contextmanager
@@ -133,21 +154,14 @@ def _events(survey: Survey, results: LabelResults, publication: Publication) -> 
     name = publication.scientific_names[results.label]
     public_ids = survey.public_ids
     locations = {site.name: _location(site, publication.has_exact_coordinates) for site in survey.sites}
-    for row in results.counts.daily.to_dict("records"):
+    for row in _known_days(survey, results).to_dict("records"):
         public_id = public_ids[row["site"]]
-        event_date = day_from_number(row["day"]).isoformat()
-        if survey.options.day_start_hour:
-            event_date += f"/{day_from_number(row['day'] + 1)}"
         remarks = ""
-        if not results.is_verified:
-            remarks = "Unverified: no bout was reviewed, so this event shows neither presence nor absence."
-        elif open_bouts := row["bouts"] - row["confirmed"] - row["rejected"]:
-            remarks = (
-                f"Unverified, and so not listed: {counted(open_bouts, 'bout')}. Do not infer an absence."
-            )
+        if open_bouts := row["bouts"] - row["confirmed"] - row["rejected"]:
+            remarks = f"Unverified, and so not listed: {counted(open_bouts, 'more bout')}."
         yield {
             "eventID": _event_id(public_id, row["day"], results.label),
-            "eventDate": event_date,
+            "eventDate": _event_date(survey, row["day"]),
             "samplingProtocol": f"passive acoustic monitoring, with automatic detection of {name}",
             "sampleSizeValue": row["listened_ms"] / SECOND_MS,
             "sampleSizeUnit": "second",
@@ -183,6 +197,34 @@ def _occurrences(survey: Survey, results: LabelResults, publication: Publication
                 f"{bout['score']:.3f} and confirmed on review."
             ),
         }
+
+
+def _absences(survey: Survey, results: LabelResults, publication: Publication) -> Iterator[Terms]:
+    public_ids = survey.public_ids
+    days = _known_days(survey, results)
+    for row in days[days["confirmed"] == 0].to_dict("records"):
+        event_id = _event_id(public_ids[row["site"]], row["day"], results.label)
+        remarks = "The detector found no call. It may miss some, and the species may have been silent."
+        if row["rejected"]:
+            remarks = f"The detector found {counted(row['rejected'], 'bout')}, and review rejected all."
+        yield {
+            "eventID": event_id,
+            "occurrenceID": uuid.uuid5(_OCCURRENCE_NAMESPACE, event_id).urn,
+            "basisOfRecord": "MachineObservation",
+            "occurrenceStatus": "absent",
+            "scientificName": publication.scientific_names[results.label],
+            "kingdom": "Animalia",
+            "eventDate": _event_date(survey, row["day"]),
+            "organismQuantity": 0,
+            "organismQuantityType": "bouts of calling",
+            "identificationRemarks": remarks,
+        }
+
+
+def _event_date(survey: Survey, day: int) -> str:
+    if survey.options.day_start_hour:
+        return f"{day_from_number(day)}/{day_from_number(day + 1)}"
+    return day_from_number(day).isoformat()
 
 
 def _event_id(public_id: str, day: int, label: str) -> str:

@@ -20,7 +20,7 @@
     <pubDate>{{ today }}</pubDate>
     <language>en</language>
     <abstract>
-      <para>Each event is one day of passive acoustic monitoring for one species at one site. Each occurrence is a bout of calling that was detected automatically and confirmed on review. Bouts are not counts of animals.</para>
+      <para>Each event is one day of passive acoustic monitoring for one species at one site. Each occurrence that is present is a bout of calling that was detected automatically and confirmed on review. Bouts are not counts of animals. An occurrence that is absent marks a day on which the detector found no bout, or review rejected all. Days whose outcome is unknown are left out.</para>
       {% for paragraph in methods %}
       <para>{{ paragraph }}</para>
       {% endfor %}

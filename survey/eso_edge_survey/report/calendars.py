@@ -1,148 +1,103 @@
-"""Sites against dates: the hours listened, and the bouts an hour."""
+"""Sites against dates: the hours listened, and the bouts an hour.
+
+Only the cells are a picture, of one pixel each. The page sets the names and dates beside it as text, so they
+show in any script and on any screen.
+"""
 
 import math
+from base64 import b64encode
 from dataclasses import dataclass
+from io import BytesIO
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import QuadMesh
-from matplotlib.colors import Colormap, ListedColormap, Normalize, PowerNorm
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox
+from matplotlib.colors import ListedColormap, to_hex
+from matplotlib.image import imsave
 from numpy.typing import NDArray
 
-from eso_edge.local_time import day_from_number, day_number
-from eso_edge.report.figures import NARROW_INCHES, WIDE_INCHES, ResponsivePicture, data_uri
-from eso_edge.spans import HOUR_MS, Integers
+from eso_edge.local_time import day_from_number
+from eso_edge.spans import HOUR_MS
 from eso_edge_survey.counts import DetectionCounts, per_hour
-from eso_edge_survey.report.site_map import NO_EFFORT, plain_name
+from eso_edge_survey.occasions import Occasions
 
-# More rows than this would be taller than a picture can be, so only some are named.
-_MAX_NAMED_ROWS = 150
-_MAX_ROOMY_ROWS = 25
-_MAX_DAYS_WITH_LINES = 45
-# From the top: the title, the key of colours, its numbers, and the dates above and below the grid.
-_TITLE_INCHES = 0.25
-_KEY_INCHES = 0.1
-_KEY_NUMBERS_INCHES = 0.3
-_DATES_INCHES = 0.45
-# Half a date may stick out at each side.
-_SIDE_INCHES = 0.27
+NO_EFFORT = "#d5d9df"
+"""The colour of sites and times without audio, in every picture."""
+
+# A phone can still show each of so many.
+_MAX_COLUMNS = 200
+_MAX_DATES = 8
+_MIN_MONTHS_NAMED = 6
+_KEY_COLOURS = 9
+# Even a minute of effort, or one bout, stands out from none.
+_EFFORT_COLOURS = ListedColormap(colormaps["Blues"](np.linspace(0.35, 0.95, 128)))
+_RATE_COLOURS = ListedColormap(colormaps["YlOrRd"](np.linspace(0.15, 1, 128)))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True)
 class Calendar:
-    """Matrices of sites by days."""
+    """A picture with a row for each site, and what the page writes around it."""
 
-    site_names: list[str]
-    days: range
-    listened_ms: Integers
-    standing_bouts: Integers
-
-    @classmethod
-    def of(cls, counts: DetectionCounts, days: range) -> "Calendar":
-        return cls(
-            site_names=list(counts.by_site.index),
-            days=days,
-            listened_ms=counts.matrix("listened_ms", days),
-            standing_bouts=counts.matrix("standing", days),
-        )
-
-    def effort_picture(self) -> ResponsivePicture:
-        hours = np.where(self.listened_ms > 0, self.listened_ms / HOUR_MS, np.nan)
-        highest = float(np.nanmax(hours, initial=0)) or 1.0
-        # Even a minute of effort stands out from none.
-        colours = ListedColormap(colormaps["Blues"](np.linspace(0.3, 0.9, 128)))
-        return self._picture(hours, colours, Normalize(0, highest), "Hours listened in a day")
-
-    def rate_picture(self) -> ResponsivePicture:
-        rates = per_hour(self.standing_bouts, self.listened_ms)
-        # One bout in a few seconds of audio must not set the scale for all.
-        highest = float(np.percentile(rates[rates > 0], 99, method="higher")) if (rates > 0).any() else 1.0
-        colours = ListedColormap(colormaps["YlOrRd"](np.linspace(0.12, 1, 128))).with_extremes(under="white")
-        return self._picture(
-            np.where(rates == 0, -1, rates), colours, PowerNorm(0.5, 0, highest), "Bouts an hour"
-        )
-
-    def _picture(
-        self, values: NDArray[np.float64], colours: Colormap, scale: Normalize, title: str
-    ) -> ResponsivePicture:
-        rows = len(self.site_names)
-        is_tall = rows > _MAX_ROOMY_ROWS
-        grid_inches = (0.125 if is_tall else 0.24) * min(rows, _MAX_NAMED_ROWS)
-        # The sizes are fixed, since matplotlib's own layout takes a second for a hundred names.
-        key_inches = _DATES_INCHES + grid_inches + (_DATES_INCHES if is_tall else 0) + _KEY_NUMBERS_INCHES
-        figure = Figure(figsize=(WIDE_INCHES, key_inches + _KEY_INCHES + _TITLE_INCHES))
-        FigureCanvasAgg(figure)  # Without a canvas, one is made for each name that is measured.
-        key = figure.add_axes((0, 0, 1, 1))
-        axes = figure.add_axes((0, 0, 1, 1))
-
-        mesh = self._draw_grid(axes, values, colours.with_extremes(bad=NO_EFFORT), scale)
-        axes.tick_params(axis="x", labelsize=9, labeltop=is_tall, top=is_tall)
-        names_inches = self._name_rows(axes, font_points=7.5 if is_tall else 9)
-        figure.colorbar(mesh, cax=key, orientation="horizontal", ticks=MaxNLocator(4), format="{x:,g}")
-        key.set_title(title, fontsize=9, loc="left")
-        key.tick_params(labelsize=8)
-
-        def at_width(inches: float, most_dates: int) -> str:
-            figure.set_figwidth(inches)
-            left = max(names_inches, _SIDE_INCHES)
-            width = inches - left - _SIDE_INCHES
-            to_shares = figure.dpi_scale_trans + figure.transFigure.inverted()
-            key.set_position(Bbox.from_bounds(left, key_inches, width, _KEY_INCHES).transformed(to_shares))
-            axes.set_position(
-                Bbox.from_bounds(left, _DATES_INCHES, width, grid_inches).transformed(to_shares)
-            )
-            axes.set_xticks(*_date_ticks(self.days, most_dates))
-            return data_uri(figure)
-
-        return ResponsivePicture(wide=at_width(WIDE_INCHES, 12), narrow=at_width(NARROW_INCHES, 4))
-
-    def _draw_grid(
-        self, axes: Axes, values: NDArray[np.float64], colours: Colormap, scale: Normalize
-    ) -> QuadMesh:
-        rows = len(self.site_names)
-        # A day's cell is centred on its date's tick.
-        day_edges = np.arange(self.days.start, self.days.stop + 1) - 0.5
-        mesh = axes.pcolormesh(day_edges, np.arange(rows + 1), values, cmap=colours, norm=scale)
-        axes.hlines(np.arange(1, rows), day_edges[0], day_edges[-1], color="#eef0f3", linewidth=0.8)
-        if len(self.days) <= _MAX_DAYS_WITH_LINES:
-            axes.vlines(day_edges[1:-1], 0, rows, color="#eef0f3", linewidth=0.8)
-        axes.set(xlim=(day_edges[0], day_edges[-1]), ylim=(rows, 0), yticks=[])
-        for spine in axes.spines.values():
-            spine.set_color(NO_EFFORT)
-        return mesh
-
-    def _name_rows(self, axes: Axes, font_points: float) -> float:
-        """Write the sites' names left of the grid, and give the inches that they need."""
-        rows = len(self.site_names)
-        widest_pixels = 0.0
-        for row in range(0, rows, math.ceil(rows / _MAX_NAMED_ROWS)):
-            name = axes.text(
-                self.days.start - 0.5,
-                row + 0.5,
-                f"{plain_name(self.site_names[row])} ",
-                fontsize=font_points,
-                horizontalalignment="right",
-                verticalalignment="center_baseline",
-            )
-            widest_pixels = max(widest_pixels, name.get_window_extent().width)
-        # Text comes out a little wider or narrower at the resolution of the saved picture.
-        return 1.15 * widest_pixels / axes.figure.dpi
+    picture: str
+    """A data URI."""
+    days_per_cell: int
+    dates: list[tuple[float, str]]
+    """Some of them, each with its distance from the left edge in per cent."""
+    key_colours: list[str]
+    key_numbers: list[float]
+    """For the key's left end, middle and right end."""
 
 
-def _date_ticks(days: range, maximum: int) -> tuple[list[int], list[str]]:
-    """The places and texts of some days, or else of some months' starts."""
-    dates = [day_from_number(number) for number in days]
-    candidates = [day for day in dates if day.day == 1]
-    has_months = len(candidates) >= 3
-    if not has_months:
-        candidates = dates
-    shown = candidates[:: math.ceil(len(candidates) / maximum)]
-    places = [day_number(day) for day in shown]
-    if not has_months:
-        return places, [f"{day.day} {day:%b}" for day in shown]
-    return places, [f"{day:%b}\n{day.year}" for day in shown]
+def effort_calendar(counts: DetectionCounts, days: range) -> Calendar:
+    """The hours listened in a day, on the days with audio."""
+    cells = _cells(counts, days)
+    listened_ms = counts.matrix("listened_ms", cells)
+    with np.errstate(invalid="ignore"):
+        hours = listened_ms / HOUR_MS / counts.matrix("days", cells)
+    highest = float(np.nanmax(hours, initial=0)) or 1.0
+    return _calendar(hours / highest, _EFFORT_COLOURS, days, [0, highest / 2, highest])
+
+
+def rate_calendar(counts: DetectionCounts, days: range) -> Calendar:
+    """The square root of the rate sets the colour, which keeps quiet days apart beside a chorus."""
+    cells = _cells(counts, days)
+    rates = per_hour(counts.matrix("standing", cells), counts.matrix("listened_ms", cells))
+    # One bout in a few seconds of audio must not set the scale for all.
+    highest = float(np.percentile(rates[rates > 0], 99, method="higher")) if (rates > 0).any() else 1.0
+    shares = np.where(rates == 0, -1, np.sqrt(rates / highest))
+    return _calendar(shares, _RATE_COLOURS, days, [0, highest / 4, highest])
+
+
+def _days_per_cell(days: range) -> int:
+    return math.ceil(len(days) / _MAX_COLUMNS)
+
+
+def _cells(counts: DetectionCounts, days: range) -> Occasions:
+    return Occasions.by_calendar(len(counts.by_site), days, _days_per_cell(days))
+
+
+def _calendar(
+    shares: NDArray[np.float64], colours: ListedColormap, days: range, key: list[float]
+) -> Calendar:
+    """A share of NaN is grey, and one below 0 is white."""
+    png = BytesIO()
+    imsave(png, colours.with_extremes(bad=NO_EFFORT, under="white")(shares, bytes=True), format="png")
+    return Calendar(
+        picture=f"data:image/png;base64,{b64encode(png.getvalue()).decode()}",
+        days_per_cell=_days_per_cell(days),
+        dates=_dates(days, shares.shape[1] * _days_per_cell(days)),
+        key_colours=[to_hex(colours(share)) for share in np.linspace(0, 1, _KEY_COLOURS)],
+        key_numbers=key,
+    )
+
+
+def _dates(days: range, days_drawn: int) -> list[tuple[float, str]]:
+    """Some days, or else some months' starts. Each text stands to the right of its place."""
+    dates = [(place, day_from_number(number)) for place, number in enumerate(days)]
+    month_starts = [(place, day) for place, day in dates if day.day == 1]
+    has_months = len(month_starts) >= _MIN_MONTHS_NAMED
+    candidates = month_starts if has_months else dates
+    return [
+        (round(100 * place / days_drawn, 2), f"{day:%b %Y}" if has_months else f"{day.day} {day:%b}")
+        for place, day in candidates[:: math.ceil(len(candidates) / _MAX_DATES)]
+        if place <= 0.88 * days_drawn
+    ]

@@ -15,7 +15,7 @@ from eso_edge.spans import DAY_MS, Integers, to_ms
 from eso_edge.sun import SunEvent, sun_utc
 from eso_edge_survey.counts import per_hour
 from eso_edge_survey.detections import Verification
-from eso_edge_survey.report.site_map import NO_EFFORT
+from eso_edge_survey.report.calendars import NO_EFFORT
 from eso_edge_survey.results import LabelResults, Survey
 from eso_edge_survey.sites import Position
 
