@@ -96,6 +96,8 @@ def _training(model: ModelRecord) -> list[str]:
         )
     if facts.teacher:
         sentences.append(f"In training it also learnt from a larger model, {facts.teacher}, as its teacher.")
+    if facts.second_opinion:
+        sentences.append("The teacher also gave a second opinion on the network's candidate detections.")
     return sentences
 
 

@@ -18,7 +18,14 @@ from tests.store.archives import FEATURES_JSON, MODEL_ID, NOON, recording, write
 from tests.store.folders import NOON_UTC, bout, span, write_folder
 from tests.survey.studies import HOUR_S, cells, file_at, write
 
-FACTS = {"gives_calls": True, "calls": 1200, "recordings": 40, "duration_s": 7200, "teacher": "BirdNET 2.4"}
+FACTS = {
+    "gives_calls": True,
+    "calls": 1200,
+    "recordings": 40,
+    "duration_s": 7200,
+    "teacher": "BirdNET 2.4",
+    "second_opinion": True,
+}
 MODEL = StoredModel(MODEL_ID, "whistler", FEATURES_JSON, json.dumps(FACTS))
 
 
@@ -133,7 +140,7 @@ def test_a_sample_corrects_each_site_for_its_own_false_alarms(tmp_path):
 def test_the_methods_give_the_training_and_the_teacher(cards):
     text = methods(survey(cards))
     assert "It was trained on 1,200 annotated calls, among 40 recordings that lasted 2.0 h in all." in text
-    assert "BirdNET 2.4, as its teacher" in text
+    assert "BirdNET 2.4, as its teacher. The teacher also gave a second opinion" in text
     assert "The share of calls that the detector missed was not estimated." in text
 
 
