@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from eso_edge.cli.options import add_overwrite_option, add_rule_options, bounded
+from eso_edge.cli.options import add_override_options, add_overwrite_option, add_teacher_option, bounded
 from eso_edge_datasets.options import add_dataset_options
 
 
@@ -33,7 +33,10 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="a bout and a call must share more than X windows (default: 0.25, or 0.1 for 1 s windows)",
     )
-    add_rule_options(parser, "the species' label in the annotations (default: the bundle's)")
+    add_override_options(
+        parser, "only this one of several labels (may be repeated), or the annotations' name for the only one"
+    )
+    add_teacher_option(parser)
     parser.add_argument(
         "--channel", type=bounded(int, 1), metavar="N", help="score this channel, not the mean of all"
     )

@@ -81,4 +81,4 @@ def run(arguments: argparse.Namespace) -> int:
     )
     results = compare(inputs, conditions)
     folder.write(results)
-    return 1 if results.evaluation.failures else 0
+    return 1 if any(each.evaluation.failures for each in results.values()) else 0

@@ -7,68 +7,90 @@ from dataclasses import replace
 from eso_edge.backends import MODEL_FILES, default_backend
 from eso_edge.board.devices import Device
 from eso_edge.console import say, some_of
-from eso_edge.detector import Detector
 from eso_edge.errors import EsoEdgeError
 from eso_edge_bench.footprint.measurements import BenchConditions, CaseFootprint
 from eso_edge_bench.footprint.runs import Bench, BenchCase
 from eso_edge_bench.footprint.worker import WorkerSettings
 from eso_edge_bench.inputs import RunInputs
-from eso_edge_bench.results import CaseResult, RunResults, case_results
+from eso_edge_bench.results import RunResults, case_results
 from eso_edge_bench.scoring.evaluation import Evaluation, evaluate
 
+_TEACHER_ALONE = BenchCase("the teacher alone", "tflite")
 
-def compare(inputs: RunInputs, conditions: BenchConditions) -> RunResults:
-    """The device's own back end must work. The other is measured too if it does."""
+
+def compare(inputs: RunInputs, conditions: BenchConditions) -> dict[str, RunResults]:
+    """Each part's results. The device's own back end must work, and the other is measured too if it does."""
     device = conditions.device
     own_backend = device.backend or default_backend()
-    evaluations: dict[str, Evaluation] = {}
-    workers: dict[BenchCase, WorkerSettings] = {}
+    evaluations: dict[str, dict[str, Evaluation]] = {}
     notices = []
     for backend in dict.fromkeys([own_backend, *MODEL_FILES]):
         device_options = device.detector_options(backend)
         try:
-            detectors = {
-                name: Detector(bundle, **device_options, **inputs.rule_overrides)
-                for name, bundle in inputs.bundles.items()
-            }
+            detectors = inputs.load_detectors(**device_options)
         except EsoEdgeError as error:
             if backend == own_backend or device_options["providers"]:
                 raise EsoEdgeError(f"device {device.name}: {error}") from error
             notices.append(f"the {backend} back end was not measured: {error}")
             continue
         evaluations[backend] = evaluate(detectors, inputs.datasets, inputs.options)
-        for name, bundle in inputs.bundles.items():
-            workers[BenchCase(name, backend)] = WorkerSettings(
-                bundle=str(bundle),
-                detector_options={**device_options, **inputs.rule_overrides},
-                files=[str(path) for path in evaluations[own_backend].audio_paths],
-                channel=inputs.options.channel,
-                cores=device.cores,
-            )
 
-    main = evaluations[own_backend]
+    main = next(iter(evaluations[own_backend].values()))
     if not main.audio_s:
         raise EsoEdgeError(f"{some_of(main.folders)}: the recordings hold no audio to measure with")
+    workers = _workers(inputs, device, list(evaluations), [str(path) for path in main.audio_paths])
     repeats = conditions.plan.repeats
     say(f"measuring {len(workers)} cases, {repeats} times each; leave the machine alone meanwhile")
     footprints = Bench(conditions, main.audio_s).run(workers)
 
-    cases_by_backend: dict[str, list[CaseResult]] = {}
-    for backend, evaluation in evaluations.items():
-        cases_by_backend[backend] = [
-            replace(case, footprint=footprints[BenchCase(case.name, backend)])
-            for case in case_results(evaluation, inputs.bundles)
-        ]
     notices += _busy_machine_notices(footprints)
     for case, footprint in footprints.items():
         notices += _case_notices(case, footprint, device)
     notices += _machine_notices(conditions)
-    return RunResults(
-        evaluation=main,
-        cases_by_backend=cases_by_backend,
-        conditions=conditions,
-        bench_notices=notices,
+    if len(inputs.parts) > 1:
+        notices.append("a bundle's time, memory and energy are for all its labels together")
+    results = {}
+    for part in inputs.parts:
+        cases_by_backend = {
+            backend: [
+                replace(case, footprint=footprints[BenchCase(case.name, backend)])
+                for case in case_results(by_part[part], inputs.bundles)
+            ]
+            for backend, by_part in evaluations.items()
+        }
+        results[part] = RunResults(
+            evaluation=evaluations[own_backend][part],
+            cases_by_backend=cases_by_backend,
+            conditions=conditions,
+            bench_notices=notices,
+            teacher_footprint=footprints.get(_TEACHER_ALONE),
+        )
+    return results
+
+
+def _workers(
+    inputs: RunInputs, device: Device, backends: list[str], files: list[str]
+) -> dict[BenchCase, WorkerSettings]:
+    """A bundle is measured once on each back end, with all its chosen labels."""
+    common = WorkerSettings(
+        bundle=None, detector_options={}, files=files, channel=inputs.options.channel, cores=device.cores
     )
+    workers = {}
+    for backend in backends:
+        for name, bundle in inputs.bundles.items():
+            manifests = [manifest for key, manifest in inputs.manifests.items() if key.name == name]
+            options = {
+                **device.detector_options(backend),
+                "labels": [manifest.label for manifest in manifests],
+                "threshold": {manifest.label: manifest.rules.threshold for manifest in manifests},
+                "min_windows": manifests[0].rules.min_windows,
+                "teacher": str(inputs.teacher) if manifests[0].uses_teacher else None,
+            }
+            workers[BenchCase(name, backend)] = replace(common, bundle=str(bundle), detector_options=options)
+    if inputs.teacher:
+        options = {"teacher": str(inputs.teacher), "threads": device.threads}
+        workers[_TEACHER_ALONE] = replace(common, detector_options=options)
+    return workers
 
 
 def _busy_machine_notices(footprints: dict[BenchCase, CaseFootprint]) -> Iterator[str]:

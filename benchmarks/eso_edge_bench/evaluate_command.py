@@ -24,7 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and a usage error need not wait for numpy.
     from eso_edge.board.cores import usable_cores
-    from eso_edge.detector import Detector
     from eso_edge_bench.inputs import load_inputs
     from eso_edge_bench.results import RunResults, case_results
     from eso_edge_bench.results_folder import ResultsFolder
@@ -35,15 +34,16 @@ def run(arguments: argparse.Namespace) -> int:
     folder = ResultsFolder(
         arguments.output, inputs, overwrite=arguments.overwrite, with_report=not arguments.no_report
     )
-    detectors = {
-        name: Detector(bundle, backend=arguments.backend, **inputs.rule_overrides)
-        for name, bundle in inputs.bundles.items()
-    }
-    pool = PoolRequest(jobs=arguments.jobs or usable_cores(), bundles=list(inputs.bundles.values()))
-    evaluation = evaluate(detectors, inputs.datasets, inputs.options, pool)
-    results = RunResults(
-        evaluation=evaluation,
-        cases_by_backend={evaluation.reference.detector.backend: case_results(evaluation, inputs.bundles)},
+    detectors = inputs.load_detectors(backend=arguments.backend)
+    backend = next(iter(detectors.values())).backend
+    pool = PoolRequest(
+        jobs=arguments.jobs or usable_cores(), bundles=list(inputs.bundles.values()), teacher=inputs.teacher
     )
+    results = {
+        part: RunResults(
+            evaluation=evaluation, cases_by_backend={backend: case_results(evaluation, inputs.bundles)}
+        )
+        for part, evaluation in evaluate(detectors, inputs.datasets, inputs.options, pool).items()
+    }
     folder.write(results, pool.jobs)
-    return 1 if evaluation.failures else 0
+    return 1 if any(each.evaluation.failures for each in results.values()) else 0

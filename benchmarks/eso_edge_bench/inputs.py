@@ -1,23 +1,23 @@
 """Load what the shared options of `evaluate` and `bench` name."""
 
 import argparse
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import Any
 
-from eso_edge.bundle.folder import find_bundles, read_manifest
-from eso_edge_bench.scoring.evaluation import EvaluationOptions
+from eso_edge.bundle.folder import find_bundles, read_manifests
+from eso_edge.bundle.manifest import Manifest, Overrides
+from eso_edge.cli.options import overrides_from
+from eso_edge.detector import Detector, asking_teacher, detectors_for
+from eso_edge.names import folded
+from eso_edge_bench.scoring.evaluation import CaseKey, EvaluationOptions
 from eso_edge_datasets.loading import load_test_sets
 from eso_edge_datasets.options import dataset_options
 from eso_edge_datasets.recordings import Dataset
 
-
-class RuleOverrides(TypedDict):
-    """The keyword arguments of `Detector` that take the place of a bundle's own. None keeps the bundle's."""
-
-    label: str | None
-    threshold: float | None
-    min_windows: int | None
+ALONE = "-alone"
+"""Ends the name of a student without its second opinion, which is evaluated beside the one with it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,30 +26,76 @@ class RunInputs:
 
     bundles: dict[str, Path]
     """By name. The first is the one to compare the others with."""
-    rule_overrides: RuleOverrides
+    manifests: dict[CaseKey, Manifest]
+    """Each chosen label of each of those, with the user's rules."""
+    teacher: Path | None
     datasets: list[Dataset]
     options: EvaluationOptions
 
+    @property
+    def parts(self) -> list[str]:
+        return list(dict.fromkeys(key.part for key in self.manifests))
+
+    def load_detectors(self, **options: Any) -> dict[CaseKey, Detector]:
+        """`options` are those of `Detector`."""
+        bundles = list(self.bundles.values())
+        detectors = detectors_for(bundles, list(self.manifests.values()), self.teacher, **options)
+        return dict(zip(self.manifests, detectors, strict=True))
+
 
 def load_inputs(arguments: argparse.Namespace) -> RunInputs:
-    bundles = {}
-    for bundle in find_bundles(arguments.models):
-        # A path such as `.` or `..` has no name of its own.
-        name = bundle.resolve().name if bundle == arguments.models else bundle.name
-        bundles[name] = bundle
-    chosen_label = (arguments.label or "").strip()
-    labels = {chosen_label or read_manifest(bundle).label for bundle in bundles.values()}
+    # A path such as `.` or `..` has no name of its own.
+    bundles = {
+        bundle.resolve().name if bundle == arguments.models else bundle.name: bundle
+        for bundle in find_bundles(arguments.models)
+    }
+    by_name = _chosen_manifests(bundles, overrides_from(arguments))
+    if arguments.teacher:
+        by_name, bundles = _with_second_opinions(by_name, bundles)
+    has_parts = any(len(manifests) > 1 for manifests in by_name.values())
+    spellings: dict[str, str] = {}
+    manifests = {
+        CaseKey(
+            spellings.setdefault(folded(manifest.label), manifest.label) if has_parts else "", name
+        ): manifest
+        for name, of_bundle in by_name.items()
+        for manifest in of_bundle
+    }
     options = EvaluationOptions(
         counting=arguments.counting,
         overlap=arguments.overlap,
         channel=arguments.channel,
         dataset=dataset_options(arguments),
     )
+    labels = sorted({manifest.label for manifest in manifests.values()})
     return RunInputs(
-        bundles=bundles,
-        rule_overrides=RuleOverrides(
-            label=arguments.label, threshold=arguments.threshold, min_windows=arguments.min_windows
-        ),
-        datasets=load_test_sets(arguments.datasets, sorted(labels), options.dataset),
+        bundles={name: bundles[name] for name in by_name},
+        manifests=manifests,
+        teacher=arguments.teacher,
+        datasets=load_test_sets(arguments.datasets, labels, options.dataset),
         options=options,
     )
+
+
+def _chosen_manifests(bundles: Mapping[str, Path], overrides: Overrides) -> dict[str, list[Manifest]]:
+    """By the name of each bundle that has a chosen label."""
+    pairs = [(name, manifest) for name, bundle in bundles.items() for manifest in read_manifests(bundle)]
+    changed = overrides.apply_to_each([manifest for _name, manifest in pairs])
+    by_name: dict[str, list[Manifest]] = {}
+    for (name, _original), manifest in zip(pairs, changed, strict=True):
+        if manifest:
+            by_name.setdefault(name, []).append(manifest)
+    return by_name
+
+
+def _with_second_opinions(
+    by_name: Mapping[str, list[Manifest]], bundles: Mapping[str, Path]
+) -> tuple[dict[str, list[Manifest]], dict[str, Path]]:
+    asking_teacher(list(bundles.values()), [manifests[0] for manifests in by_name.values()])
+    with_both: dict[str, list[Manifest]] = {}
+    for name, manifests in by_name.items():
+        asking = [manifest.with_second_opinion() for manifest in manifests]
+        if asking[0].uses_teacher:
+            with_both[name + ALONE] = manifests
+        with_both[name] = asking
+    return with_both, {**{name + ALONE: bundle for name, bundle in bundles.items()}, **bundles}

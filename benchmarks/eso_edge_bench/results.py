@@ -29,6 +29,7 @@ from eso_edge_bench.scoring.accuracy import (
 )
 from eso_edge_bench.scoring.changes import Estimates, estimate
 from eso_edge_bench.scoring.evaluation import Evaluation, ModelResult
+from eso_edge_datasets.counting import SingleCalls, share
 from eso_edge_datasets.planning import Outlook
 
 
@@ -56,6 +57,13 @@ class CaseResult:
     @cached_property
     def chance(self) -> Chance:
         return chance_of(self.model.files, self.model.rules)
+
+    @cached_property
+    def single_calls(self) -> SingleCalls | None:
+        """None for a model that gives no calls."""
+        if self.manifest.call_rules is None:
+            return None
+        return SingleCalls.total(file.single_calls for file in self.model.files)
 
     @cached_property
     def by_site(self) -> dict[str, Accuracy]:
@@ -117,6 +125,8 @@ class RunResults:
     """The main back end is first, and in each list the reference model."""
     conditions: BenchConditions | None = None
     bench_notices: list[str] = field(default_factory=list)
+    teacher_footprint: CaseFootprint | None = None
+    """That of the teacher on all the audio, without any bundle."""
     finished_at: datetime = field(default_factory=_now)
 
     @property
@@ -126,8 +136,16 @@ class RunResults:
 
     @property
     def cases_to_deploy(self) -> list[CaseResult]:
-        """A baseline is there only for comparison, unless it is alone."""
-        return [case for case in self.cases if case.manifest.kind != "baseline"] or self.cases
+        """A baseline, or a student without its second opinion, is there only for comparison."""
+        deployable = [case for case in self.cases if case.manifest.kind != "baseline"]
+        return [case for case in deployable if case.manifest.uses_teacher] or deployable or self.cases
+
+    @property
+    def share_passed(self) -> float | None:
+        """The share of the audio that went to the teacher, if there is one."""
+        if not any(case.manifest.uses_teacher for case in self.cases):
+            return None
+        return share(self.evaluation.passed_s, self.evaluation.audio_s)
 
     @property
     def dataset_name(self) -> str:

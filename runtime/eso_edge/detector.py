@@ -15,7 +15,7 @@ from eso_edge.backends.tflite import TfliteBackend, TfliteStepBackend
 from eso_edge.bundle.folder import damaged, read_manifests, read_model, read_second_opinions
 from eso_edge.bundle.manifest import Manifest, Overrides
 from eso_edge.bundle.streaming import LabelManifest
-from eso_edge.console import some_of
+from eso_edge.console import say, some_of
 from eso_edge.core.bouts import find_bouts
 from eso_edge.core.calls import Call, find_calls
 from eso_edge.core.second_opinion import SecondOpinion
@@ -76,7 +76,7 @@ class Detector:
         if teacher is not None:
             self._opinions = read_second_opinions(folder, manifests[0])
             if not self._opinions:
-                raise EsoEdgeError(no_second_opinion_message([folder]))
+                raise EsoEdgeError(_no_second_opinion([folder]))
             self._teacher = load_teacher(teacher, threads)
             _require_own_teacher(folder, manifests[0], self._teacher)
         self.manifest = manifests[0].with_second_opinion() if self._teacher else manifests[0]
@@ -214,7 +214,7 @@ class Detectors(Mapping[str, Detector]):
         return dict(zip(self, results, strict=True))
 
 
-def load_detectors(
+def detectors_for(
     bundles: Sequence[Path], manifests: Sequence[Manifest], teacher: Path | None = None, **options: Any
 ) -> list[Detector]:
     """A detector for each of these labels of these bundles. Each bundle, and the teacher, is loaded once.
@@ -224,18 +224,29 @@ def load_detectors(
     loaded_teacher = teacher and load_teacher(teacher, options.get("threads", 1))
     by_id: dict[str, Detector] = {}
     wanted_ids = {manifest.network_id for manifest in manifests}
-    for bundle in dict.fromkeys(bundles):
-        own = read_manifests(bundle)
-        is_checked = any(each.uses_teacher and each.checksums == own[0].checksums for each in manifests)
-        ids = [(each.with_second_opinion() if is_checked else each).network_id for each in own]
-        if wanted_ids.intersection(ids):
-            detector = Detector(
-                bundle, label=own[0].label, teacher=loaded_teacher if is_checked else None, **options
-            )
-            by_id |= dict.fromkeys(ids, detector)
+    for bundle in bundles:
+        alone = read_manifests(bundle)
+        for own in (alone, [manifest.with_second_opinion() for manifest in alone]):
+            ids = {manifest.network_id for manifest in own}
+            if ids & (wanted_ids - by_id.keys()):
+                own_teacher = loaded_teacher if own[0].uses_teacher else None
+                by_id |= dict.fromkeys(
+                    ids, Detector(bundle, label=own[0].label, teacher=own_teacher, **options)
+                )
     if not by_id.keys() >= wanted_ids:
         raise EsoEdgeError(f"{some_of(bundles)}: another model is there now than this run started with")
     return [by_id[manifest.network_id].for_label(manifest) for manifest in manifests]
+
+
+def asking_teacher(bundles: Sequence[Path], manifests: Sequence[Manifest]) -> list[Manifest]:
+    """These models of these bundles, each with a second opinion if it holds the classifier for one."""
+    asking = [manifest.with_second_opinion() for manifest in manifests]
+    alone = [manifest.model_id for manifest in asking if not manifest.uses_teacher]
+    if len(alone) == len(asking):
+        raise EsoEdgeError(_no_second_opinion(bundles))
+    if alone:
+        say(f"{some_of(alone)}: has no classifier for a second opinion, and runs without the teacher")
+    return asking
 
 
 def load_teacher(teacher: "TeacherOrPath", threads: int = 1) -> "LoadedTeacher":
@@ -244,7 +255,7 @@ def load_teacher(teacher: "TeacherOrPath", threads: int = 1) -> "LoadedTeacher":
     return teacher if isinstance(teacher, LoadedTeacher) else LoadedTeacher(teacher, threads)
 
 
-def no_second_opinion_message(bundles: Sequence[Path]) -> str:
+def _no_second_opinion(bundles: Sequence[Path]) -> str:
     return f"{some_of(bundles)}: holds no classifier for a second opinion; train it with --teacher"
 
 

@@ -1,5 +1,8 @@
 """A recorder with a bundle of several labels."""
 
+import itertools
+from functools import partial
+
 import numpy as np
 import pytest
 import soundfile
@@ -7,12 +10,22 @@ import yaml
 
 from eso_edge import Detectors, EsoEdgeError
 from eso_edge.board.devices import Device
+from eso_edge.recorder.capture.events import Block, Gap, Started
+from eso_edge.recorder.capture.pcm import PcmFormat
+from eso_edge.recorder.clips.folder import free_bytes
+from eso_edge.recorder.clock import SystemClock, UtcClock
 from eso_edge.recorder.config.file import load_config
 from eso_edge.recorder.config.models import load_detectors
+from eso_edge.recorder.daemon import bout_recorder
+from eso_edge.recorder.daemon.condition import Condition
+from eso_edge.recorder.daemon.teacher_budget import BudgetedTeacher
+from eso_edge.store.card.writer import Store
+from eso_edge.store.records import Cause
 from eso_edge.store.study import Study
 from tests.recorder.rig import RATE_HZ
 from tests.replay.conftest import table
 from tests.streaming import songs, write_birds
+from tests.teachers import with_tone
 
 AUDIO, _ = songs({"whistler": [0.3, 9.2, 14.1, 38], "hooter": [8.4, 10.9, 13.4], "piper": [27.9]}, 40)
 
@@ -66,3 +79,41 @@ def test_the_config_chooses_labels_and_thresholds_on_one_network(rig, bird_model
         detectors("{path: BIRDS, thresholds: {pipr: 0.9}}")
     with pytest.raises(EsoEdgeError, match="must be from 0 to 1"):
         detectors("{path: BIRDS, thresholds: {piper: 90}}")
+
+
+def test_a_teacher_checks_the_bouts(rig, taught_models, stand_in_teacher):
+    samples = with_tone(AUDIO, RATE_HZ, 26, 31)
+    bouts = rig.play(samples, model=str(taught_models / "eso"), teacher=str(stand_in_teacher)).once().bouts()
+    assert sorted(bout.label for bout in bouts) == ["hooter"] + ["whistler"] * 4
+    assert all(bout.checked and bout.facts()["checked"] for bout in bouts)
+    assert "the teacher checked" in rig.log
+
+
+def test_a_slow_teacher_keeps_to_its_budget_and_the_other_bouts_are_unchecked(
+    rig, taught_models, stand_in_teacher, monkeypatch, capfd
+):
+    """Each window takes this teacher a second, and a bird calls every four."""
+    half_readings = itertools.count()
+    slow = partial(BudgetedTeacher, read_clock_s=lambda: (next(half_readings) + 1) // 2)
+    monkeypatch.setattr(bout_recorder, "BudgetedTeacher", slow)
+    samples, _ = songs({"piper": np.arange(30) * 4 + 0.3}, 120)
+    rig.configure(model=str(taught_models / "eso"), teacher={"path": str(stand_in_teacher), "budget": 0.1})
+    config = load_config(rig.config)
+    store = Store(rig.data)
+    clock = SystemClock()
+    recorder = bout_recorder.BoutRecorder(
+        config, load_detectors(config, Device()), store, UtcClock(clock), Condition(clock), free_bytes
+    )
+
+    recorder.handle(Started(0, PcmFormat(RATE_HZ, 1), "test"))
+    for block in np.split(samples[:, None], 120):
+        recorder.handle(Block(block, 0))
+    recorder.handle(Gap(120, Cause.STOPPED, ""))
+    store.commit()
+    store.close()
+    recorder.teacher.report()
+
+    checked = [bout.checked for bout in rig.bouts()]
+    assert len(checked) == 30
+    assert sum(checked) == next(half_readings) / 2 == pytest.approx(2 + 0.1 * 120, abs=1)
+    assert f"its budget left {30 - sum(checked)} windows unchecked" in capfd.readouterr().err

@@ -19,6 +19,7 @@ from eso_edge_datasets.annotations.reading import read_annotations
 from tests.replay.conftest import read_rows, replay_in_pieces, table
 from tests.signals import RATE_HZ
 from tests.streaming import BANDS, songs, write_birds
+from tests.teachers import with_tone
 
 # The hooter's calls lie close enough to share a bout.
 AUDIO, BOXES = songs({"whistler": [1.3, 9.2, 20.6, 37.8], "hooter": [8.4, 10.9, 13.4], "piper": [27.9]}, 40)
@@ -209,4 +210,32 @@ def test_a_stored_bout_holds_its_calls_and_its_model_tells_its_training(cli, bir
     assert [bout.call_count for bout in bouts] == [1, 3, 1, 1, 1, 1]
     np.testing.assert_allclose([call.start_s for call in bouts[1].calls], [8.4, 10.9, 13.4], atol=0.15)
     assert max(call.probability for call in bouts[1].calls) == pytest.approx(bouts[1].score, abs=1e-6)
+    assert 0 < bouts[1].peak_s < bouts[1].duration_s
     assert (model.band_hz, model.facts.gives_calls, model.facts.calls) == ((350, 520), True, 30)
+
+
+def test_a_second_opinion_gives_the_final_scores_and_marks_its_bouts(
+    cli, taught_models, stand_in_teacher, save, capsys
+):
+    save("a.wav", with_tone(AUDIO, RATE_HZ, 19.5, 24))
+    taught = taught_models / "eso"
+    teacher = ["--teacher", stand_in_teacher]
+    outputs = ["-o", "bouts.csv", "--calls", "calls.csv", "--scores", "scores.csv", "--data-dir", "data"]
+
+    replay_in_pieces(taught, "a.wav", *teacher, *outputs, "--jobs", "2")
+
+    whole = Detectors(taught, teacher=stand_in_teacher).detect_file("a.wav")
+    served = {second // 2 for result in whole.values() for second in result.checked_seconds}
+    assert f"{2 * len(served) / 40:.1%} of the audio was passed to the teacher" in capsys.readouterr().err
+    scores = [float(row["probability"]) for row in read_rows("scores.csv")]
+    np.testing.assert_allclose(
+        scores, np.concatenate([each.probabilities for each in whole.values()]), atol=2e-5
+    )
+    assert [
+        int(start_s) for start_s, _, label in calls_in(read_rows("calls.csv")) if label == "whistler"
+    ] == [1, 9, 37]
+    for rows in (read_rows("bouts.csv"), table(cli("detections", "data").out)):
+        assert [row["checked"].lower() for row in rows] == ["true"] * 5
+    assert table(cli("replay", taught, "--from-scores", "scores.csv", *teacher).out) == read_rows("bouts.csv")
+    assert "has scores of eso+teacher-" in cli("replay", taught, "--from-scores", "scores.csv").err
+    assert len(table(cli("replay", taught, "a.wav").out)) == 6

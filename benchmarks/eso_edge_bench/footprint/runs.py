@@ -129,11 +129,12 @@ class Bench:
         self, process: CaseProcess, run: Measurements, footprint: CaseFootprint
     ) -> None:
         watch = BoardWatch(None)
-        stages = StageTimes(**process.ask("stages", _MAX_SAMPLED_AUDIO_S))
-        run.decoding_ms = 1000 * stages.decoding_s / stages.audio_s
-        run.resampling_ms = 1000 * stages.resampling_s / stages.audio_s
-        run.features_ms = 1000 * stages.features_s / stages.audio_s
-        run.cnn_ms = 1000 * stages.cnn_s / stages.audio_s
+        if times := process.ask("stages", _MAX_SAMPLED_AUDIO_S):
+            stages = StageTimes(**times)
+            run.decoding_ms = 1000 * stages.decoding_s / stages.audio_s
+            run.resampling_ms = 1000 * stages.resampling_s / stages.audio_s
+            run.features_ms = 1000 * stages.features_s / stages.audio_s
+            run.cnn_ms = 1000 * stages.cnn_s / stages.audio_s
         latencies_s = process.ask("latencies", _LATENCY_WINDOWS)
         if latencies_s:
             run.latency_median_ms = 1000 * float(np.median(latencies_s))

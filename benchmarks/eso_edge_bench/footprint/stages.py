@@ -2,16 +2,16 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TypeVar
-
-import numpy as np
 
 from eso_edge.audio.reader import AudioFile
 from eso_edge.core.intake import Intake
-from eso_edge.core.windows import WindowBatch, WindowCutter
-from eso_edge.detector import Detector
+from eso_edge.core.second_opinion import Embedder, HeldAudio
+from eso_edge.core.settings import Floats
+from eso_edge.core.stream import LabelModel, StreamGroup, batch_s_for, with_networks_wrapped
 
 T = TypeVar("T")
 
@@ -31,46 +31,54 @@ class StageTimes:
 
 
 def time_stages(
-    detector: Detector, files: Sequence[str], channel: int | None, maximum_audio_s: float
+    models: Sequence[LabelModel], files: Sequence[str], channel: int | None, maximum_audio_s: float
 ) -> StageTimes:
-    """Take the first recordings through the core's own parts, with a stopwatch around each.
+    """Take the first recordings through one bundle's stream, with a stopwatch around its network and teacher.
 
-    The core knows no clock, and its window cutter both resamples and computes features. So a second
-    intake resamples the same audio alone, and the features took what is left of the cutter's time.
+    The core knows no clock. So a second intake resamples the same audio alone, and the features took what
+    is left of the stream's time.
     """
     decoding = Stopwatch()
     resampling = Stopwatch()
-    cutting = Stopwatch()
+    streaming = Stopwatch()
     cnn = Stopwatch()
+    teacher = models[0].teacher and _TimedTeacher(models[0].teacher, cnn)
+    timed_models = [replace(model, teacher=teacher) for model in with_networks_wrapped(models, cnn.around)]
+    settings = models[0].settings
+
+    @lru_cache(maxsize=1)
+    def parts_for(rate_hz: int, bits: int | None) -> tuple[StreamGroup, Intake]:
+        intake = Intake(settings, rate_hz, bits, batch_s_for(settings, rate_hz))
+        return StreamGroup(timed_models, rate_hz, bits), intake
+
     audio_s = 0.0
-    parts: _CoreParts | None = None
     for file in files:
         if audio_s >= maximum_audio_s:
             break
         with decoding:
             audio = AudioFile(file, channel)
         with audio:
-            if parts is None or not parts.suits(audio):
-                parts = _CoreParts(detector, audio)
-            for block in _timed(audio.blocks(parts.block_frames), decoding):
+            streams, intake = parts_for(audio.rate_hz, audio.bits)
+            for block in _timed(audio.blocks(streams.block_frames), decoding):
                 with resampling:
-                    parts.resample(parts.intake.push(block))
-                for batch in _timed(parts.cutter.push(block), cutting):
-                    _score(detector, batch, cnn)
+                    for ready_s in intake.push(block):
+                        intake.take_seconds(ready_s)
+                with streaming:
+                    streams.push(block)
                 audio_s += len(block) / audio.rate_hz
                 if audio_s >= maximum_audio_s:
                     break
         with resampling:
-            parts.resample(parts.intake.flush())
-        for batch in _timed(parts.cutter.flush(), cutting):
-            _score(detector, batch, cnn)
-        parts.intake.restart()
-        parts.cutter.restart()
+            for ready_s in intake.flush():
+                intake.take_seconds(ready_s)
+        with streaming:
+            streams.end()
+        intake.restart()
     return StageTimes(
         audio_s=audio_s,
         decoding_s=decoding.total_s,
         resampling_s=resampling.total_s,
-        features_s=max(0.0, cutting.total_s - resampling.total_s),
+        features_s=max(0.0, streaming.total_s - resampling.total_s - cnn.total_s),
         cnn_s=cnn.total_s,
     )
 
@@ -88,6 +96,13 @@ class Stopwatch:
     def __exit__(self, *_error: object) -> None:
         self.total_s += _read_clock_s() - self._began_s
 
+    def around(self, function: Callable[..., T]) -> Callable[..., T]:
+        def timed(*arguments: object) -> T:
+            with self:
+                return function(*arguments)
+
+        return timed
+
 
 def _timed(items: Iterator[T], stopwatch: Stopwatch) -> Iterator[T]:
     """Count the time that it takes to make each item, and not the time that the caller spends on it."""
@@ -99,26 +114,13 @@ def _timed(items: Iterator[T], stopwatch: Stopwatch) -> Iterator[T]:
         yield item
 
 
-def _score(detector: Detector, batch: WindowBatch, stopwatch: Stopwatch) -> None:
-    with stopwatch:
-        detector.network(batch.images)
+class _TimedTeacher:
+    """A teacher whose time counts toward a stopwatch."""
 
+    def __init__(self, teacher: Embedder, stopwatch: Stopwatch) -> None:
+        self._teacher = teacher
+        self._stopwatch = stopwatch
 
-class _CoreParts:
-    """A window cutter, and an intake like the one inside it, for audio of one format."""
-
-    def __init__(self, detector: Detector, audio: AudioFile) -> None:
-        features = detector.manifest.features
-        self._format = (audio.rate_hz, audio.bits)
-        self.cutter = WindowCutter(features, audio.rate_hz, audio.bits)
-        batch_s = self.cutter.batch_s
-        self.intake = Intake(features, audio.rate_hz, audio.bits, batch_s)
-        self.block_frames = batch_s * audio.rate_hz
-        self._resampled = np.zeros(batch_s * features.rate_hz + self.intake.overrun, np.float32)
-
-    def suits(self, audio: AudioFile) -> bool:
-        return self._format == (audio.rate_hz, audio.bits)
-
-    def resample(self, ready_seconds: Iterator[int]) -> None:
-        for count in ready_seconds:
-            self.intake.take(count, self._resampled)
+    def embed(self, audio: HeldAudio, start_s: float) -> Floats | None:
+        with self._stopwatch:
+            return self._teacher.embed(audio, start_s)

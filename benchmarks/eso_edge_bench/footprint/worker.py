@@ -9,7 +9,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import cycle, islice
 from typing import Any
@@ -17,9 +17,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from eso_edge.audio.reader import AudioFile
+from eso_edge.core.second_opinion import HeldAudio
 from eso_edge.core.skipping import stride_for
-from eso_edge.core.stream import Stream
-from eso_edge.detector import Detector
+from eso_edge.core.steps import lag_s
+from eso_edge.core.stream import LabelModel, StreamGroup
+from eso_edge.detector import Detectors, load_teacher
 from eso_edge.errors import EsoEdgeError, describe
 from eso_edge.scorer import Scorer
 from eso_edge_bench.footprint.stages import StageTimes, Stopwatch, time_stages
@@ -27,14 +29,18 @@ from eso_edge_bench.footprint.stages import StageTimes, Stopwatch, time_stages
 # Recordings whose formats alternate may never complete a window.
 _MAX_SECONDS_PER_LATENCY = 100
 
+_Listener = Callable[[NDArray[Any]], bool]
+"""Takes a second of audio, and says whether that completed a window."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerSettings:
     """Which detector to measure, on which recordings."""
 
-    bundle: str
+    bundle: str | None
+    """None for the teacher alone."""
     detector_options: dict[str, Any]
-    """Keyword arguments for `Detector`."""
+    """Keyword arguments for `Detectors`, or for `load_teacher`."""
     files: list[str]
     channel: int | None = None
     cores: int | None = None
@@ -49,15 +55,64 @@ class PassTimes:
     cpu_s: float
 
 
+class _Bundle:
+    """All the chosen labels of a bundle."""
+
+    def __init__(self, settings: WorkerSettings) -> None:
+        assert settings.bundle is not None
+        detectors = list(Detectors(settings.bundle, **settings.detector_options).values())
+        self.models = [detector.model for detector in detectors]
+        self.score_file = Scorer(detectors).score_file
+        features = self.models[0].settings
+        self.first_score_s = features.window_s + lag_s(features) + 1
+        # Outside a bout only one window in each stride is scored.
+        self.period_s = stride_for(self.models[0].rules)
+
+    def listener(self, audio: AudioFile, bouts_only: bool) -> _Listener:
+        streams = StreamGroup(self.models, audio.rate_hz, audio.bits, bouts_only)
+        return lambda block: len(streams.push(block)[0].probabilities) > 0
+
+
+class _TeacherAlone:
+    """The teacher on all the audio, in windows that do not overlap."""
+
+    models: Sequence[LabelModel] = ()
+
+    def __init__(self, settings: WorkerSettings) -> None:
+        self._teacher = load_teacher(**settings.detector_options)
+        self.first_score_s = self.period_s = self._teacher.window_s
+
+    def score_file(self, path: str, channel: int | None) -> None:
+        with AudioFile(path, channel) as audio:
+            hear = self.listener(audio, bouts_only=False)
+            for block in audio.blocks(audio.rate_hz):
+                hear(block)
+
+    def listener(self, audio: AudioFile, bouts_only: bool) -> _Listener:
+        held = HeldAudio(audio.rate_hz)
+        start_s = 0
+
+        def hear(block: NDArray[Any]) -> bool:
+            nonlocal start_s
+            held.append(block)
+            if held.end_s < start_s + self.period_s:
+                return False
+            self._teacher.embed(held, start_s)
+            start_s += self.period_s
+            held.forget_before(start_s)
+            return True
+
+        return hear
+
+
 class MeasuredDetector:
     """The tasks that the bench can ask for."""
 
     def __init__(self, settings: WorkerSettings) -> None:
         self._files = settings.files
         self._channel = settings.channel
-        self._detector = Detector(settings.bundle, **settings.detector_options)
-        self._scorer = Scorer([self._detector])
-        self._heard_seconds: Iterator[tuple[Stream, NDArray[Any]]] = iter(())
+        self._subject = _Bundle(settings) if settings.bundle else _TeacherAlone(settings)
+        self._heard_seconds: Iterator[tuple[_Listener, NDArray[Any]]] = iter(())
 
     def score(self, minimum_s: float) -> PassTimes:
         """Go through the test set, again if need be until `minimum_s` have passed."""
@@ -66,7 +121,7 @@ class MeasuredDetector:
         passes = 0
         while passes == 0 or time.perf_counter() - began_s < minimum_s:
             for file in self._files:
-                self._scorer.score_file(file, self._channel)
+                self._subject.score_file(file, self._channel)
             passes += 1
         return PassTimes(
             passes=passes,
@@ -74,18 +129,22 @@ class MeasuredDetector:
             cpu_s=(time.process_time() - began_cpu_s) / passes,
         )
 
-    def stages(self, maximum_audio_s: float) -> StageTimes:
-        return time_stages(self._detector, self._files, self._channel, maximum_audio_s)
+    def stages(self, maximum_audio_s: float) -> StageTimes | None:
+        if not self._subject.models:
+            return None
+        return time_stages(self._subject.models, self._files, self._channel, maximum_audio_s)
 
     def latencies(self, windows: int) -> list[float]:
         """Seconds from handing over the second of audio that completes a window to having its score."""
         latencies_s: list[float] = []
+        if not self._subject.models:
+            return latencies_s
         seconds = self._endless_seconds(bouts_only=False)
-        for stream, block in islice(seconds, _MAX_SECONDS_PER_LATENCY * windows):
+        for hear, block in islice(seconds, _MAX_SECONDS_PER_LATENCY * windows):
             began_s = time.perf_counter()
-            result = stream.push(block)
+            has_scored = hear(block)
             took_s = time.perf_counter() - began_s
-            if len(result.probabilities):
+            if has_scored:
                 latencies_s.append(took_s)
             if len(latencies_s) == windows:
                 break
@@ -94,38 +153,36 @@ class MeasuredDetector:
     def start_listening(self, skip_s: int) -> None:
         """Start a stream as the recorder does, and hurry through its first window and `skip_s` more."""
         self._heard_seconds = self._endless_seconds(bouts_only=True)
-        window_s = self._detector.manifest.features.window_s
-        for stream, block in islice(self._heard_seconds, window_s + 1 + skip_s):
-            stream.push(block)
+        for hear, block in islice(self._heard_seconds, self._subject.first_score_s + skip_s):
+            hear(block)
 
     def listen(self, minimum_s: int) -> float:
         """Take audio at its true pace, as from a microphone, and give the share of one core that it took.
 
         A microphone needs no decoding, so that is not counted.
         """
-        # Outside a bout only one window in each stride is scored, so listen for whole strides.
-        stride_s = stride_for(self._detector.manifest.rules)
-        seconds = stride_s * math.ceil(minimum_s / stride_s)
+        period_s = self._subject.period_s
+        seconds = period_s * math.ceil(minimum_s / period_s)
         began_s = time.monotonic()
         stopwatch = Stopwatch()
-        for second, (stream, block) in enumerate(islice(self._heard_seconds, seconds), 1):
+        for second, (hear, block) in enumerate(islice(self._heard_seconds, seconds), 1):
             time.sleep(max(0.0, began_s + second - time.monotonic()))
             with stopwatch:
-                stream.push(block)
+                hear(block)
         return stopwatch.total_s / seconds
 
-    def _endless_seconds(self, *, bouts_only: bool) -> Iterator[tuple[Stream, NDArray[Any]]]:
+    def _endless_seconds(self, *, bouts_only: bool) -> Iterator[tuple[_Listener, NDArray[Any]]]:
         """The test set a second at a time, as one endless recording where the files' formats agree."""
-        stream = None
+        hear = None
         stream_format = None
         for file in cycle(self._files):
             with AudioFile(file, self._channel) as audio:
                 file_format = (audio.rate_hz, audio.bits, audio.channels)
-                if stream is None or file_format != stream_format:
-                    stream = self._detector.stream(audio.rate_hz, bits=audio.bits, bouts_only=bouts_only)
+                if hear is None or file_format != stream_format:
+                    hear = self._subject.listener(audio, bouts_only)
                     stream_format = file_format
                 for block in audio.blocks(audio.rate_hz):
-                    yield stream, block
+                    yield hear, block
 
 
 def _answer(**answer: object) -> None:

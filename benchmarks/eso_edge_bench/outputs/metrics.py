@@ -127,6 +127,7 @@ def _case_json(case: CaseResult, reference_name: str) -> JsonObject:
             "no_call": {"detected": counts.fp, "not_detected": counts.tn},
         },
         "calls_too_short": len(short_calls(case.model)) if rules.counting == "eso" else 0,
+        "single_calls": case.single_calls.figures() if case.single_calls else None,
         "parameters": manifest.parameters,
         "flops": manifest.flops,
         "input_shape": manifest.features.input_shape,
@@ -135,6 +136,7 @@ def _case_json(case: CaseResult, reference_name: str) -> JsonObject:
         "agreement": asdict(manifest.agreement) if manifest.agreement else None,
         "model": manifest.model_id,
         "label": manifest.label,
+        "bundle": case.name,
         "backend": case.backend,
         "rate_hz": manifest.features.rate_hz,
         "window_s": rules.window_s,
@@ -195,6 +197,10 @@ def _run_json(results: RunResults) -> JsonObject:
         run.update(_conditions_json(results.conditions))
         run["battery"] = battery_sentence(results.cases)
         run["paper_changes"] = PAPER_CHANGES
+    if results.share_passed is not None:
+        run["share_passed_to_teacher"] = results.share_passed
+    if results.teacher_footprint:
+        run["teacher_alone"] = _footprint_json(results.teacher_footprint)
     run["notices"] = results.notices
     run["failures"] = results.evaluation.failures
     return run

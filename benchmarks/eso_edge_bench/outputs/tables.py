@@ -4,14 +4,13 @@ Every row of figures names the machine, so that it survives being pasted elsewhe
 over the test files laid end to end.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from statistics import fmean
 from typing import TextIO
 
 import numpy as np
 
 from eso_edge.core.bouts import Bout
-from eso_edge.core.mel import heard_range_hz
 from eso_edge.files.tables import table_writer
 from eso_edge.formats import write_detections
 from eso_edge.formats.rows import Detection
@@ -20,7 +19,7 @@ from eso_edge_bench.outputs.metrics import accuracy_json, plan_json, sweep_point
 from eso_edge_bench.results import RunResults
 from eso_edge_bench.scoring.accuracy import labels_under_false_alarms
 from eso_edge_bench.scoring.evaluation import FileResult, ModelResult
-from eso_edge_datasets.counting import probabilities_over
+from eso_edge_datasets.counting import SingleCalls, probabilities_over
 
 CellsByColumn = dict[str, object]
 Table = Callable[[RunResults], Iterator[CellsByColumn]]
@@ -96,6 +95,22 @@ def _plan(results: RunResults) -> Iterator[CellsByColumn]:
             yield {"bundle": case.name, **row}
 
 
+def by_label(results_by_label: Mapping[str, RunResults]) -> Iterator[CellsByColumn]:
+    for label, results in results_by_label.items():
+        for case in results.cases:
+            single = (case.single_calls or SingleCalls()).figures()
+            yield {
+                "label": label,
+                "bundle": case.name,
+                "threshold": case.manifest.rules.threshold,
+                **accuracy_json(case.accuracy),
+                **{
+                    f"single_calls_{key}": figure if case.single_calls else None
+                    for key, figure in single.items()
+                },
+            }
+
+
 def _memory(results: RunResults) -> Iterator[CellsByColumn]:
     for backend, cases in results.cases_by_backend.items():
         for case in cases:
@@ -135,7 +150,7 @@ def write_false_alarms(file: TextIO, model: ModelResult) -> None:
 
 def _false_alarms(result: FileResult, model: ModelResult) -> Iterator[Detection]:
     manifest = model.detector.manifest
-    band_hz = heard_range_hz(manifest.features)
+    band_hz = manifest.band_hz
     for bout, labels in zip(result.judgement.false_alarms, labels_under_false_alarms(result), strict=True):
         yield Detection(
             bout=bout,
@@ -148,7 +163,7 @@ def _false_alarms(result: FileResult, model: ModelResult) -> Iterator[Detection]
 
 def _misses(result: FileResult, model: ModelResult) -> Iterator[Detection]:
     manifest = model.detector.manifest
-    band_hz = heard_range_hz(manifest.features)
+    band_hz = manifest.band_hz
     judgement = result.judgement
     for index in np.flatnonzero(judgement.false_negative | ~judgement.found):
         call = result.calls[index]

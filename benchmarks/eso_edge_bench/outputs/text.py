@@ -1,6 +1,6 @@
 """The results in words and plain tables, for the terminal and the report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from eso_edge.bundle.summary import describe_agreement
 from eso_edge.console import counted, some_of
@@ -22,6 +22,7 @@ from eso_edge_bench.results import CaseResult, RunResults
 from eso_edge_bench.scoring.changes import Change, Estimate
 
 _MAX_SITES_PRINTED = 20
+_SECTIONS_BESIDE_THE_TEACHER = ("Time", "Memory", "Energy over the test set", "Power")
 _F1_ALONE = {
     "higher F1 alone": "higher F1 alone, which the ranking of windows does not bear out",
     "lower F1 alone": "lower F1 alone, which the ranking of windows does not bear out",
@@ -61,6 +62,14 @@ def comparisons(results: RunResults) -> Iterator[str]:
         if case.manifest.agreement:
             agreement = describe_agreement(case.manifest.agreement)
             yield f"{case.name} is an approximation: at export, it decided as the exact model on {agreement}"
+        if (calls := case.single_calls) and calls.boxes:
+            yield (
+                f"Single calls of {case.name}: {calls.matched:,} of its {counted(calls.found, 'call')} "
+                f"match one of {calls.boxes:,} marked, for an F1 of {100 * (calls.f1 or 0):.1f}; "
+                "a match shares half of the time that either covers"
+            )
+    if results.share_passed is not None:
+        yield f"{results.share_passed:.1%} of the audio was passed to the teacher"
 
 
 def _describe_change(measure: Measure, change: Change, difference: float) -> str:
@@ -84,7 +93,7 @@ def summary(results: RunResults) -> str:
         blocks.append(_site_table(cases))
     for backend, backend_cases in results.cases_by_backend.items():
         blocks.append(_cost_table(backend, backend_cases))
-    blocks.append(_paper_table(cases))
+    blocks += [_paper_table(cases), _aligned(teacher_table(results))]
 
     spreads = "95 % interval"
     if results.conditions:
@@ -158,6 +167,71 @@ def _cost_table(backend: str, cases: Sequence[CaseResult]) -> list[str]:
     return _aligned(rows)
 
 
+def teacher_table(results: RunResults) -> list[list[str]]:
+    """The cost of each bundle beside that of the teacher on all the audio. The first row has the headings."""
+    if results.teacher_footprint is None:
+        return []
+    rows = [["Beside the teacher", *(case.name for case in results.cases), "the teacher alone"]]
+    for row in comparison_table(results.cases):
+        measure = row.measure
+        if row.section in _SECTIONS_BESIDE_THE_TEACHER and (
+            figure := results.teacher_footprint.figure(measure.key)
+        ):
+            own = number(figure.median * measure.scale, measure.decimals)
+            rows.append([_title(row), *(cell.text for cell in row.cells.values()), own])
+    return rows
+
+
+def label_table(results_by_label: Mapping[str, RunResults]) -> list[list[str]]:
+    """A row for each label and bundle. The first row has the headings."""
+    measures = [
+        _title(row)
+        for row in comparison_table(next(iter(results_by_label.values())).cases)
+        if row.measure in HEADLINE
+    ]
+    rows = [["Label", "Model", "Threshold", "Calls", "Found", *measures, "F1 of single calls (%)"]]
+    for label, results in results_by_label.items():
+        for case in results.cases:
+            counts = case.accuracy.counts
+            headlines = [detection_cell(measure, case.accuracy).text for measure in HEADLINE]
+            single = case.single_calls
+            single_f1 = number(100 * (single.f1 or 0) if single and single.boxes else None, decimals=1)
+            rule = f"{case.manifest.rules.threshold:g}"
+            rows.append(
+                [
+                    label,
+                    case.name,
+                    rule,
+                    f"{counts.calls:,}",
+                    f"{counts.calls_found:,}",
+                    *headlines,
+                    single_f1,
+                ]
+            )
+    return rows
+
+
+def summary_of_labels(results_by_label: Mapping[str, RunResults]) -> str:
+    """What the terminal shows of a run with several labels. Each label's folder has the rest."""
+    first = next(iter(results_by_label.values()))
+    blocks = [_aligned(label_table(results_by_label)), describe_labels_test(first)]
+    blocks += [_cost_table(backend, cases) for backend, cases in first.cases_by_backend.items()]
+    blocks.append(_aligned(teacher_table(first)))
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def describe_labels_test(results: RunResults) -> list[str]:
+    files = counted(results.cases[0].accuracy.files, "file")
+    length = describe_length(results.evaluation.audio_s)
+    lines = [
+        f"{results.dataset_name}: {files}, {length}; ran on {results.machine}",
+        "A single call matches a box if they share half of the time that either covers",
+    ]
+    if results.share_passed is not None:
+        lines.append(f"{results.share_passed:.1%} of the audio was passed to the teacher")
+    return lines
+
+
 def _paper_table(cases: Sequence[CaseResult]) -> list[str]:
     paper_rows = beside_the_paper(cases, comparison_table(cases))
     if not paper_rows:
@@ -194,7 +268,7 @@ def _marked_change(cell: ComparisonCell) -> str:
 
 def _aligned(rows: list[list[str]]) -> list[str]:
     """Pad the cells into columns. A row may be shorter than the first."""
-    widths = [0] * len(rows[0])
+    widths = [0] * len(rows[0]) if rows else []
     for row in rows:
         for column, text in enumerate(row):
             widths[column] = max(widths[column], len(text))

@@ -1,9 +1,10 @@
 """Fill the report's template. Pictures and sounds go inside the page, and users' text stays text."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from urllib.parse import quote
 
 from eso_edge.confidence import RESAMPLES
 from eso_edge.core.mel import bands_hz
@@ -21,7 +22,14 @@ from eso_edge_bench.outputs.comparison_table import (
 )
 from eso_edge_bench.outputs.measures import HEADLINE
 from eso_edge_bench.outputs.plan import PLAN_HEADINGS, conclusion, plan_rows
-from eso_edge_bench.outputs.text import battery_sentence, comparisons, describe_test
+from eso_edge_bench.outputs.text import (
+    battery_sentence,
+    comparisons,
+    describe_labels_test,
+    describe_test,
+    label_table,
+    teacher_table,
+)
 from eso_edge_bench.report.lead_picture import WaitForPictures
 from eso_edge_bench.report.plots import bundle_colours, memory_plots, precision_recall_plot, threshold_plots
 from eso_edge_bench.results import CaseResult, RunResults
@@ -59,6 +67,7 @@ def render_report(results: RunResults, wait_for_lead_pictures: WaitForPictures) 
         comparisons=list(comparisons(results)),
         errors=[_worst_errors(case) for case in results.cases_to_deploy],
         battery=battery_sentence(cases),
+        teacher_rows=teacher_table(results),
         paper_species=list(PAPER_CHANGES),
         paper_rows=beside_the_paper(cases, rows),
         tables={
@@ -80,6 +89,19 @@ def render_report(results: RunResults, wait_for_lead_pictures: WaitForPictures) 
         finished_at=iso_time(results.finished_at),
         # Last, so that the plots above are drawn in the meantime.
         lead_pictures=wait_for_lead_pictures(),
+    )
+
+
+def render_index(results_by_label: Mapping[str, RunResults], folders: Mapping[str, str]) -> str:
+    """The first page of a run with several labels. `folders` has each label's own report."""
+    first = next(iter(results_by_label.values()))
+    return load_template("eso_edge_bench.report", "labels.html", {}).render(
+        test=describe_labels_test(first),
+        rows=label_table(results_by_label),
+        links={label: f"{quote(folder)}/report.html" for label, folder in folders.items()},
+        failures=first.evaluation.failures,
+        version=version("eso-edge"),
+        finished_at=iso_time(first.finished_at),
     )
 
 

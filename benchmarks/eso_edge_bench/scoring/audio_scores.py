@@ -29,7 +29,7 @@ class PoolRequest:
 
     jobs: int
     bundles: Sequence[Path]
-    """In the order of the detectors."""
+    teacher: Path | None = None
 
 
 def score_recordings(
@@ -45,7 +45,7 @@ def score_recordings(
 
     starting: AbstractContextManager[ScoringWorkers]
     if pool and processes > 1:
-        starting = process_pool(_setup_for_workers(detectors, pool.bundles, channel), processes)
+        starting = process_pool(_setup_for_workers(detectors, pool, channel), processes)
     else:
         starting = nullcontext(_this_process(scorer, channel))
     with starting as workers, progress(len(paths), " files") as advance:
@@ -66,15 +66,15 @@ def notices_about(scored: ScoredRecording, detectors: Sequence[Detector]) -> lis
     return list(dict.fromkeys(notices))
 
 
-def _setup_for_workers(
-    detectors: Sequence[Detector], bundles: Sequence[Path], channel: int | None
-) -> ScoringSetup:
+def _setup_for_workers(detectors: Sequence[Detector], pool: PoolRequest, channel: int | None) -> ScoringSetup:
     return ScoringSetup(
-        bundles=tuple(bundle.absolute() for bundle in bundles),
-        network_ids=tuple(detector.manifest.network_id for detector in detectors),
+        bundles=tuple(bundle.absolute() for bundle in pool.bundles),
+        manifests=tuple(detector.manifest for detector in detectors),
         backend=detectors[0].backend,
         channel=channel,
-        bout_rules=None,
+        teacher=pool.teacher and pool.teacher.absolute(),
+        bouts_only=False,
+        keeps_steps=True,
     )
 
 

@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from eso_edge.bundle.summary import rough_times_notice
 from eso_edge.console import some_of
+from eso_edge.core.calls import Call
 from eso_edge.core.settings import Flags, Floats
-from eso_edge.detector import Detector
+from eso_edge.detector import Detector, calls_in
 from eso_edge.errors import EsoEdgeError
 from eso_edge.formats.rows import Source
 from eso_edge.replay.recording import ScoredRecording
@@ -16,10 +19,25 @@ from eso_edge.spans import SECOND_MS, SpanSet, spans_of, to_ms
 from eso_edge_bench.scoring.audio_scores import PoolRequest, notices_about, score_recordings
 from eso_edge_datasets.annotations import Box
 from eso_edge_datasets.calls import Calls, find_calls
-from eso_edge_datasets.counting import Counting, Judgement, ScoringRules, judge
+from eso_edge_datasets.counting import (
+    Counting,
+    Judgement,
+    ScoringRules,
+    SingleCalls,
+    judge,
+    match_single_calls,
+)
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_datasets.recordings import Dataset, Recording, refuse_late_boxes
 from eso_edge_datasets.windows import LabelledScores, clip_scores, window_scores
+
+
+class CaseKey(NamedTuple):
+    """One label of one bundle."""
+
+    part: str
+    """Where a bundle has several labels, each label has results of its own. Otherwise this is empty."""
+    name: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +67,15 @@ class FileResult:
     """For each window."""
     judgement: Judgement
     labelled_scores: LabelledScores
+    found_calls: list[Call]
+    """The single calls of a streaming model."""
+
+    @property
+    def single_calls(self) -> SingleCalls:
+        """Nobody has said where in a sorted clip its calls are, so those count neither way."""
+        marked = [call for call in self.calls if not call.whole_clip]
+        unmarked = self.doubtful + [call for call in self.calls if call.whole_clip]
+        return match_single_calls(spans_of(self.found_calls), spans_of(marked), spans_of(unmarked))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +98,8 @@ class Evaluation:
     """Whether some recordings are labelled only as a whole."""
     notices: list[str]
     failures: list[str]
+    passed_s: int = 0
+    """The seconds that went to the teacher, for any label."""
 
     @property
     def reference(self) -> ModelResult:
@@ -86,14 +115,14 @@ class Evaluation:
 
 
 def evaluate(
-    detectors: Mapping[str, Detector],
+    detectors: Mapping[CaseKey, Detector],
     datasets: Sequence[Dataset],
     options: EvaluationOptions,
     pool: PoolRequest | None = None,
-) -> Evaluation:
-    """A recording that cannot be judged is left out for all detectors, and named in `failures`."""
-    labels = dict.fromkeys(detector.manifest.label for detector in detectors.values())
-    calls_by_label = {label: _find_calls(datasets, label, options) for label in labels}
+) -> dict[str, Evaluation]:
+    """Each part's. A recording that cannot be judged is left out for all, and named in `failures`."""
+    labels = list(dict.fromkeys(detector.manifest.label for detector in detectors.values()))
+    calls_by_label = _calls_by_label(datasets, labels, options, has_parts=any(key.part for key in detectors))
     recordings = [recording for dataset in datasets for recording in dataset.recordings]
     # A clip that has not been sorted is still ranked as those beside it are.
     clip_names = {
@@ -107,6 +136,7 @@ def evaluate(
         rules = ScoringRules.for_model(detector.manifest, options.overlap, options.counting)
         models[name] = ModelResult(detector=detector, rules=rules, files=[])
     failures = []
+    passed_s = 0
     names_by_notice = defaultdict(list)
     detector_list = list(detectors.values())
     paths = [recording.audio for recording in recordings]
@@ -118,6 +148,7 @@ def evaluate(
             except EsoEdgeError as error:
                 failures.append(f"{error}; the recording is left out")
                 continue
+            passed_s += scored.passed_s
             for notice in notices_about(scored, detector_list):
                 names_by_notice[notice].append(recording.name)
             for index, model in enumerate(models.values()):
@@ -128,6 +159,7 @@ def evaluate(
                     model.rules,
                     probabilities=scored.probabilities[index],
                     dead=scored.dead[index],
+                    found_calls=calls_in(scored.steps[index], model.detector.manifest),
                     dead_s=scored.dead_s or 0,
                     is_clip=recording.name in clip_names,
                 )
@@ -138,18 +170,42 @@ def evaluate(
         raise EsoEdgeError(f"{some_of(folders)}: nothing could be evaluated: {some_of(failures)}")
     for model in models.values():
         _count_each_call_once(model)
-    notices = [notice for dataset in datasets for notice in dataset.notices]
-    for label_calls in calls_by_label.values():
-        notices += label_calls.notices
-    notices += [f"{some_of(names)}: {notice}" for notice, names in names_by_notice.items()]
+    about_audio = [f"{some_of(names)}: {notice}" for notice, names in names_by_notice.items()]
     if 0 < len(clip_names) < len(recordings):
-        notices.append(
+        about_audio.append(
             "sorted clips are ranked by their highest window and other audio by every window, which flatters "
             "average precision and AUC; for those two, evaluate the clips alone"
         )
-    return Evaluation(
-        models=models, folders=folders, has_clips=bool(clip_names), notices=notices, failures=failures
-    )
+    evaluations = {}
+    for part in dict.fromkeys(key.part for key in models):
+        of_part = {key.name: model for key, model in models.items() if key.part == part}
+        manifests = [model.detector.manifest for model in of_part.values()]
+        notices = [notice for dataset in datasets for notice in dataset.notices]
+        notices += [notice for manifest in manifests for notice in calls_by_label[manifest.label].notices]
+        notices += [
+            rough_times_notice([manifest.label]) for manifest in manifests if manifest.has_rough_times
+        ]
+        evaluations[part] = Evaluation(
+            models=of_part,
+            folders=folders,
+            has_clips=bool(clip_names),
+            notices=notices + about_audio,
+            failures=failures,
+            passed_s=passed_s,
+        )
+    return evaluations
+
+
+def _calls_by_label(
+    datasets: Sequence[Dataset], labels: Sequence[str], options: EvaluationOptions, has_parts: bool
+) -> dict[str, Calls]:
+    """A test seldom has all of a bundle's species, so there it is enough that one label has calls."""
+    if has_parts:
+        lenient = replace(options, dataset=replace(options.dataset, allow_no_calls=True))
+        by_label = {label: _find_calls(datasets, label, lenient) for label in labels}
+        if any(boxes for calls in by_label.values() for boxes in calls.by_recording.values()):
+            return by_label
+    return {label: _find_calls(datasets, label, options) for label in labels}
 
 
 def _find_calls(datasets: Sequence[Dataset], label: str, options: EvaluationOptions) -> Calls:
@@ -177,6 +233,7 @@ def _judge_recording(
     *,
     probabilities: Floats,
     dead: Flags,
+    found_calls: list[Call],
     dead_s: float,
     is_clip: bool,
 ) -> FileResult:
@@ -207,6 +264,7 @@ def _judge_recording(
         dead=dead,
         judgement=judge(probabilities, source.duration_s, call_spans, rules, doubtful_spans),
         labelled_scores=labelled_scores,
+        found_calls=found_calls,
     )
 
 

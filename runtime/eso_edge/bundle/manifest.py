@@ -235,6 +235,10 @@ class Overrides:
 
     def apply(self, manifests: Sequence[Manifest]) -> list[Manifest]:
         """The chosen manifests, changed. Raises `UsageError` for a label that none of them has."""
+        return [manifest for manifest in self.apply_to_each(manifests) if manifest]
+
+    def apply_to_each(self, manifests: Sequence[Manifest]) -> list[Manifest | None]:
+        """The same, with None in the place of each that is not chosen."""
         labels = [label for label in self.labels if label.strip()]
         if len(labels) == 1 and len({folded(manifest.label) for manifest in manifests}) == 1:
             manifests = [manifest.overridden(labels[0], None, None) for manifest in manifests]
@@ -246,8 +250,9 @@ class Overrides:
             manifest.overridden(
                 None, thresholds.get(folded(manifest.label), self.threshold), self.min_windows
             )
-            for manifest in manifests
             if not chosen or folded(manifest.label) in chosen
+            else None
+            for manifest in manifests
         ]
 
 

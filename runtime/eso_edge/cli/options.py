@@ -127,6 +127,15 @@ def add_overwrite_option(parser: argparse._ActionsContainer) -> None:
     )
 
 
+def add_teacher_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--teacher",
+        type=Path,
+        metavar="FILE",
+        help="have the model that taught the bundle give a second opinion on its candidates",
+    )
+
+
 def add_backend_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--backend", choices=["onnx", "tflite"], help="default: onnx where ONNX Runtime is installed"

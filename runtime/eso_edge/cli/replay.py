@@ -11,6 +11,7 @@ from eso_edge.cli.options import (
     add_backend_option,
     add_override_options,
     add_overwrite_option,
+    add_teacher_option,
     bounded,
     overrides_from,
     time_zone,
@@ -66,6 +67,7 @@ def make_request(arguments: argparse.Namespace) -> "ReplayRequest":
         forget_missing=arguments.forget_missing,
         same_sites=arguments.same_sites,
         overrides=overrides_from(arguments),
+        teacher=arguments.teacher,
         merge_gap_s=arguments.merge_gap,
         channel=arguments.channel,
         separate_files=arguments.separate_files,
@@ -143,6 +145,7 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
     add_override_options(
         parser, "only this one of several labels (may be repeated), or a new name for the only one"
     )
+    add_teacher_option(parser)
     parser.add_argument(
         "--merge-gap", type=bounded(float, 0), metavar="S", help="join bouts at most S seconds apart"
     )

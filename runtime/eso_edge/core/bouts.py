@@ -1,7 +1,7 @@
 """From window probabilities to bouts."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 
 from eso_edge.core.settings import BoutRules
@@ -16,6 +16,8 @@ class Bout:
     windows: int
     max_probability: float
     mean_probability: float
+    peak_s: float | None = field(default=None, repr=False, compare=False)
+    """From its start to the middle of its highest window."""
 
 
 class BoutTracker:
@@ -29,6 +31,7 @@ class BoutTracker:
         self._start_s = 0.0
         self._max_probability = 0.0
         self._probability_sum = 0.0
+        self._windows_before_peak = 0
 
     @property
     def open_bout(self) -> Bout | None:
@@ -42,6 +45,7 @@ class BoutTracker:
             windows=self._windows,
             max_probability=self._max_probability,
             mean_probability=self._probability_sum / self._windows,
+            peak_s=self._windows_before_peak + self._window_s / 2,
         )
 
     def push(self, starts_s: Iterable[float], probabilities: Iterable[float]) -> list[Bout]:
@@ -54,8 +58,10 @@ class BoutTracker:
                     self._start_s = float(start_s)
                     self._max_probability = 0.0
                     self._probability_sum = 0.0
+                if probability > self._max_probability:
+                    self._max_probability = probability
+                    self._windows_before_peak = self._windows
                 self._windows += 1
-                self._max_probability = max(self._max_probability, probability)
                 self._probability_sum += probability
             elif self._windows:
                 closed += self.close()
@@ -93,10 +99,12 @@ def merge_bouts(bouts: Iterable[Bout], gap_s: float) -> list[Bout]:
 def _joined(first: Bout, second: Bout) -> Bout:
     windows = first.windows + second.windows
     probability_sum = first.mean_probability * first.windows + second.mean_probability * second.windows
+    higher = max(first, second, key=lambda bout: bout.max_probability)
     return Bout(
         start_s=first.start_s,
         end_s=second.end_s,
         windows=windows,
-        max_probability=max(first.max_probability, second.max_probability),
+        max_probability=higher.max_probability,
         mean_probability=probability_sum / windows,
+        peak_s=higher.peak_s and higher.start_s - first.start_s + higher.peak_s,
     )

@@ -1,7 +1,7 @@
 """The way into the core: push samples, and get scores, bouts and calls."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
@@ -36,6 +36,19 @@ class LabelModel:
     second_opinion: SecondOpinion | None = None
     teacher: Embedder | None = None
     """The one that the second opinion needs. All labels of a stream that have one have the same."""
+
+
+def with_networks_wrapped(
+    models: Sequence[LabelModel], wrap: Callable[[Callable[..., Any]], Callable[..., Any]]
+) -> list[LabelModel]:
+    """The same models, with a function around each run of their networks, to time it or watch it."""
+    wrapped: dict[int, Backend | StepNetwork] = {}
+    for model in models:
+        network = model.network
+        wrapped[id(network)] = (
+            replace(network, run=wrap(network.run)) if isinstance(network, StepNetwork) else wrap(network)
+        )
+    return [replace(model, network=wrapped[id(model.network)]) for model in models]
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,7 +34,15 @@ _WINDOWS_PER_PUSH = 4096
 class ReplayModel:
     """One label of a run's models, with the rules that the user asked for."""
 
-    def __init__(self, manifest: Manifest, merge_gap_s: float | None, keeps_calls: bool = False) -> None:
+    def __init__(
+        self,
+        manifest: Manifest,
+        merge_gap_s: float | None,
+        keeps_calls: bool = False,
+        checked: bool | None = None,
+    ) -> None:
+        self.checked = checked
+        """Whether a teacher checks all its bouts. None without a second opinion."""
         self.manifest = manifest
         self.call_rules = manifest.call_rules if keeps_calls else None
         self.merge_gap_s = merge_gap_s
@@ -85,7 +93,13 @@ class RecordingResult:
     def detections(self, table: Table = "bouts") -> list[Detection]:
         """The bouts or calls of all models as the rows of a table, in order."""
         detections = [
-            Detection(found, each.model.manifest.label, each.model.model_id, each.model.band_hz)
+            Detection(
+                found,
+                each.model.manifest.label,
+                each.model.model_id,
+                each.model.band_hz,
+                {"checked": bool(each.model.checked)},
+            )
             for each in self.by_model
             for found in (each.calls if table == "calls" else each.bouts)
         ]

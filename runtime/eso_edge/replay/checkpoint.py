@@ -4,7 +4,6 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -34,10 +33,8 @@ class Checkpoint:
 
     def __init__(self, database: sqlite3.Connection, setup: ScoringSetup) -> None:
         self._database = database
-        rules = [astuple(each) for each in setup.bout_rules or ()]
-        self._setup_key = json.dumps(
-            [_VERSION, setup.network_ids, setup.backend, setup.channel, rules, setup.keeps_steps]
-        )
+        models = [each.model_id if setup.bouts_only else each.network_id for each in setup.manifests]
+        self._setup_key = json.dumps([_VERSION, models, setup.backend, setup.channel, setup.keeps_steps])
         self._was_empty = database.execute("SELECT 1 FROM pieces").fetchone() is None
 
     def get(self, piece: Piece) -> ScoredPiece | None:
@@ -47,7 +44,7 @@ class Checkpoint:
         found = self._database.execute(query, [self._key(piece)]).fetchone()
         if found is None:
             return None
-        frames, file_frames, dead_seconds, counts, steps_per_s = json.loads(found[0])
+        frames, file_frames, dead_seconds, counts, steps_per_s, passed_s = json.loads(found[0])
         parts = np.split(np.frombuffer(found[1], "<f4"), np.cumsum(counts)[:-1])
         windows = parts[: len(steps_per_s)]
         scores = Scores(
@@ -58,6 +55,7 @@ class Checkpoint:
             dead_seconds=dead_seconds,
             steps=parts[len(steps_per_s) :],
             steps_per_s=steps_per_s,
+            passed_s=passed_s,
         )
         return ScoredPiece(scores, [DecodingOutcome(frames=each) for each in file_frames])
 
@@ -72,7 +70,9 @@ class Checkpoint:
         scores = scored.scores
         file_frames = [outcome.frames for outcome in scored.outcomes]
         counts = [len(part) for part in (*scores.probabilities, *scores.steps)]
-        facts = json.dumps([scores.frames, file_frames, scores.dead_seconds, counts, scores.steps_per_s])
+        facts = json.dumps(
+            [scores.frames, file_frames, scores.dead_seconds, counts, scores.steps_per_s, scores.passed_s]
+        )
         # A dead window is stored as NaN.
         windows = np.concatenate(scores.probabilities, dtype="<f4")
         windows[np.concatenate(scores.dead)] = np.nan

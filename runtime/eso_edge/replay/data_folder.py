@@ -241,7 +241,7 @@ def _replayed(
         # It is still being recorded, and has grown since it was found.
         seen = replace(seen, checksum=file_checksum(seen.path, seen.frames) or seen.checksum)
     findings = [
-        Findings(model, found.bouts, _effort_spans(result, found), found.calls_by_bout)
+        Findings(model, found.bouts, _effort_spans(result, found), found.calls_by_bout, found.model.checked)
         for model, found in zip(models, result.by_model, strict=True)
     ]
     return ReplayedRecording(

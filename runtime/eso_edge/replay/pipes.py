@@ -64,6 +64,7 @@ class PipeScorer:
             dead=scores.dead,
             steps=scores.steps,
             dead_s=scores.dead_s,
+            passed_s=scores.passed_s,
             damage=str(reader.error or ""),
             series_frames=scores.frames,
         )

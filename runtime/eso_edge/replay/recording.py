@@ -93,6 +93,8 @@ class ScoredRecording:
     """For each model, the scores of those seconds' steps, if it has any and they are needed."""
     dead_s: int | None = None
     """Unknown for a table of scores that does not say."""
+    passed_s: int = 0
+    """The seconds that went to the teacher, in its series since the file before it was handed out."""
     damage: str = ""
     """Why part of it could not be decoded."""
     series_frames: int = 0

@@ -83,6 +83,7 @@ class ReplayRequest:
     from_scores: Path | None
     outputs: Outputs
     overrides: Overrides
+    teacher: Path | None
     merge_gap_s: float | None
     channel: int | None
     separate_files: bool
@@ -139,8 +140,7 @@ class ReplayRequest:
     def _check_output_names(self, bundles: Sequence[Path]) -> None:
         bundle_folders = {_real(bundle) for bundle in bundles}
         taken = {_real(path) for path in self.paths}
-        if self.from_scores:
-            taken.add(_real(self.from_scores))
+        taken |= {_real(path) for path in (self.from_scores, self.teacher) if path}
         for path in self.outputs.files:
             if _is_device(path):
                 continue

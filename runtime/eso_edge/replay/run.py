@@ -6,9 +6,11 @@ from itertools import chain
 from pathlib import Path
 
 from eso_edge.backends import default_backend
-from eso_edge.bundle.folder import find_bundles_of_trainings, read_manifests
+from eso_edge.bundle.folder import find_bundles_of_trainings, read_manifests, read_second_opinions
+from eso_edge.bundle.manifest import Manifest
 from eso_edge.bundle.summary import rough_times_notice
 from eso_edge.console import say, some_of
+from eso_edge.detector import asking_teacher
 from eso_edge.errors import UsageError
 from eso_edge.replay.bouts import ReplayModel, find_results
 from eso_edge.replay.find import Inputs, find_inputs
@@ -39,9 +41,22 @@ def _read_models(request: ReplayRequest, bundles: Sequence[Path]) -> tuple[list[
     if len(bundle_by_id) < len(pairs):
         raise UsageError(f"{some_of(bundles)}: two of these are the same model")
     manifests = request.overrides.apply([manifest for _bundle, manifest in pairs])
-    chosen_bundles = dict.fromkeys(bundle_by_id[manifest.network_id] for manifest in manifests)
-    models = [ReplayModel(manifest, request.merge_gap_s, request.keeps_calls) for manifest in manifests]
-    return list(chosen_bundles), models
+    bundle_of_each = [bundle_by_id[manifest.network_id] for manifest in manifests]
+    chosen_bundles = list(dict.fromkeys(bundle_of_each))
+    if request.teacher:
+        manifests = asking_teacher(chosen_bundles, manifests)
+    models = [
+        ReplayModel(manifest, request.merge_gap_s, request.keeps_calls, _are_bouts_checked(bundle, manifest))
+        for bundle, manifest in zip(bundle_of_each, manifests, strict=True)
+    ]
+    return chosen_bundles, models
+
+
+def _are_bouts_checked(bundle: Path, manifest: Manifest) -> bool | None:
+    """Every candidate is checked, so only a threshold below the candidates' own limit lets others through."""
+    if not manifest.uses_teacher:
+        return None
+    return manifest.rules.threshold >= read_second_opinions(bundle, manifest)[manifest.output].candidate_above
 
 
 def _check_calls(bundles: Sequence[Path], models: Sequence[ReplayModel]) -> None:
@@ -61,10 +76,11 @@ def _replay_audio(request: ReplayRequest, bundles: Sequence[Path], models: Seque
     outputs = request.outputs
     setup = ScoringSetup(
         bundles=tuple(bundle.absolute() for bundle in bundles),
-        network_ids=tuple(model.manifest.network_id for model in models),
+        manifests=tuple(model.manifest for model in models),
         backend=request.backend or default_backend(),
         channel=request.channel,
-        bout_rules=None if outputs.scores else tuple(model.manifest.rules for model in models),
+        teacher=request.teacher and request.teacher.absolute(),
+        bouts_only=outputs.scores is None,
         keeps_steps=request.keeps_calls or outputs.scores is not None,
     )
     load_models(setup)  # A damaged bundle is refused here, before any work.
@@ -94,6 +110,8 @@ def _replay_audio(request: ReplayRequest, bundles: Sequence[Path], models: Seque
     )
     with _data_folder(request, bundles, models, inputs, writer), scores as scored:
         writer.write(find_results(chain(scored, inputs.skipped), models, request.shown_zone))
+    if request.teacher:
+        say(writer.totals.teacher_line())
     say(writer.totals.closing_line())
     if pipe_scorer.was_interrupted:
         raise KeyboardInterrupt

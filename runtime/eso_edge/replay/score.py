@@ -145,6 +145,7 @@ class _SeriesScores:
         self._steps = [array("f") for _ in steps_per_s]
         self._dead = [bytearray() for _ in steps_per_s]
         self._dead_seconds: list[int] = []
+        self._passed_s = 0
         self._outcomes: dict[RecordingHeader, DecodingOutcome] = {}
 
     def add(
@@ -175,6 +176,7 @@ class _SeriesScores:
                 step_count = (piece.stop_s - piece.first_s) * self._steps_per_s[index]
                 self._steps[index].extend([math.nan] * (step_count - len(scores.steps[index])))
         self._dead_seconds += scores.dead_seconds
+        self._passed_s += scores.passed_s
 
     def _note(self, header: RecordingHeader, outcome: DecodingOutcome) -> None:
         so_far = self._outcomes.setdefault(header, outcome)
@@ -198,6 +200,8 @@ class _SeriesScores:
             del self._probabilities[index][:count]
             del self._dead[index][:count]
         del self._dead_seconds[:dead_s]
+        passed_s = self._passed_s
+        self._passed_s = 0
 
         header.error = outcome.error
         if header.error:
@@ -209,6 +213,7 @@ class _SeriesScores:
             dead=dead,
             steps=steps,
             dead_s=dead_s,
+            passed_s=passed_s,
             damage=outcome.damage,
             series_frames=series_frames,
         )

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,9 +17,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eso_edge.audio.joined import DecodingOutcome, JoinedAudio
-from eso_edge.console import some_of
-from eso_edge.core.settings import BoutRules
-from eso_edge.detector import Detectors
+from eso_edge.bundle.manifest import Manifest
+from eso_edge.detector import detectors_for
 from eso_edge.errors import EsoEdgeError, needs_extra
 from eso_edge.replay.plan import Piece
 from eso_edge.scorer import Scorer, Scores
@@ -46,12 +45,14 @@ class ScoringSetup:
     """All that decides a window's probability, apart from the audio."""
 
     bundles: tuple[Path, ...]
-    network_ids: tuple[str, ...]
+    manifests: tuple[Manifest, ...]
+    """The labels of those bundles to score, with the user's rules."""
     backend: str
     channel: int | None
-    bout_rules: tuple[BoutRules, ...] | None
-    """Each model's rules, if only the windows that can belong to a bout are scored. None scores all."""
-    keeps_steps: bool = False
+    teacher: Path | None
+    bouts_only: bool
+    """Whether only the windows that can belong to a bout are scored."""
+    keeps_steps: bool
     """Whether the scores of a streaming model's steps are needed, for its calls."""
 
 
@@ -90,22 +91,8 @@ def scorer_for(setup: ScoringSetup) -> Scorer:
 
 def load_models(setup: ScoringSetup) -> None:
     """Load them for this thread. Raises `EsoEdgeError` for a bundle that is damaged or has changed."""
-    by_id = {
-        detector.manifest.network_id: detector
-        for bundle in setup.bundles
-        for detector in Detectors(bundle, backend=setup.backend).values()
-    }
-    if not by_id.keys() >= set(setup.network_ids):
-        raise EsoEdgeError(
-            f"{some_of(setup.bundles)}: a worker sees another model there than this run started with"
-        )
-    detectors = [by_id[network_id] for network_id in setup.network_ids]
-    if setup.bout_rules is not None:
-        detectors = [
-            detector.for_label(replace(detector.manifest, rules=rules))
-            for detector, rules in zip(detectors, setup.bout_rules, strict=True)
-        ]
-    _this_thread.scorer = Scorer(detectors, setup.bout_rules is not None, setup.keeps_steps)
+    detectors = detectors_for(setup.bundles, setup.manifests, setup.teacher, backend=setup.backend)
+    _this_thread.scorer = Scorer(detectors, setup.bouts_only, setup.keeps_steps)
     _this_thread.setup = setup
 
 

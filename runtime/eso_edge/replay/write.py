@@ -65,6 +65,7 @@ class ResultWriter:
         self._outputs = outputs
         self._models = models
         self._inputs = inputs
+        self._extra_columns = ["checked"] if any(model.checked is not None for model in models) else []
         self._check()
 
     def write(self, results: Iterable[RecordingResult]) -> None:
@@ -123,7 +124,7 @@ class ResultWriter:
         if table.is_folder:
             return partial(self._write_own_table, table)
         file = files.enter_context(self._open_table(self.guard, table.path, table.format))
-        write = files.enter_context(detections_writer(file, table.format, table=table.table))
+        write = files.enter_context(detections_writer(file, table.format, self._extra_columns, table.table))
         written_from_pipe = 0
 
         def write_each_once(result: RecordingResult) -> None:
@@ -160,7 +161,7 @@ class ResultWriter:
         by_source = [(result.source, result.detections(table.table))]
         try:
             with self._open_table(guard, self._own_table_path(header.name, table), table.format) as file:
-                write_detections(file, table.format, by_source, table=table.table)
+                write_detections(file, table.format, by_source, self._extra_columns, table.table)
         except EsoEdgeError as error:
             self.fail(str(error))
 
@@ -297,6 +298,7 @@ class RunTotals:
         self._dead_s = 0
         self._bouts = 0
         self._calls = 0
+        self._passed_s = 0
         self._has_calls = any(model.call_rules for model in models)
 
     def add(self, result: RecordingResult) -> None:
@@ -309,9 +311,14 @@ class RunTotals:
         if any(each.status == "too short" for each in result.by_model):
             self._too_short += 1
         self._live_s += max(each.live_s for each in result.by_model)
+        self._passed_s += result.scored.passed_s
         self._dead_s += result.scored.dead_s or 0
         self._bouts += sum(len(each.bouts) for each in result.by_model)
         self._calls += sum(len(each.calls) for each in result.by_model)
+
+    def teacher_line(self) -> str:
+        share = self._passed_s / max(1, self._passed_s, self._live_s + self._dead_s)
+        return f"{share:.1%} of the audio was passed to the teacher"
 
     def closing_line(self) -> str:
         recordings = (

@@ -1,7 +1,7 @@
 """Draw a chromosome's bands, in hertz, over the spectrogram of an excerpt as a detector sees it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,8 @@ from eso_edge.audio.reader import AudioFile
 from eso_edge.bundle.summary import describe_shape
 from eso_edge.core.mel import bands_hz
 from eso_edge.core.settings import Doubles, FeatureSettings, Floats
-from eso_edge.core.steps import StepNetwork, lag_s
-from eso_edge.core.stream import LabelModel, Result, Stream
+from eso_edge.core.steps import lag_s
+from eso_edge.core.stream import LabelModel, Result, Stream, with_networks_wrapped
 from eso_edge.detector import Detector, Detectors
 from eso_edge.errors import EsoEdgeError, needs_extra
 
@@ -91,7 +91,6 @@ def read_excerpt(detector: Detector, path: Path, window_start_s: int | None, cha
 def _keeping_inputs(model: LabelModel) -> tuple[LabelModel, list[Floats]]:
     """The same model, and a list that gets a copy of all that its network is given."""
     inputs: list[Floats] = []
-    network = model.network
 
     def keeping(run: Callable[..., Any]) -> Callable[..., Any]:
         def keep_and_run(given: Floats, *more: Floats) -> Any:
@@ -100,9 +99,7 @@ def _keeping_inputs(model: LabelModel) -> tuple[LabelModel, list[Floats]]:
 
         return keep_and_run
 
-    if isinstance(network, StepNetwork):
-        return replace(model, network=replace(network, run=keeping(network.run))), inputs
-    return replace(model, network=keeping(network)), inputs
+    return with_networks_wrapped([model], keeping)[0], inputs
 
 
 def _image_of_window(network_inputs: list[Floats], window: int, features: FeatureSettings) -> Floats:

@@ -157,6 +157,10 @@ class StudyBout(NamedTuple):
     stream_s: float | None = None
     clock_corrected_s: float = 0.0
     calls_json: str | None = None
+    peak_s: float | None = None
+    """From its start to the middle of its highest window. Release 0.2.0 did not keep it."""
+    checked: bool | None = None
+    """Whether a teacher checked all of it. None if no second opinion was asked for."""
 
     @property
     def calls(self) -> list[Call] | None:

@@ -191,6 +191,10 @@ CREATE TABLE recording_bouts (
 _TO_VERSION_3 = """
 -- A bout's single calls, as `records.calls_to_json` writes them. Empty if its model gives none.
 ALTER TABLE bouts ADD COLUMN calls_json TEXT;
+-- From its start to the middle of its highest window.
+ALTER TABLE bouts ADD COLUMN peak_s REAL;
+-- Whether a teacher checked all of it. Empty if no second opinion was asked for.
+ALTER TABLE bouts ADD COLUMN checked INTEGER;
 -- As JSON, for `records.ModelFacts`.
 ALTER TABLE models ADD COLUMN facts TEXT;
 
@@ -237,12 +241,14 @@ CREATE TABLE new_recording_bouts (
     channel INTEGER,
     state TEXT NOT NULL,
     calls_json TEXT,
+    peak_s REAL,
+    checked INTEGER,
     PRIMARY KEY (recording, label, id)
 ) WITHOUT ROWID;
 INSERT INTO new_recording_bouts
 SELECT
     recording, label, id, start_s, duration_s, windows, max_probability, mean_probability, model, channel,
-    state, NULL
+    state, NULL, NULL, NULL
 FROM recording_bouts;
 DROP TABLE recording_bouts;
 ALTER TABLE new_recording_bouts RENAME TO recording_bouts;

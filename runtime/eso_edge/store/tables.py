@@ -27,9 +27,9 @@ UNREVIEWED = "unreviewed"
 
 _EXTRA_BOUT_COLUMNS = (
     *("id", "clock_synced", "state", "stream_s", "clock_corrected_s", "site"),
-    *("verdict", "other_species", "note"),
+    *("verdict", "other_species", "note", "checked"),
 )
-_EXTRA_CALL_COLUMNS = ("bout_id", "clock_synced", "site", "verdict")
+_EXTRA_CALL_COLUMNS = ("bout_id", "clock_synced", "site", "verdict", "checked")
 _EFFORT_COLUMNS = (*Span.public_columns(), "site", "label", "file")
 _DECIMALS = 4
 _RATE_WITHOUT_CLIP_HZ = 48_000
@@ -99,6 +99,7 @@ def bout_facts(bout: StudyBout) -> dict[str, Any]:
         clip=bout.file if is_on_card else None,
         clip_start_s=bout.start_s if is_on_card and bout.file else None,
         calls_json=bout.calls_json,
+        checked=bout.checked,
     )
     return {**row.facts(), "clock_corrected_s": bout.clock_corrected_s}
 
@@ -255,6 +256,7 @@ class _ChosenBouts:
             "verdict": row.verdict.value if row else None,
             "other_species": row and (row.other_species or None),
             "note": row and (row.note or None),
+            "checked": None if bout.checked is None else bool(bout.checked),
         }
 
     def _detection(self, bout: StudyBout, end_s: float) -> Detection:

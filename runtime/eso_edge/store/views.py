@@ -27,6 +27,7 @@ from eso_edge.store.records import REPLACED
 from eso_edge.store.schema import NO_TABLES_YET, QUARTER_HOUR_S, SCHEMA_VERSION, schema_version
 
 _CARD_TABLES: dict[str, type[TimedRow]] = {"card_bouts": BoutRow, "card_effort": Span, "footprint": Footprint}
+_BOUT_DETAILS = "calls_json, peak_s, checked"
 _CORRECTION = "coalesce(round(start_utc - uncorrected_utc, 3), 0.0)"
 
 
@@ -40,19 +41,19 @@ class _View(NamedTuple):
 
 _VIEWS = {
     "bouts": _View(
-        columns="""
+        columns=f"""
             place, recorder, id, label, model, timestamp, has_zone, duration_s,
             score, mean_probability, windows, channel, file, start_s, recording,
-            state, clock_synced, stream_s, clock_corrected_s, calls_json""",
+            state, clock_synced, stream_s, clock_corrected_s, {_BOUT_DETAILS}""",
         from_card=f"""SELECT
             place, recorder, id, label, model, start_utc, 1, duration_s,
             max_probability, mean_probability, windows, channel, clip, coalesce(clip_start_s, 0), NULL,
-            state, clock_synced, stream_s, {_CORRECTION}, calls_json
+            state, clock_synced, stream_s, {_CORRECTION}, {_BOUT_DETAILS}
             FROM card_bouts""",
-        from_archive="""SELECT
+        from_archive=f"""SELECT
             place, NULL, found.id, label, model, timestamp + start_s, has_zone, duration_s,
             max_probability, mean_probability, windows, channel, name, start_s, recording,
-            state, NULL, NULL, 0.0, calls_json
+            state, NULL, NULL, 0.0, {_BOUT_DETAILS}
             FROM recording_bouts AS found CROSS JOIN recordings ON number = recording""",
     ),
     "effort": _View(
@@ -206,7 +207,9 @@ def card_queries(versions: dict[str, int], number: int) -> dict[str, str]:
 
 def _archive_queries(version: int) -> dict[str, str]:
     identity = "checksum, clock_s, zone, zone_from, is_from_pattern, added_utc"
+    details = _BOUT_DETAILS
     if version < 3:
+        details = "NULL AS calls_json, NULL AS peak_s, NULL AS checked"
         identity = """
             content AS checksum, NULL AS clock_s, NULL AS zone, NULL AS zone_from, NULL AS is_from_pattern,
             0 AS added_utc"""
@@ -219,7 +222,7 @@ def _archive_queries(version: int) -> dict[str, str]:
         "recording_bouts": f"""
             SELECT
                 recording, label, id, start_s, duration_s, windows, max_probability, mean_probability, model,
-                channel, state, {"calls_json" if version >= 3 else "NULL AS calls_json"}
+                channel, state, {details}
             FROM live.recording_bouts""",
     }
 

@@ -76,6 +76,14 @@ class ModelConfig:
 
 
 @dataclass(frozen=True)
+class TeacherConfig:
+    """The model that gives a second opinion, and the share of the time that it may take."""
+
+    path: Path
+    budget: Annotated[float, Range(0.001, 0.8)] = 0.25
+
+
+@dataclass(frozen=True)
 class SourceConfig:
     """Where the audio comes from: a microphone, or a command that writes PCM."""
 
@@ -144,6 +152,7 @@ class Config:
     recorder: str = field(default_factory=socket.gethostname)
     device_config: str | None = None
     backend: Literal["onnx", "tflite"] | None = None
+    teacher: TeacherConfig | None = None
     location: Location | None = None
     timezone: ZoneConfig | None = None
     schedule: ScheduleConfig = field(default_factory=ScheduleConfig)
@@ -180,6 +189,8 @@ def load_config(path: Path) -> Config:
     if isinstance(content, dict) and content.get("model"):
         model = content["model"]
         content["model"] = list(map(_spelt_out, model)) if isinstance(model, list) else _spelt_out(model)
+    if isinstance(content, dict) and content.get("teacher") not in (None, "", "~", "null"):
+        content["teacher"] = _spelt_out(content["teacher"])
     return build(Config, content, path)
 
 

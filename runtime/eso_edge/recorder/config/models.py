@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from eso_edge.board.devices import Device, load_device
-from eso_edge.detector import Detector, Detectors
+from eso_edge.bundle.manifest import Manifest
+from eso_edge.detector import Detector, asking_teacher, detectors_for
 from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.config.file import Config
 
@@ -17,21 +18,20 @@ def device_of(config: Config, folder: Path) -> Device:
 
 
 def load_detectors(config: Config, device: Device) -> list[Detector]:
-    """One for each label. A bundle is loaded once, however often the config names it."""
-    loaded: dict[Path, Detector] = {}
-    detectors: dict[tuple[str, str], Detector] = {}
+    """One for each label."""
+    manifests: dict[tuple[str, str], Manifest] = {}
     for model in config.model:
-        if model.path not in loaded:
-            by_label = Detectors(model.path, **device.detector_options(config.backend))
-            loaded[model.path] = next(iter(by_label.values()))
         for manifest in model.manifests():
-            identity = (manifest.model_id, manifest.label)
-            if identity in detectors:
+            if manifests.setdefault((manifest.model_id, manifest.label), manifest) is not manifest:
                 raise EsoEdgeError(
                     f"{model.path}: the config names this model twice, which would double its bouts"
                 )
-            detectors[identity] = loaded[model.path].for_label(manifest)
-    return list(detectors.values())
+    bundles = [model.path for model in config.model]
+    chosen = list(manifests.values())
+    teacher = config.teacher.path if config.teacher else None
+    if teacher:
+        chosen = asking_teacher(bundles, chosen)
+    return detectors_for(bundles, chosen, teacher, **device.detector_options(config.backend))
 
 
 def highest_rate_hz(detectors: Sequence[Detector]) -> int:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -11,7 +12,7 @@ from eso_edge.bundle.summary import unheard_bands_notice
 from eso_edge.core.bouts import Bout
 from eso_edge.core.calls import Call, HeldCalls
 from eso_edge.core.steps import lag_s
-from eso_edge.core.stream import Result, StreamGroup
+from eso_edge.core.stream import LabelModel, Result, StreamGroup
 from eso_edge.detector import Detector
 from eso_edge.formats.rows import scored_channel
 from eso_edge.recorder.capture.events import Block, Gap, SourceEvent, Started
@@ -26,6 +27,7 @@ from eso_edge.recorder.config.models import shortest_bout_s
 from eso_edge.recorder.daemon.condition import Condition
 from eso_edge.recorder.daemon.effort import DeadTime, EffortLog
 from eso_edge.recorder.daemon.memory import release_freed_memory
+from eso_edge.recorder.daemon.teacher_budget import BudgetedTeacher
 from eso_edge.recorder.log import log
 from eso_edge.store.card.rows import BoutRow
 from eso_edge.store.card.writer import Store
@@ -45,11 +47,26 @@ class _LabelState:
     """What one label has open in the present stretch."""
 
     manifest: Manifest
+    model: LabelModel
     row: BoutRow | None = None
     clip: OpenClip | None = None
     calls: HeldCalls = field(default_factory=HeldCalls)
     ended: list[tuple[Bout, BoutRow]] = field(default_factory=list)
     """Bouts that have ended, but stay open until their last call has."""
+    unchecked_s: list[float] = field(default_factory=list)
+    """The latest seconds that were for the teacher, but for which it had no time."""
+
+    def forget_unchecked_before(self, time_s: float) -> None:
+        del self.unchecked_s[: bisect_left(self.unchecked_s, time_s)]
+
+    def was_checked(self, bout: Bout) -> bool | None:
+        if self.model.second_opinion is None:
+            return None
+        # Below the candidates' own limit, a window can be positive without the teacher being asked.
+        is_of_candidates = self.model.rules.threshold >= self.model.second_opinion.candidate_above
+        return is_of_candidates and not any(
+            bout.start_s <= second < bout.end_s for second in self.unchecked_s
+        )
 
 
 class BoutRecorder:
@@ -73,6 +90,12 @@ class BoutRecorder:
     ) -> None:
         self._config = config
         self._detectors = detectors
+        self._models = [detector.model for detector in detectors]
+        self.teacher = None
+        if config.teacher:
+            loaded = next(model.teacher for model in self._models if model.teacher)
+            self.teacher = BudgetedTeacher(loaded, config.teacher.budget)
+            self._models = [replace(model, teacher=model.teacher and self.teacher) for model in self._models]
         self._store = store
         self._clock = clock
         self._condition = condition
@@ -157,9 +180,8 @@ class BoutRecorder:
 
     def _open_streams(self, pcm: PcmFormat) -> None:
         self._pcm = pcm
-        models = [detector.model for detector in self._detectors]
-        self._streams = StreamGroup(models, pcm.rate_hz, pcm.bits, bouts_only=True)
-        self._labels = [_LabelState(detector.manifest) for detector in self._detectors]
+        self._streams = StreamGroup(self._models, pcm.rate_hz, pcm.bits, bouts_only=True)
+        self._labels = [_LabelState(detector.manifest, detector.model) for detector in self._detectors]
         for label in self._labels:
             if notice := unheard_bands_notice(label.manifest, pcm.rate_hz):
                 log(f"{label.manifest.label}: {notice}")
@@ -178,6 +200,8 @@ class BoutRecorder:
         if self._background:
             to_s = self._frames / self._pcm.rate_hz
             self._background.start_if_due(self._clock.utc(self._origin_s), from_s, to_s)
+        if self.teacher:
+            self.teacher.earn(len(samples) / self._pcm.rate_hz)
         streams = self._streams
         self._keep(streams.push(samples), streams.unjudged_s, streams.calls_settled_s)
 
@@ -186,7 +210,7 @@ class BoutRecorder:
             return
         self.latest_samples = None
         self._keep(self._streams.end(), unjudged_s=0, calls_settled_s=[math.inf] * len(self._labels))
-        self._labels = [_LabelState(label.manifest) for label in self._labels]
+        self._labels = [_LabelState(label.manifest, label.model) for label in self._labels]
         for cutter in self.cutters:
             cutter.end()
 
@@ -198,11 +222,14 @@ class BoutRecorder:
         by_label = zip(self._labels, results, self._streams.open_bouts, calls_settled_s, strict=True)
         for label, result, growing, settled_s in by_label:
             label.calls.add(result.calls)
+            label.unchecked_s += result.unchecked_seconds
             for bout in result.bouts:
                 self._end_bout(label, bout, settled_s)
             while label.ended and label.ended[0][0].end_s <= settled_s:
                 bout, row = label.ended.pop(0)
                 self._put(label, replace(row, state="closed"), bout, label.calls.take_for(bout))
+            if label.unchecked_s:
+                label.forget_unchecked_before(growing.start_s if growing else judged_s - self._known_after_s)
             if growing:
                 saved_windows = label.row.windows if label.row else 0
                 if growing.windows - saved_windows >= min(_MAX_UNSAVED_WINDOWS, saved_windows / 10):
@@ -228,6 +255,8 @@ class BoutRecorder:
             windows=bout.windows,
             max_probability=bout.max_probability,
             mean_probability=bout.mean_probability,
+            peak_s=bout.peak_s,
+            checked=label.was_checked(bout),
         )
         label.row = row
         if label.clip:

@@ -131,6 +131,8 @@ class Daemon:
                 self._systemd.send("STOPPING=1")
                 self._consume(self._source.pause(Cause.STOPPED))
                 self._commit()
+                if self._recorder.teacher:
+                    self._recorder.teacher.report()
 
     def step(self) -> float:
         """Do all that is due, and give the steady time at which the next thing is."""

@@ -40,6 +40,8 @@ class Findings(NamedTuple):
     spans: Sequence[RecordingSpan]
     calls: Sequence[Sequence[Call]] | None = None
     """Those of each bout, if the model gives any."""
+    checked: bool | None = None
+    """Whether a teacher checked its bouts, if one was asked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +86,8 @@ class ArchiveWriter:
             self._catalogue.separate(number)
         self._last_number = number if recording.is_continued else None
         was_scored_otherwise = False
-        for model, bouts, spans, calls in recording.findings:
+        for findings in recording.findings:
+            model, bouts, spans, calls, _checked = findings
             key = {"number": number, "label": self._put_model(model)}
             this_replay = (model.id, recording.channel, recording.seen.frames)
             last_replay = None if is_new else self._last_replay(key)
@@ -103,7 +106,7 @@ class ArchiveWriter:
             for bout in bouts:
                 stretch = _stretch_text(bout.start_s, bout.end_s)
                 bout_id = stored_ids.get(stretch) or _bout_id(recording_id, str(key["label"]), stretch)
-                self._put_bout(key, bout_id, bout, calls_by_bout.get(bout), model, recording.channel)
+                self._put_bout(key, bout_id, bout, calls_by_bout.get(bout), findings, recording.channel)
         self.recordings_scored_otherwise += was_scored_otherwise
         return number
 
@@ -160,14 +163,16 @@ class ArchiveWriter:
         bout_id: str,
         bout: Bout,
         calls: Sequence[Call] | None,
-        model: StoredModel,
+        findings: Findings,
         channel: int | None,
     ) -> None:
-        statement = "REPLACE INTO recording_bouts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'closed', ?)"
+        statement = "REPLACE INTO recording_bouts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'closed', ?, ?, ?)"
         stretch = (bout.start_s, bout.end_s - bout.start_s)
         scores = (bout.windows, bout.max_probability, bout.mean_probability)
-        cells = [*key.values(), bout_id, *stretch, *scores, model.id, channel]
-        self._connection.execute(statement, [*cells, calls_to_json(calls, bout.start_s)])
+        cells = [*key.values(), bout_id, *stretch, *scores, findings.model.id, channel]
+        self._connection.execute(
+            statement, [*cells, calls_to_json(calls, bout.start_s), bout.peak_s, findings.checked]
+        )
 
 
 def _stretch_text(start_s: float, end_s: float) -> str:

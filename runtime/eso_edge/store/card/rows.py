@@ -121,12 +121,18 @@ class BoutRow(TimedRow):
     clip_start_s: float | None
     uncorrected_utc: float | None = None
     calls_json: str | None = None
+    peak_s: float | None = None
+    checked: bool | None = None
+    """Whether a teacher checked all of it. None without a second opinion."""
 
     def facts(self) -> dict[str, Any]:
         """They give only the number of its calls, so that a message stays small."""
         facts = TimedRow.facts(self)
-        if (calls := count_calls(facts.pop("calls_json"))) is not None:
-            facts["calls"] = calls
+        del facts["calls_json"], facts["peak_s"], facts["checked"]
+        if self.calls_json is not None:
+            facts["calls"] = count_calls(self.calls_json)
+        if self.checked is not None:
+            facts["checked"] = bool(self.checked)
         return facts
 
 

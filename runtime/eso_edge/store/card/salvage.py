@@ -14,7 +14,7 @@ from eso_edge.store.database import attach_for_reading, new_connection
 from eso_edge.store.folders import DATABASE_NAME, set_aside_databases
 from eso_edge.store.schema import NO_TABLES_YET, migrate, schema_version
 
-_ADDED_IN_VERSION = {"uncorrected_utc": 2, "calls_json": 3, "facts": 3}
+_ADDED_IN_VERSION = {"uncorrected_utc": 2, "calls_json": 3, "peak_s": 3, "checked": 3, "facts": 3}
 
 
 class Salvage:
