@@ -114,7 +114,8 @@ class Detector:
         in int32, or 16-bit audio as floats. It decides how faint a signal counts as dead.
 
         `bouts_only` finds the same bouts faster. It skips the windows that cannot
-        belong to one, and their probabilities are NaN. A streaming model skips none.
+        belong to one, and their probabilities are NaN. A streaming model skips none, but
+        waits until it has three seconds to score.
         """
         return Stream(self.model, _whole_hz(rate_hz), bits, bouts_only)
 

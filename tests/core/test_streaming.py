@@ -160,6 +160,16 @@ def test_a_window_is_scored_when_the_stream_says(bird_models):
     assert len(stream.push(AUDIO[due - 1 : due]).probabilities) == 1
 
 
+def test_a_recorders_stream_scores_three_seconds_at_a_time_and_finds_the_same(bird_models):
+    detector = Detector(bird_models / "eso", label="whistler")
+    stream = detector.stream(RATE_HZ, bouts_only=True)
+
+    results = [*map(stream.push, np.split(AUDIO, 30)), stream.end()]
+
+    assert [len(result.probabilities) for result in results[4:10]] == [0, 0, 3, 0, 0, 3]
+    np.testing.assert_allclose(Result.join(results).steps, detector.detect(AUDIO, RATE_HZ).steps, atol=2e-5)
+
+
 def test_bundles_at_one_rate_share_their_resampling_and_score_as_alone(
     bird_models, example_models, tmp_path, monkeypatch
 ):

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from eso_edge.audio.reader import AudioFile
 from eso_edge.core.second_opinion import HeldAudio
 from eso_edge.core.skipping import stride_for
-from eso_edge.core.steps import lag_s
+from eso_edge.core.steps import LIVE_BATCH_S, lag_s
 from eso_edge.core.stream import LabelModel, StreamGroup
 from eso_edge.detector import Detectors, load_teacher
 from eso_edge.errors import EsoEdgeError, describe
@@ -65,8 +65,8 @@ class _Bundle:
         self.score_file = Scorer(detectors).score_file
         features = self.models[0].settings
         self.first_score_s = features.window_s + lag_s(features) + 1
-        # Outside a bout only one window in each stride is scored.
-        self.period_s = stride_for(self.models[0].rules)
+        # Outside a bout only one window in each stride is scored, and a streaming model waits for a batch.
+        self.period_s = LIVE_BATCH_S if features.steps else stride_for(self.models[0].rules)
 
     def listener(self, audio: AudioFile, bouts_only: bool) -> _Listener:
         streams = StreamGroup(self.models, audio.rate_hz, audio.bits, bouts_only)

@@ -40,8 +40,8 @@ class FramePower:
         """The place in which to put tapered frames for `compute`."""
         return self._frames[: windows * frames * length].reshape(windows, frames, length)
 
-    def compute(self, tapered: Floats, out: Floats) -> None:
-        """Fill `out`, which has the bins of one frame after another. `tapered` is from `room_for`."""
+    def spectra_of(self, tapered: Floats) -> Floats:
+        """For each frame, the real and imaginary part of each bin. `tapered` is from `room_for`."""
         length = tapered.shape[-1]
         frame_count = tapered.size // length
         padded_count = frame_count + -frame_count % _FRAMES_PER_VECTOR
@@ -54,10 +54,15 @@ class FramePower:
             np.fft.rfft(frames, norm="forward", out=parts.view(np.complex64))
         else:
             parts.view(np.complex64)[:] = np.fft.rfft(frames, norm="forward")
+        return parts[:frame_count]
 
+    def compute(self, tapered: Floats, out: Floats) -> None:
+        """Fill `out`, which has the bins of one frame after another."""
+        parts = self.spectra_of(tapered)
+        frame_count = len(parts)
         # The frames are done with, and their place is still in the cache.
         squares = self._frames[: 2 * out.size]
         squares_by_frame = squares.reshape(frame_count, 2 * self._bin_count)
         for in_spectrum, in_squares in self._runs:
-            np.square(parts[:frame_count, in_spectrum], out=squares_by_frame[:, in_squares])
+            np.square(parts[:, in_spectrum], out=squares_by_frame[:, in_squares])
         np.add(squares[::2], squares[1::2], out=out.reshape(-1))

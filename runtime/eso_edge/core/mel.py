@@ -58,9 +58,9 @@ def filterbank(settings: FeatureSettings, rows: list[int]) -> Doubles:
 class MelProduct:
     """Applies a filterbank. A few neighbouring filters cover few bins, so it goes in narrow blocks."""
 
-    def __init__(self, filters: Doubles) -> None:
-        self.bins = _weighted_bins(filters)
-        """The FFT bins that are needed."""
+    def __init__(self, filters: Doubles, takes_all_bins: bool = False) -> None:
+        self.bins = np.arange(filters.shape[1]) if takes_all_bins else _weighted_bins(filters)
+        """The FFT bins that it is to be given."""
         self._blocks: list[tuple[slice, slice, Floats]] = []
         for first_row in range(0, len(filters), _ROWS_PER_BLOCK):
             rows = slice(first_row, first_row + _ROWS_PER_BLOCK)

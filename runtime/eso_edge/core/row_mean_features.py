@@ -29,22 +29,22 @@ class MelPower:
         self._settings = settings
         filters = filterbank(settings, settings.rows)
         filters[:, _DC_BINS] = 0
-        self._mel_product = MelProduct(filters)
-        bins = self._mel_product.bins
+        # The product also adds the squares of each bin's two parts, which is quicker than a pass of its own.
+        self._mel_product = MelProduct(np.repeat(filters, 2, axis=1), takes_all_bins=True)
         self._taper = hann_taper(settings.n_fft, gain=settings.n_fft)
-        self._frame_power = FramePower(bins, max_frames * settings.n_fft, max_length=settings.n_fft)
-        self._power = np.empty((max_frames, len(bins)), np.float32)
+        self._fft = FramePower(
+            np.arange(filters.shape[1]), max_frames * settings.n_fft, max_length=settings.n_fft
+        )
 
     def compute(self, samples: Floats, start: int, out: Floats) -> None:
         """Fill `out` (rows, frames). Its first frame starts at `samples[start]`, at the model's rate."""
         frame_count = out.shape[1]
         n_fft = self._settings.n_fft
         frames = strided(samples, start, (1, frame_count, n_fft), (0, self._settings.hop, 1))
-        tapered = self._frame_power.room_for(1, frame_count, n_fft)
+        tapered = self._fft.room_for(1, frame_count, n_fft)
         np.multiply(frames, self._taper, out=tapered)
-        power = self._power[:frame_count]
-        self._frame_power.compute(tapered, power)
-        self._mel_product.apply(power, out)
+        parts = self._fft.spectra_of(tapered)
+        self._mel_product.apply(np.square(parts, out=parts), out)
 
 
 def take_logarithm(mel_power: Floats) -> None:

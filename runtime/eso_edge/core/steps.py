@@ -41,9 +41,12 @@ The memory holds the frame layers' latest outputs. The scores lag `reach_steps` 
 # A batch is large enough to hide the cost of each call, and the FFT takes it in parts that stay in cache.
 _MAX_BATCH_SAMPLES = 800_000
 _MAX_BATCH_S = 16
-_SAMPLES_PER_FFT_CALL = 1 << 16
+_SAMPLES_PER_FFT_CALL = 1 << 17
 # A teacher's window reaches up to 1.5 s past a second that it serves.
 _MIN_LAG_S = 2
+
+LIVE_BATCH_S = 3
+"""A recorder scores this many seconds at a time, since most of its cost is in waking up."""
 
 
 @dataclass(frozen=True)
@@ -168,7 +171,8 @@ class StepFeatures:
 class StepScorer:
     """Scores a recording's steps, and gives each window the highest score of its steps.
 
-    With a `desk`, the labels that have one of the `opinions` get their joint scores.
+    With a `desk`, the labels that have one of the `opinions` get their joint scores. Fewer seconds than
+    `min_batch_s` wait for more.
     """
 
     prefers_more_windows = False
@@ -178,15 +182,17 @@ class StepScorer:
         settings: FeatureSettings,
         network: StepNetwork,
         batch_s: int,
+        min_batch_s: int,
         desk: TeacherDesk | None,
         opinions: Mapping[int, SecondOpinion],
     ) -> None:
+        self._min_batch_s = min_batch_s
         self._desk = desk
         self._opinions = opinions
         self.lag_s = lag_s(settings)
         self._settings = settings
         self._network = network
-        self._features = StepFeatures(settings, batch_s)
+        self._features = StepFeatures(settings, batch_s + min_batch_s - 1)
         self.restart(0)
 
     def restart(self, first_second: int) -> None:
@@ -204,12 +210,17 @@ class StepScorer:
     @property
     def next_score_s(self) -> int:
         """How far the whole seconds must reach before another window is scored."""
-        return self._next_window + self._settings.window_s + self.lag_s
+        computed_s = self._next_window + len(self._live) + self.lag_s - self._seconds_before_start
+        first_complete_s = self._next_window + self._settings.window_s + self.lag_s
+        return max(first_complete_s, computed_s + self._min_batch_s)
 
     def score(self, has_ended: bool) -> list[ScoredWindows]:
         """For each label, the windows and steps that the seconds so far decide."""
         if has_ended:
             self._features.end()
+        elif self._features.waiting_s < self._min_batch_s:
+            nothing = ScoredWindows(self._next_window, np.empty(0, np.float32), np.empty(0, np.bool_))
+            return [nothing] * self._network.label_count
         steps, live = self._score_steps()
         candidates = {}
         if self._desk and self._opinions:
@@ -239,8 +250,6 @@ class StepScorer:
     def _score_steps(self) -> tuple[Floats, Flags]:
         """The scores (labels, seconds, steps of a second), and which of the seconds are live."""
         shape = (self._network.label_count, self._features.waiting_s, self._settings.steps_per_s)
-        if not self._features.waiting_s:
-            return np.empty(shape, np.float32), np.empty(0, np.bool_)
         frames, live = self._features.compute()
         scores, self._memory = self._network.run(frames, self._memory)
         by_second = scores.reshape(shape) * live[:, None]

@@ -17,7 +17,7 @@ from eso_edge.core.resampler import resampler_design
 from eso_edge.core.second_opinion import Embedder, SecondOpinion, TeacherDesk
 from eso_edge.core.settings import BoutRules, CallRules, Doubles, FeatureSettings, Flags, Floats
 from eso_edge.core.skipping import Backend, WindowScorer, stride_for
-from eso_edge.core.steps import StepNetwork, StepScorer, step_batch_s
+from eso_edge.core.steps import LIVE_BATCH_S, StepNetwork, StepScorer, step_batch_s
 from eso_edge.core.windows import NO_STEPS, ScoredWindows, window_batch_s
 
 SETTLING_S = HOLD_S + 2
@@ -327,7 +327,8 @@ class _Network:
         if isinstance(model.network, StepNetwork):
             models = [label.model for label in labels]
             opinions = {each.output: each.second_opinion for each in models if each.second_opinion}
-            self.scorer = StepScorer(model.settings, model.network, batch_s, desk, opinions)
+            min_batch_s = LIVE_BATCH_S if bouts_only else 1
+            self.scorer = StepScorer(model.settings, model.network, batch_s, min_batch_s, desk, opinions)
         else:
             stride = stride_for(model.rules) if bouts_only else 1
             self.scorer = WindowScorer(model.settings, model.network, batch_s, model.rules.threshold, stride)

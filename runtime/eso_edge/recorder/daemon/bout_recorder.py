@@ -11,7 +11,7 @@ from eso_edge.bundle.manifest import Manifest
 from eso_edge.bundle.summary import unheard_bands_notice
 from eso_edge.core.bouts import Bout
 from eso_edge.core.calls import Call, HeldCalls
-from eso_edge.core.steps import lag_s
+from eso_edge.core.steps import LIVE_BATCH_S, lag_s
 from eso_edge.core.stream import LabelModel, Result, StreamGroup
 from eso_edge.detector import Detector
 from eso_edge.formats.rows import scored_channel
@@ -109,7 +109,7 @@ class BoutRecorder:
             zone=config.zone,
             free_bytes=free_bytes,
         )
-        self._known_after_s = max(shortest_bout_s(each) + lag_s(each.manifest.features) for each in detectors)
+        self._known_after_s = max(map(_known_after_s, detectors))
         self.clips = ClipCutter(clip_folder, config.clips, delay_s=self._known_after_s)
         self.cutters = [self.clips]
         self._background = None
@@ -295,3 +295,10 @@ class BoutRecorder:
             clip=clip.name if clip else None,
             clip_start_s=bout.start_s - clip.first_frame / self._pcm.rate_hz if clip else None,
         )
+
+
+def _known_after_s(detector: Detector) -> int:
+    """How long after its start a bout is known, at the latest."""
+    features = detector.manifest.features
+    streaming_delay_s = lag_s(features) + LIVE_BATCH_S - 1 if features.steps else 0
+    return shortest_bout_s(detector) + streaming_delay_s
