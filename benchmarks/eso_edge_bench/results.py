@@ -29,7 +29,8 @@ from eso_edge_bench.scoring.accuracy import (
 )
 from eso_edge_bench.scoring.changes import Estimates, estimate
 from eso_edge_bench.scoring.evaluation import Evaluation, ModelResult
-from eso_edge_datasets.counting import SingleCalls, share
+from eso_edge_datasets.call_matching import CallCounts
+from eso_edge_datasets.counting import share
 from eso_edge_datasets.planning import Outlook
 
 
@@ -59,11 +60,11 @@ class CaseResult:
         return chance_of(self.model.files, self.model.rules)
 
     @cached_property
-    def single_calls(self) -> SingleCalls | None:
+    def single_calls(self) -> CallCounts | None:
         """None for a model that gives no calls."""
         if self.manifest.call_rules is None:
             return None
-        return SingleCalls.total(file.single_calls for file in self.model.files)
+        return CallCounts.total(file.single_calls for file in self.model.files)
 
     @cached_property
     def by_site(self) -> dict[str, Accuracy]:

@@ -28,6 +28,17 @@ class CallCounts(NamedTuple):
     def f1(self) -> float | None:
         return share(2 * self.matched, self.calls + self.boxes)
 
+    def figures(self) -> dict[str, float | None]:
+        """The counts and their ratios, under the names that JSON and CSV files give them."""
+        return {
+            "found": self.calls,
+            "boxes": self.boxes,
+            "matched": self.matched,
+            "precision": share(self.matched, self.calls),
+            "recall": share(self.matched, self.boxes),
+            "f1": self.f1,
+        }
+
 
 def match_calls(calls: Doubles, boxes: Doubles, doubtful: Doubles = NO_SPANS) -> CallCounts:
     """All are rows of (start_s, end_s). The calls are in order and do not overlap, as a model gives them.
@@ -40,7 +51,7 @@ def match_calls(calls: Doubles, boxes: Doubles, doubtful: Doubles = NO_SPANS) ->
     is_matched = np.zeros(len(calls), np.bool_)
     if len(calls):
         # A call that shares half of a box holds its middle.
-        holders = np.searchsorted(calls[:, 1], boxes.mean(axis=1)).clip(max=len(calls) - 1)
+        holders = np.searchsorted(calls[:, 1], boxes.mean(axis=1) - TOLERANCE_S).clip(max=len(calls) - 1)
         pairs = np.stack([calls[holders], boxes])
         shared_s = pairs[..., 1].min(axis=0) - pairs[..., 0].max(axis=0)
         covered_s = pairs[..., 1].max(axis=0) - pairs[..., 0].min(axis=0)

@@ -17,7 +17,6 @@ from eso_edge.core.bouts import Bout, find_bouts
 from eso_edge.core.settings import BoutRules, Doubles, Flags, Floats
 from eso_edge.spans import (
     NO_SPANS,
-    TOLERANCE_S,
     longer_than,
     midpoints,
     overlap_any,
@@ -169,49 +168,6 @@ def judge(
     return Judgement(
         counts=counts, false_alarms=false_alarms, false_negative=matches.false_negative, found=found
     )
-
-
-class SingleCalls(NamedTuple):
-    """A streaming model's single calls against the marked boxes. They add up over files."""
-
-    matched: int = 0
-    boxes: int = 0
-    found: int = 0
-
-    @staticmethod
-    def total(parts: "Iterable[SingleCalls]") -> "SingleCalls":
-        return SingleCalls(*(sum(column) for column in zip(*parts, strict=True)))
-
-    @property
-    def f1(self) -> float | None:
-        return share(2 * self.matched, self.boxes + self.found)
-
-    def figures(self) -> dict[str, float | None]:
-        ratios = {"precision": share(self.matched, self.found), "recall": share(self.matched, self.boxes)}
-        return self._asdict() | ratios | {"f1": self.f1}
-
-
-def match_single_calls(found: Doubles, boxes: Doubles, doubtful: Doubles = NO_SPANS) -> SingleCalls:
-    """A call and a box match if they share half of the time that either covers. Each matches at most once.
-
-    All are rows of (start_s, end_s), and the `found` calls are in order and apart. One that matches no box
-    does not count if its middle lies in a `doubtful` one.
-
-    >>> match_single_calls(np.array([[1.0, 2.0], [5.0, 9.0]]), np.array([[1.2, 2.4], [5.0, 6.0]]))
-    SingleCalls(matched=1, boxes=2, found=2)
-    """
-    if not len(found):
-        return SingleCalls(boxes=len(boxes))
-    is_matched = np.zeros(len(found), np.bool_)
-    # A call that shares half with a box covers the box's middle, so it is the last to start by then.
-    middles_s = boxes.mean(axis=1)
-    nearest = np.maximum(np.searchsorted(found[:, 0], middles_s + TOLERANCE_S) - 1, 0)
-    calls = found[nearest]
-    shared_s = np.minimum(calls[:, 1], boxes[:, 1]) - np.maximum(calls[:, 0], boxes[:, 0])
-    covered_s = np.maximum(calls[:, 1], boxes[:, 1]) - np.minimum(calls[:, 0], boxes[:, 0])
-    is_matched[nearest[2 * shared_s >= covered_s - TOLERANCE_S]] = True
-    is_excused = ~is_matched & touch_any(midpoints(found), doubtful)
-    return SingleCalls(int(is_matched.sum()), len(boxes), len(found) - int(is_excused.sum()))
 
 
 def probabilities_over(probabilities: Floats, start_s: float, end_s: float, window_s: int) -> Floats:

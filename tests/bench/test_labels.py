@@ -6,7 +6,7 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eso_edge_datasets.counting import match_single_calls
+from eso_edge_datasets.call_matching import match_calls
 from tests.replay.conftest import read_rows
 from tests.signals import RATE_HZ
 from tests.streaming import songs
@@ -91,4 +91,4 @@ def test_single_calls_match_as_a_search_of_all_pairs_finds(edges, starts_and_len
         )
 
     expected = sum(any(matches(call, box) for box in boxes) for call in found)
-    assert match_single_calls(found / 10, boxes / 10) == (expected, len(boxes), len(found))
+    assert match_calls(found / 10, boxes / 10) == (len(found), len(boxes), expected)

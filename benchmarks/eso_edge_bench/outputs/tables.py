@@ -19,7 +19,8 @@ from eso_edge_bench.outputs.metrics import accuracy_json, plan_json, sweep_point
 from eso_edge_bench.results import RunResults
 from eso_edge_bench.scoring.accuracy import labels_under_false_alarms
 from eso_edge_bench.scoring.evaluation import FileResult, ModelResult
-from eso_edge_datasets.counting import SingleCalls, probabilities_over
+from eso_edge_datasets.call_matching import CallCounts
+from eso_edge_datasets.counting import probabilities_over
 
 CellsByColumn = dict[str, object]
 Table = Callable[[RunResults], Iterator[CellsByColumn]]
@@ -98,7 +99,7 @@ def _plan(results: RunResults) -> Iterator[CellsByColumn]:
 def by_label(results_by_label: Mapping[str, RunResults]) -> Iterator[CellsByColumn]:
     for label, results in results_by_label.items():
         for case in results.cases:
-            single = (case.single_calls or SingleCalls()).figures()
+            single = (case.single_calls or CallCounts()).figures()
             yield {
                 "label": label,
                 "bundle": case.name,

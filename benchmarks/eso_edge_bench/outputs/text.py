@@ -64,7 +64,7 @@ def comparisons(results: RunResults) -> Iterator[str]:
             yield f"{case.name} is an approximation: at export, it decided as the exact model on {agreement}"
         if (calls := case.single_calls) and calls.boxes:
             yield (
-                f"Single calls of {case.name}: {calls.matched:,} of its {counted(calls.found, 'call')} "
+                f"Single calls of {case.name}: {calls.matched:,} of its {counted(calls.calls, 'call')} "
                 f"match one of {calls.boxes:,} marked, for an F1 of {100 * (calls.f1 or 0):.1f}; "
                 "a match shares half of the time that either covers"
             )

@@ -18,15 +18,9 @@ from eso_edge.replay.recording import ScoredRecording
 from eso_edge.spans import SECOND_MS, SpanSet, spans_of, to_ms
 from eso_edge_bench.scoring.audio_scores import PoolRequest, notices_about, score_recordings
 from eso_edge_datasets.annotations import Box
+from eso_edge_datasets.call_matching import CallCounts, match_calls
 from eso_edge_datasets.calls import Calls, find_calls
-from eso_edge_datasets.counting import (
-    Counting,
-    Judgement,
-    ScoringRules,
-    SingleCalls,
-    judge,
-    match_single_calls,
-)
+from eso_edge_datasets.counting import Counting, Judgement, ScoringRules, judge
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_datasets.recordings import Dataset, Recording, refuse_late_boxes
 from eso_edge_datasets.windows import LabelledScores, clip_scores, window_scores
@@ -71,11 +65,11 @@ class FileResult:
     """The single calls of a streaming model."""
 
     @property
-    def single_calls(self) -> SingleCalls:
+    def single_calls(self) -> CallCounts:
         """Nobody has said where in a sorted clip its calls are, so those count neither way."""
         marked = [call for call in self.calls if not call.whole_clip]
         unmarked = self.doubtful + [call for call in self.calls if call.whole_clip]
-        return match_single_calls(spans_of(self.found_calls), spans_of(marked), spans_of(unmarked))
+        return match_calls(spans_of(self.found_calls), spans_of(marked), spans_of(unmarked))
 
 
 @dataclass(frozen=True, kw_only=True)

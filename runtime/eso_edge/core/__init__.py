@@ -1,6 +1,6 @@
-"""The core: from samples to bouts. Nothing here does I/O or reads a clock.
+"""The core: from samples to bouts and calls. Nothing here does I/O or reads a clock.
 
-How a window becomes a probability. `stream.Stream` is the way in.
+`stream.py` is the way in. First, how a model that scores whole windows gives a probability:
 
     blocks of any size, rate and format
       |  intake.py     mixes them to mono, and gathers whole seconds
@@ -11,9 +11,9 @@ How a window becomes a probability. `stream.Stream` is the way in.
     a ring buffer of the latest seconds (ring.py)
       |  windows.py    starts a window at every second
       |    eso_features.py       for a model from an ESO run, or
-      |    row_mean_features.py  for a model from `train`:
+      |    row_mean_features.py  for a trained model of format 2:
       |                frames -> power spectra (spectra.py, fft.py) -> mel rows (mel.py) -> logarithm
-      |                -> scaling: to 0-1 by the window's range (ESO), or less each row's mean (`train`)
+      |                -> scaling: to 0-1 by the window's range (ESO), or less each row's mean (format 2)
       v
     an image of the genes' rows, for each window
       |  skipping.py   has the back end run the CNN: on every window, or only where a bout can be;
@@ -23,6 +23,17 @@ How a window becomes a probability. `stream.Stream` is the way in.
       |  bouts.py      joins runs of windows above the threshold
       v
     bouts
+
+A streaming model, which `train` makes, has the same intake and bouts, and another way between them:
+
+    whole seconds at the model's rate
+      |  steps.py      frames -> mel rows -> logarithm -> less the level around them (running_level.py)
+      v                -> the network, which keeps a memory from one batch to the next
+    a score for each label at each step, several times a second
+      |  second_opinion.py   if asked, has a teacher check the candidates
+      +--> calls.py    joins runs of steps into calls
+      v
+    a probability for each window: that of its highest step
 
 A *gene* is ESO's word for a band of neighbouring mel rows. The CNN sees only those rows.
 

@@ -1,4 +1,4 @@
-"""From windows of samples to the CNN's input, for the models that `train` makes.
+"""From windows of samples to the CNN's input, for trained models of format 2.
 
 The image is the log power of the genes' mel rows, less each row's mean over the window. So no other row
 is computed, and neither the gain nor the microphone's response matters. No frame hangs over its window's

@@ -1,4 +1,4 @@
-"""`eso-edge replay`: find the bouts in an archive of recordings.
+"""`eso-edge replay`: find the bouts and calls in an archive of recordings.
 
 `run` takes the user's `request` through four steps. After the first, a few files at a time pass through
 all of them, in order, so memory does not grow with the audio.
