@@ -7,7 +7,7 @@ from eso_edge.detector import Detector
 from eso_edge_bench.outputs.metrics import metrics_json
 from eso_edge_bench.outputs.text import summary
 from eso_edge_bench.results import RunResults, case_results
-from eso_edge_bench.scoring.evaluation import EvaluationOptions, evaluate
+from eso_edge_bench.scoring.evaluation import CaseKey, EvaluationOptions, evaluate
 from eso_edge_datasets.loading import load_test_set
 from eso_edge_datasets.options import DatasetOptions
 from examples.soundscapes import LABEL, write_dataset
@@ -25,10 +25,11 @@ def results(example_models, tmp_path_factory):
         "coin": Detector(bundle, threshold=0.5),
     }
     random = np.random.default_rng(5)
-    detectors["always"].network = lambda images: np.ones(len(images), np.float32)
-    detectors["coin"].network = lambda images: random.random(len(images), np.float32)
+    detectors["always"]._network = lambda images: np.ones(len(images), np.float32)
+    detectors["coin"]._network = lambda images: random.random(len(images), np.float32)
     options = EvaluationOptions(counting="calls", overlap=None, channel=None, dataset=DatasetOptions())
-    evaluation = evaluate(detectors, [load_test_set(folder, [LABEL], options.dataset)], options)
+    by_key = {CaseKey("", name): detector for name, detector in detectors.items()}
+    evaluation = evaluate(by_key, [load_test_set(folder, [LABEL], options.dataset)], options)[""]
     cases = case_results(evaluation, dict.fromkeys(detectors, bundle))
     return RunResults(evaluation=evaluation, cases_by_backend={"onnx": cases})
 

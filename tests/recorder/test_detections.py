@@ -27,7 +27,7 @@ def test_rows_have_replays_columns_and_point_into_their_clips(cards, cli):
     rows = table(cli("detections", cards[0].config))
     added = ["id", "clock_synced", "state", "stream_s", "clock_corrected_s", "site", "verdict"]
     added += ["other_species", "note"]
-    assert list(rows[0]) == [*COLUMNS, *added]
+    assert list(rows[0]) == [*COLUMNS, *added, "checked"]
     expected = replayed(cards[0].model, minute())
     for row, bout, (start_s, end_s, _) in zip(rows, cards[0].bouts(), expected, strict=True):
         assert (row["id"], float(row["stream_s"])) == (bout.id, start_s)

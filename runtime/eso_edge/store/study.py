@@ -385,11 +385,10 @@ class Study:
         for place, name, *facts in self._rows(query, {"labels": labels}, only_archives=True):
             yield ScoredFile(self._database.places[place, None], os.fsdecode(name), *facts)
 
-    def count_recordings(self, kind: Literal["all", "undated", "without a zone"] = "all") -> int:
+    def count_recordings(self, kind: Literal["all", "undated"] = "all") -> int:
         condition = {
             "all": "1",
             "undated": "timestamp IS NULL",
-            "without a zone": "timestamp IS NOT NULL AND NOT has_zone",
         }[kind]
         query = f"SELECT count(*) FROM recordings WHERE {condition}"
         return sum(count for (count,) in self._rows(query, only_archives=True))
