@@ -38,6 +38,7 @@ def test_each_label_has_its_own_results_and_one_without_calls_stops_nothing(eval
     ]
     assert outcome.metrics["eso/whistler"]["single_calls"]["f1"] == 0.4
     assert "piper: " in outcome.err and "has no call of 'piper'" in outcome.err
+    assert outcome.err.count("labels left out") == 1
     assert 'href="hooter/report.html"' in (outcome.folder / "report.html").read_text(encoding="utf-8")
     assert "for an F1 of 100.0" in (outcome.folder / "hooter" / "report.html").read_text(encoding="utf-8")
     (alarm, _) = (

@@ -17,6 +17,7 @@ from eso_edge.core.mel import filterbank
 from eso_edge.core.settings import CallRules, Gene, StepSettings
 from eso_edge.core.steps import lag_s
 from eso_edge.core.stream import SETTLING_S, StreamGroup
+from eso_edge.report.chromosome import read_excerpt
 from tests.signals import RATE_HZ, calls, noise
 from tests.streaming import FEATURES, songs, write_birds, write_random
 
@@ -246,6 +247,18 @@ def test_a_changed_manifest_is_refused(bird_models, tmp_path, old, new, message)
     manifest.write_text(manifest.read_text().replace(old, new))
     with pytest.raises(EsoEdgeError, match=message):
         Detectors(manifest.parent)
+
+
+def test_the_picture_of_a_window_shows_the_frames_that_the_network_got(random_model, tmp_path):
+    detector = Detector(random_model[0], label="bird 00")
+    settings = detector.manifest.features
+    samples = AUDIO[: 12 * settings.rate_hz]
+    soundfile.write(tmp_path / "a.wav", samples, settings.rate_hz)
+
+    excerpt = read_excerpt(detector, tmp_path / "a.wav", window_start_s=5, channel=None)
+
+    expected = plain_frames(samples / 32768, settings, set())[:, 5 * settings.frames_per_s :]
+    np.testing.assert_allclose(excerpt.cnn_input[0], expected[:, : settings.frames], atol=1e-3)
 
 
 def test_inspect_describes_each_label_and_draws_a_call(cli, tmp_path):

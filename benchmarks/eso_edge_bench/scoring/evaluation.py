@@ -197,7 +197,13 @@ def _calls_by_label(
     if has_parts:
         lenient = replace(options, dataset=replace(options.dataset, allow_no_calls=True))
         by_label = {label: _find_calls(datasets, label, lenient) for label in labels}
-        if any(boxes for calls in by_label.values() for boxes in calls.by_recording.values()):
+        with_calls = [calls for calls in by_label.values() if any(calls.by_recording.values())]
+        for calls in with_calls:
+            # Each label would list nearly all the others. Only one without calls may be misspelt there.
+            calls.notices[:] = [
+                notice for notice in calls.notices if not notice.startswith("labels left out")
+            ]
+        if with_calls:
             return by_label
     return {label: _find_calls(datasets, label, options) for label in labels}
 
