@@ -69,6 +69,7 @@ def create_review_app(session: ReviewSession, defaults: ReviewDefaults, password
     app.before_request(lambda: refuse_other_sites(request))
     add_excerpt_routes(app, session.find, session.features_of)
     routes = _ReviewRoutes(session, defaults)
+    routes.prepare()
     app.add_url_rule("/", view_func=routes.page)
     app.add_url_rule("/bouts/<bout_id>", view_func=routes.page)
     app.add_url_rule("/results", view_func=routes.results)
@@ -89,6 +90,12 @@ class _ReviewRoutes:
     def __init__(self, session: ReviewSession, defaults: ReviewDefaults) -> None:
         self._session = session
         self._defaults = defaults
+
+    def prepare(self) -> None:
+        """Sort the first label's bouts now, since with a million the first page would wait a second."""
+        label = self._find_label(self._defaults.label)
+        self._session.by_label[label].days(self._defaults.day_start_hour)
+        self._session.missed_calls(label, self._session.precision(label))
 
     def page(self, bout_id: str | None = None) -> str:
         query = self._query(self._session.label_of(self._find(bout_id)) if bout_id else None)

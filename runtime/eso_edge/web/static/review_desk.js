@@ -74,7 +74,12 @@ function showCurrent() {
   for (const mark of ["band", "call"]) byId(`key-${mark}`).hidden = !card?.element.querySelector(`.${mark}`);
   showButtons();
   card?.noteShown();
-  if (card) reporting(() => card.cue({ plays: byId("autoplay").checked }));
+  // The picture is drawn first, since the sound and the requests would hold it up.
+  requestAnimationFrame(() => setTimeout(followUp));
+}
+
+function followUp() {
+  if (current()) reporting(() => current().cue({ plays: byId("autoplay").checked }));
   refresh();
 }
 
