@@ -160,7 +160,7 @@ def test_each_kind_of_table_gives_the_same_bouts_and_effort(cli, write_tables):
     study = Study([Path("data")])
     assert study.labels() == ["Eurasian Wren", "Tawny Owl"]
     assert [imported_detector(model) for model in study.models()] == [ImportedDetector("BirdNET")]
-    assert max(bout.windows for bout in study.bouts()) == 2
+    assert max((bout.windows, bout.peak_s) for bout in study.bouts()) == (2, 4.5)
 
 
 def test_any_table_needs_the_name_of_its_detector(cli):
@@ -206,6 +206,16 @@ def test_one_sites_tables_after_anothers_lose_no_bout_and_give_every_label_effor
     assert run_import(cli).status == 0
     assert bouts() == {bout for bout in BOUTS if bout[-1] != 0.2}
     assert listened_s("Tawny Owl") == listened_s("Eurasian Wren") == 70
+
+
+@pytest.mark.parametrize(("options", "wren_s"), [([], 70), (["--species", "Tawny Owl"], 30)])
+def test_sites_that_are_imported_apart_share_their_labels(cli, options, wren_s):
+    for site, rows, more in (("north", ROWS[:2], options), ("south", ROWS[4:], [])):
+        combined_csv(rows)
+        words = ["tables", "--recordings", f"audio/{site}", "--archive", "audio", "--data-dir", "data", *more]
+        assert cli("import", *words).status == 0
+    assert len(bouts()) == 2
+    assert (listened_s("Tawny Owl"), listened_s("Eurasian Wren")) == (40 if options else 70, wren_s)
 
 
 def test_species_are_chosen_by_any_of_their_names(cli):

@@ -1,7 +1,12 @@
-"""Studies in which every call is known, reviewed without a mistake, for the estimate of missed calls."""
+"""Studies in which every call is known, reviewed without a mistake, for the estimate of missed calls.
 
+Run as a module, it prints the table of docs/review.md.
+"""
+
+import tempfile
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 
@@ -103,3 +108,21 @@ def _cells(spans, cell_ms):
 
 def _touch(starts_ms, ends_ms, spans):
     return spans.length_before(ends_ms) > spans.length_before(starts_ms)
+
+
+def print_table(studies=200):
+    print("estimate, width, true share of stretches, covered, true share of calls, covered")
+    for scene in SCENES:
+        rows = []
+        for seed in range(studies):
+            with tempfile.TemporaryDirectory() as folder:
+                missed, truth = simulate(Path(folder), scene, seed)
+            row = [missed.share, missed.high - missed.low]
+            for share in (truth.of_stretches, truth.of_calls):
+                row += [share, missed.low <= share <= missed.high]
+            rows.append(row)
+        print(scene, np.round(100 * np.mean(rows, axis=0), 1))
+
+
+if __name__ == "__main__":
+    print_table()

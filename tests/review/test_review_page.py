@@ -113,6 +113,16 @@ def test_two_tabs_get_different_bouts_and_two_servers_see_each_others_verdicts(d
     assert not {one, other} & {*first.next(tab="a"), *second.next()}
 
 
+def test_a_tab_skips_what_it_has_shown_and_takes_over_from_an_idle_one(data, monkeypatch):
+    page = Page(data)
+    of_idle_tab = page.next(tab="idle")
+    skipped, *ready = page.next(tab="busy")
+    assert page.next(tab="busy", goes_on=1, shown=skipped.id)[:3] == ready
+    monkeypatch.setattr("eso_edge.review.tabs._RESERVED_FOR_S", 0)
+    assert page.next(tab="busy", goes_on=1, shown=[each.id for each in ready]) == of_idle_tab
+    assert skipped not in page.next(tab="busy", goes_on=1, shown=[each.id for each in of_idle_tab])
+
+
 def test_each_verdict_goes_to_its_own_folder_or_all_go_elsewhere(data, tmp_path):
     other = write_study(tmp_path / "other", sites=["east"])
     page = Page(data, other)
@@ -230,6 +240,29 @@ def test_a_long_bout_opens_at_its_best_moment(tmp_path, grid):
     page = Page(write_sound(tmp_path, noise_with_tone(180, 8000, 1000, from_s=150), 8000, [(2, 176, 0.9)]))
     _picture, samples, rate_hz, start_s = card_of(page, grid=grid)
     assert 0 < np.flatnonzero(np.abs(samples) > 0.5)[0] / rate_hz - start_s < 2.5
+
+
+def test_a_long_bout_opens_at_its_highest_score_though_another_sound_is_louder(cli, tmp_path):
+    (tmp_path / "audio").mkdir()
+    soundfile.write(tmp_path / "audio" / "a.wav", noise_with_tone(180, 8000, 1000, from_s=20), 8000)
+    rows = [
+        f"a.wav,{start_s},{start_s + 3},owl,{0.9 if start_s == 150 else 0.3}" for start_s in range(0, 177, 3)
+    ]
+    (tmp_path / "BirdNET.csv").write_text("\n".join(["file,start,end,label,score", *rows]))
+    cli(
+        "import",
+        tmp_path / "BirdNET.csv",
+        "--recordings",
+        tmp_path / "audio",
+        "--data-dir",
+        tmp_path / "data",
+    )
+    page = Page(tmp_path / "data")
+    (bout,) = page.client.get("/api/next").json["bouts"]
+    assert "from=134.5&amp;seconds=34" in bout["html"]
+    earlier_s = re.search('data-middle="(.*?)"', bout["html"])[1]
+    (bout,) = page.client.get(f"/api/cards?id={bout['id']}&middle={earlier_s}").json["bouts"]
+    assert "from=104.5&amp;seconds=34" in bout["html"]
 
 
 def test_a_bat_is_shown_and_slowed_until_it_can_be_heard(tmp_path):

@@ -54,7 +54,9 @@ def import_tables(request: ImportRequest) -> bool:
     if not request.recordings.is_dir():
         raise UsageError(f"{request.recordings}: no such folder")
     tables = find_tables(request.tables, request.label_column, request.score_column)
-    detector = ImportedDetector(request.detector or _detector_of(tables), request.min_score)
+    detector = ImportedDetector(
+        request.detector or _detector_of(tables), request.min_score, bool(request.species)
+    )
     species = Species(request.species)
     with closing(TableRows(species, request.min_score)) as rows:
         rows.read(tables)
@@ -123,8 +125,15 @@ def _joined(rows: Iterable[KeptRow], recording_s: float) -> Iterator[Bout]:
             runs.append([row])
             ends_s.append(row.end_s)
     for run, end_s in zip(runs, ends_s, strict=True):
-        scores = [row.score for row in run]
-        yield Bout(run[0].start_s, min(end_s, recording_s), len(run), max(scores), sum(scores) / len(run))
+        best = max(run, key=lambda row: row.score)
+        yield Bout(
+            start_s=run[0].start_s,
+            end_s=min(end_s, recording_s),
+            windows=len(run),
+            max_probability=best.score,
+            mean_probability=sum(row.score for row in run) / len(run),
+            peak_s=(best.start_s + min(best.end_s, recording_s)) / 2 - run[0].start_s,
+        )
 
 
 class _Import:
@@ -146,7 +155,6 @@ class _Import:
         options = self._request.data_folder
         for skipped in inputs.skipped:
             self._fail(skipped.header.error)
-        model_id = self._detector.model_id
         # Decoders and numpy let other threads run.
         threads = ThreadPoolExecutor(self._request.jobs or usable_cores())
         archive = open_archive(
@@ -154,7 +162,9 @@ class _Import:
             [],
             inputs.checksums,
             self._fail,
-            lambda connection, catalogue, _separate: ImportWriter(connection, catalogue, model_id, labels),
+            lambda connection, catalogue, _separate: ImportWriter(
+                connection, catalogue, self._detector, labels
+            ),
         )
         try:
             with archive as add, progress(len(inputs.names), " files", "listening") as advance:

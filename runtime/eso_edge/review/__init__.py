@@ -2,7 +2,7 @@
 
     strata, tally, precision    the sample of bouts, and the precision that it gives
     outside, missed_calls       the sample of the audio outside the bouts, and the misses that it gives
-    label_bouts, session        the state behind the review page
+    label_bouts, tabs, session  the state behind the review page
 
 None of these needs more than numpy.
 """

@@ -98,11 +98,8 @@ class LabelBouts:
         is_open = self.matching(wanted) & ~marks.is_reviewed
         return is_open & ~self._shares_a_day_with(marks.is_yes, wanted) if way is Chosen.BEST else is_open
 
-    def order(self, way: Chosen, wanted: BoutFilter, after_id: str = "") -> Indices:
-        """The bouts in the order of this way, from the one that follows `after_id`."""
-        order = self.days(wanted.day_start_hour).best_first if way is Chosen.BEST else self._orders[way]
-        index = self.strata.index_by_id.get(after_id)
-        return order if index is None else order[np.argmax(order == index) + 1 :]
+    def order(self, way: Chosen, wanted: BoutFilter) -> Indices:
+        return self.days(wanted.day_start_hour).best_first if way is Chosen.BEST else self._orders[way]
 
     def progress(self, wanted: BoutFilter, marks: Marks) -> ReviewProgress:
         is_wanted = self.matching(wanted)

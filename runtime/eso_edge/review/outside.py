@@ -69,7 +69,6 @@ class OutsideAudio:
         self._sources = {source.id: source for source in sources}
         self._draws = self._draw()
         self._drawn: list[StudyBout] = []
-        self._places: dict[str, int] = {}
         self._gone: set[tuple[Place, str | None]] = set()
         self._lock = threading.Lock()
 
@@ -111,19 +110,18 @@ class OutsideAudio:
         stretch = self._stretch_of(source, int(start_s))
         return stretch if stretch.id == stretch_id and stretch.end_s <= source.whole.duration_s else None
 
-    def in_random_order(self, verdicts: Verdicts, after_id: str = "") -> Iterator[StudyBout]:
+    def in_random_order(self, verdicts: Verdicts) -> Iterator[StudyBout]:
         """Every live stretch that no bout touches. A file that is gone gives only those already checked.
 
         The order follows from the files' IDs, so added recordings fall in between. Another model gets
         another order, since it may have learned the calls that were found in this one.
         """
-        for place in count(self._places.get(after_id, -1) + 1):
+        for place in count():
             with self._lock:
                 while place >= len(self._drawn):
                     if (stretch := next(self._draws, None)) is None:
                         return
                     if stretch.id in verdicts.on_stretches or has_audio(stretch):
-                        self._places[stretch.id] = len(self._drawn)
                         self._drawn.append(stretch)
                     else:
                         self._gone.add((stretch.place, stretch.file))

@@ -3,7 +3,7 @@
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from functools import cache
@@ -19,6 +19,7 @@ from eso_edge.review.label_bouts import BoutFilter, LabelBouts
 from eso_edge.review.missed_calls import MissedCalls, missed_calls
 from eso_edge.review.outside import OutsideAudio, checked_stretches, label_of_stretch
 from eso_edge.review.precision import PrecisionCurve
+from eso_edge.review.tabs import Tabs
 from eso_edge.review.tally import Marks
 from eso_edge.store.bout_audio import has_audio
 from eso_edge.store.records import REPLACED, ModelRecord, StudyBout, model_record
@@ -26,7 +27,6 @@ from eso_edge.store.study import Study
 from eso_edge.store.verdicts import Chosen, Verdict, VerdictRow
 from eso_edge.times import utc_text
 
-_RESERVED_FOR_S = 120
 _MILLISECOND_S = 0.001
 
 
@@ -40,7 +40,7 @@ class Upcoming:
 
     bouts: list[StudyBout]
     passed_over: int = 0
-    """If none is left, how many open ones lie behind. They were skipped, or another tab had them."""
+    """If none is left, how many were shown and got no verdict."""
     without_audio: int = 0
     """If none is left, how many were passed over because their audio is gone."""
 
@@ -69,7 +69,7 @@ class ReviewSession:
         }
         self.outside = cache(lambda label: OutsideAudio(study, label, self.by_label[label].bouts))
         self._lacks_audio = {label: np.zeros(len(each.bouts), bool) for label, each in self.by_label.items()}
-        self._reservations: dict[str, tuple[float, list[str]]] = {}
+        self._tabs = Tabs()
 
     # About one bout.
 
@@ -180,58 +180,54 @@ class ReviewSession:
     # What comes next.
 
     def upcoming(
-        self, label: str, way: Chosen, wanted: BoutFilter, count: int, tab: str, after_id: str = ""
+        self,
+        label: str,
+        way: Chosen,
+        wanted: BoutFilter,
+        count: int,
+        tab: str,
+        shown: Sequence[str] | None = None,
     ) -> Upcoming:
-        """The open bouts that follow `after_id`, for one browser tab. Those of another tab come last."""
-        reserved = self._reserved_by_others(tab)
+        """The next open bouts that a tab has not `shown`, as `Tabs` has it. Those of other tabs come last."""
+        own = self._tabs.update(tab, shown)
+        reserved = self._tabs.reserved_by_others(own)
         free: list[StudyBout] = []
         taken: list[StudyBout] = []
-        if way is Chosen.MISSED:
-            candidates = self._open_stretches(label, after_id)
-        else:
-            candidates = self._open_bouts(label, way, wanted, after_id)
-        for bout in candidates:
-            (taken if bout.id in reserved else free).append(bout)
+        for bout in (
+            self._open_stretches(label) if way is Chosen.MISSED else self._open_bouts(label, way, wanted)
+        ):
+            if bout.id not in own.shown:
+                (taken if bout.id in reserved else free).append(bout)
             if len(free) == count:
                 break
         chosen = (free or taken)[:count]
-        self._reservations[tab] = (time.monotonic(), [after_id, *(bout.id for bout in chosen)])
+        own.ready = [bout.id for bout in chosen]
         if chosen:
             return Upcoming(bouts=chosen)
         if way is Chosen.MISSED:
-            return Upcoming(bouts=[], passed_over=sum(1 for _ in self._open_stretches(label, "")))
+            return Upcoming(bouts=[], passed_over=sum(1 for _ in self._open_stretches(label)))
         bouts = self.by_label[label]
         lacks_audio = self._lacks_audio[label]
         is_open = bouts.is_open(way, wanted, Marks(bouts.strata, self.study.verdicts()))
         without_audio = int(np.count_nonzero(is_open & lacks_audio))
-        if not after_id:
-            lacks_audio[:] = False  # Look again next time: the disk may have been plugged in.
+        lacks_audio[:] = False  # Look again next time: the disk may have been plugged in.
         return Upcoming(bouts=[], passed_over=int(is_open.sum()) - without_audio, without_audio=without_audio)
 
-    def _open_bouts(self, label: str, way: Chosen, wanted: BoutFilter, after_id: str) -> Iterator[StudyBout]:
+    def _open_bouts(self, label: str, way: Chosen, wanted: BoutFilter) -> Iterator[StudyBout]:
         bouts = self.by_label[label]
         lacks_audio = self._lacks_audio[label]
         is_open = bouts.is_open(way, wanted, Marks(bouts.strata, self.study.verdicts())) & ~lacks_audio
-        order = bouts.order(way, wanted, after_id)
+        order = bouts.order(way, wanted)
         for index in order[is_open[order]]:
             if has_audio(bouts.bouts[index]):
                 yield bouts.bouts[index]
             else:
                 lacks_audio[index] = True
 
-    def _open_stretches(self, label: str, after_id: str) -> Iterator[StudyBout]:
+    def _open_stretches(self, label: str) -> Iterator[StudyBout]:
         verdicts = self.study.verdicts()
-        stretches = self.outside(label).in_random_order(verdicts, after_id)
+        stretches = self.outside(label).in_random_order(verdicts)
         return (stretch for stretch in stretches if stretch.id not in verdicts.on_stretches)
-
-    def _reserved_by_others(self, tab: str) -> set[str]:
-        reserved: set[str] = set()
-        for other_tab, (since_s, bout_ids) in list(self._reservations.items()):
-            if time.monotonic() - since_s > _RESERVED_FOR_S:
-                self._reservations.pop(other_tab, None)
-            elif other_tab != tab:
-                reserved.update(bout_ids)
-        return reserved
 
     # Results. They are about all the label's bouts, whatever the filter.
 

@@ -140,7 +140,7 @@ class _ReviewRoutes:
             query.wanted,
             TILES_IN_A_GRID if query.is_grid else _BOUTS_AHEAD,
             request.args.get("tab", ""),
-            request.args.get("after", ""),
+            request.args.getlist("shown") if request.args.get("goes_on") else None,
         )
         return {
             "bouts": self._cards(upcoming.bouts, query),

@@ -24,6 +24,7 @@ _LONGEST_ON_THE_DESK_S = 30
 _LONGEST_IN_A_TILE_S = 10
 _LONGEST_PLAYED_FROM_ITS_START_S = 10
 _LONGEST_SEARCH_S = 600
+_ALIKE_WITHIN = 1e-4
 _LEAD_IN_S = 0.5
 _LEAD_IN_TO_BEST_MOMENT_S = 2
 _HIGHEST_AUDIBLE_HZ = 14_000
@@ -126,10 +127,12 @@ def _rate_hz(bout: StudyBout) -> int:
 
 @lru_cache(_REMEMBERED_BOUTS)
 def _best_moment_s(bout: StudyBout, heard_hz: Band) -> float:
-    """In seconds from the bout's start: its best call, or else its most prominent sound."""
-    if calls := bout.calls:
-        best = max(calls, key=lambda call: call.probability)
-        return best.start_s - bout.start_s
+    """In seconds from the bout's start: its highest window, or else its most prominent sound.
+
+    Release 0.2.0 did not keep that window, and it tells nothing where all score alike.
+    """
+    if bout.peak_s is not None and bout.score - bout.mean_probability > _ALIKE_WITHIN:
+        return bout.peak_s
     with suppress(EsoEdgeError):
         audio = read_bout_audio(bout, context_s=0, max_s=_LONGEST_SEARCH_S)
         if len(audio.samples):

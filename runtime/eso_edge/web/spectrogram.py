@@ -32,7 +32,7 @@ _COLUMNS_FOR_NOISE = 100
 _MAX_FRAME_S = 0.08
 _FRAME_MULTIPLE = 64  # For a fast FFT.
 _MAX_RANGE_DB = 45
-_MIN_RANGE_DB = 15
+_MIN_RANGE_DB = 25
 _BACKGROUND_PERCENTILE = 25
 _SILENT_POWER = 1e-10
 _SHADES = 64  # Of the palette's 256, for a smaller file.
@@ -161,8 +161,10 @@ def _brightness(
     """From 0 to 1, by the range of the `telling` cells: their background goes dark, their peak white."""
     top_db = telling.max()
     background_db = np.percentile(telling, _BACKGROUND_PERCENTILE)
-    range_db = np.clip(top_db - background_db, _MIN_RANGE_DB, _MAX_RANGE_DB * max(1.0, contrast))
-    brightness: NDArray[np.float64] = np.clip(contrast * (1 - (top_db - decibels) / range_db), 0, 1)
+    black_db = max(background_db, top_db - _MAX_RANGE_DB * max(1.0, contrast))
+    # Where nothing calls, the noise's own peaks must not go white.
+    range_db = max(top_db - black_db, _MIN_RANGE_DB)
+    brightness: NDArray[np.float64] = np.clip(contrast * (decibels - black_db) / range_db, 0, 1)
     return brightness
 
 

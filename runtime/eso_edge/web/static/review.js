@@ -4,6 +4,8 @@
 const LOOK_FOR_OTHERS_EVERY_MS = 10000;
 const VERDICT_BY_KEY = { y: "yes", 1: "yes", n: "no", 2: "no", u: "unsure", 3: "unsure", w: "withdrawn" };
 
+const shownIds = new Set();
+const unreportedIds = new Set();
 let layout;
 let isBusy = false;
 let isRefreshing = false;
@@ -61,6 +63,23 @@ async function learnFromOthers() {
     // If this tab has judged it since, the answer is the older of the two.
     if (card.standing === standing && !card.isSaving) card.learn(standings[card.id]);
   }
+}
+
+// The server leaves out what this page has shown. It is told of each bout once, and again after a restart.
+async function askForNext() {
+  for (;;) {
+    const shown = [...unreportedIds];
+    const answer = await askFor("/api/next", { tab: sessionStorage.tab, shown, goes_on: shownIds.size ? 1 : "" });
+    for (const id of shown) unreportedIds.delete(id);
+    const repeated = answer.bouts.filter((bout) => shownIds.has(bout.id));
+    if (!repeated.length) return answer;
+    for (const bout of repeated) unreportedIds.add(bout.id);
+  }
+}
+
+function noteTaken(card) {
+  shownIds.add(card.id);
+  unreportedIds.add(card.id);
 }
 
 async function drawAgain(cards, changes = {}) {

@@ -27,10 +27,10 @@ const current = () => visited[position];
 async function fetchAhead() {
   if (settings.only) return;
   const askedInView = viewNumber;
-  lastAnswer = await askFor("/api/next", { tab: sessionStorage.tab, after: visited.at(-1)?.id ?? "" });
+  lastAnswer = await askForNext();
   const loaded = new Map(ahead.map((card) => [card.id, card]));
-  const fresh = lastAnswer.bouts.filter((bout) => !visited.some((card) => card.id === bout.id));
-  const cards = fresh.map((bout) => loaded.get(bout.id) ?? Object.assign(new Card(bout), { view: askedInView }));
+  const newCard = (bout) => Object.assign(new Card(bout), { view: askedInView });
+  const cards = lastAnswer.bouts.map((bout) => loaded.get(bout.id) ?? newCard(bout));
   for (const card of ahead) if (!cards.includes(card)) card.releaseSound();
   for (const card of cards) card.loadSound();
   ahead = cards;
@@ -41,6 +41,7 @@ async function takeNext() {
   const confirmed = visited.filter((card) => settings.way === "best" && card.standing.verdict === "yes");
   ahead = ahead.filter((card) => !confirmed.some((other) => other.siteDay === card.siteDay));
   if (!ahead.length) await fetchAhead();
+  if (ahead.length) noteTaken(ahead[0]);
   return ahead.shift();
 }
 

@@ -3,16 +3,17 @@
 const isList = settings.way === "judged";
 const STEP_BY_KEY = { arrowleft: -1, arrowright: 1 };
 
-const pages = []; // For each page so far, its cards and where the next one starts.
+const pages = []; // For each page so far, its cards and what follows.
 let pageNumber = -1;
 let turnedAtMs = -Infinity;
 
 const cards = () => pages[pageNumber]?.cards ?? [];
 
 async function fetchPage(after) {
-  const answer = await askFor(isList ? "/api/judged" : "/api/next", { tab: sessionStorage.tab, after });
-  const next = isList ? answer.next : answer.bouts.at(-1)?.id;
-  return { answer, next, cards: answer.bouts.map((bout) => new Card(bout)), view: location.search };
+  const answer = await (isList ? askFor("/api/judged", { after }) : askForNext());
+  const cards = answer.bouts.map((bout) => new Card(bout));
+  if (!isList) cards.forEach(noteTaken);
+  return { answer, cards, next: isList ? answer.next : cards.length > 0, view: location.search };
 }
 
 async function turnTo(number) {
