@@ -305,7 +305,7 @@ def _parse_way(text: str) -> Chosen:
 
 def _place_in_list(row: VerdictRow) -> str:
     """It sorts by the time of the verdict, so a page's place holds while verdicts are changed."""
-    return f"{row.reviewed_at} {row.id}"
+    return f"{row.reviewed_utc or 0:016.3f} {row.id}"
 
 
 def _one_line(text: str) -> str:
