@@ -54,7 +54,7 @@ def write_taught_birds(folder, teacher_file, **options):
     """`write_birds`, with a second opinion that rejects a phrase if there is a tone at 6 kHz beside it."""
     teacher = LoadedTeacher(teacher_file)
     weights = np.zeros(1024, np.float32)
-    weights[np.flatnonzero(FREQUENCIES_HZ == 6000)] = -40
+    weights[np.flatnonzero(FREQUENCIES_HZ == 6000)] = -10
     opinions = [SecondOpinion(weights, bias=4, student_weight=0.5, candidate_above=0.3) for _ in BANDS]
     return write_birds(
         folder,

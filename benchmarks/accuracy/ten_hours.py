@@ -57,7 +57,7 @@ def _dataset() -> Path:
     folder = SCRATCH / "ten-hours"
     if folder.exists():
         return folder
-    data = load_training_set([BOOBOOK.folder], BOOBOOK.label, DatasetOptions())
+    data = load_training_set([BOOBOOK.folder], [BOOBOOK.label], DatasetOptions())
     parts = []
     for recording in data.train + data.validation:
         samples, rate_hz = soundfile.read(recording.audio, dtype="float32")

@@ -37,7 +37,7 @@ class Trial:
         return SHARED / self.dataset
 
     def training_part(self) -> TrainingSet:
-        return load_training_set([self.folder], self.label, DatasetOptions())
+        return load_training_set([self.folder], [self.label], DatasetOptions())
 
     def test_part(self) -> Dataset:
         return load_test_set(self.folder, [self.label], DatasetOptions())

@@ -1,12 +1,21 @@
 """What counts as a call: sort a dataset's boxes into one species' calls, doubtful boxes and non-calls."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from eso_edge.console import counted, some_of
-from eso_edge.errors import EsoEdgeError
+from eso_edge.errors import EsoEdgeError, UsageError
+from eso_edge.names import folded
 from eso_edge_datasets.annotations import Box
-from eso_edge_datasets.annotations.labels import UNNAMED, Verdict, verdict_of_labels, verdicts_in, weakest
+from eso_edge_datasets.annotations.labels import (
+    UNNAMED,
+    VERDICT_WORDS,
+    Verdict,
+    verdict_of_labels,
+    verdicts_in,
+    weakest,
+)
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_datasets.recordings import Dataset, Recording
 
@@ -14,6 +23,8 @@ NO_LABEL = "(no label)"
 
 _PREDICTED = "predicted"
 _LABELS_LISTED = 20
+# People give these names to audio without any of their species, as BirdNET-Analyzer does.
+_NO_SPECIES = ("noise", "other", "background", "silence")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +54,14 @@ class _Finding:
 
 
 def find_calls(
-    dataset: Dataset, label: str, options: DatasetOptions, *, predicted_is_call: bool = False
+    dataset: Dataset,
+    label: str,
+    options: DatasetOptions,
+    *,
+    predicted_is_call: bool = False,
+    beside: Sequence[str] = (),
 ) -> Calls:
-    """It is an error if only other labels occur, unless the options allow it.
+    """It is an error if only other labels occur, unless the options allow it or one is wanted `beside` it.
 
     The `eso` package labels its detections `predicted` in `.svl` files, and reads those back as calls.
     `predicted_is_call` does the same.
@@ -54,6 +70,10 @@ def find_calls(
     all_labels = {box.labels for recording in dataset.recordings for box in recording.boxes}
     is_unlabelled = bool(all_labels) and not any(_names_a_species(labels, label) for labels in all_labels)
     wanted = None if options.any_label or is_unlabelled else label
+    if wanted is None and beside:
+        raise UsageError(
+            f"{dataset.folder}: every box would be a call of every label, so give only one --label"
+        )
     if is_unlabelled and not options.any_label:
         calls.notices.append(f"no box has a label, so each is taken for a call of {label!r}")
 
@@ -72,13 +92,14 @@ def find_calls(
                 continue
             if finding.is_other_species:
                 _refuse_garbled_label(recording, box, label)
-                other_labels[box.shown_label or NO_LABEL] += 1
+                if not any(verdict_of_labels(box.labels, other) for other in beside):
+                    other_labels[box.shown_label or NO_LABEL] += 1
             elif finding.reason:
                 reasons[finding] += 1
 
     listed = some_of((f"{name} ({count})" for name, count in other_labels.most_common()), _LABELS_LISTED)
     if not any(calls.by_recording.values()):
-        is_named = any(verdict_of_labels(labels, label) for labels in all_labels)
+        is_named = any(verdict_of_labels(labels, each) for labels in all_labels for each in (label, *beside))
         if other_labels and not is_named and not options.allow_no_calls:
             raise EsoEdgeError(
                 f"{dataset.folder}: the label {label!r} occurs nowhere; the annotations have {listed}. "
@@ -92,6 +113,42 @@ def find_calls(
         calls.notices.append(f"{dataset.folder}: boxes {finding.reason} ({count:,}) are {fate}")
     calls.notices.extend(_unread_denial_notices(calls))
     return calls
+
+
+def find_calls_of_all(dataset: Dataset, labels: Sequence[str], options: DatasetOptions) -> Calls:
+    """As `find_calls`, for several labels. Each call and doubtful box gets the one label that it is of."""
+    by_label = {
+        label: find_calls(dataset, label, options, beside=[other for other in labels if other != label])
+        for label in labels
+    }
+    joint = Calls(notices=list(dict.fromkeys(notice for own in by_label.values() for notice in own.notices)))
+    for recording in dataset.recordings:
+        name = recording.name
+        joint.by_recording[name] = []
+        joint.doubtful[name] = []
+        for label, own in by_label.items():
+            joint.by_recording[name] += [replace(box, labels=(label,)) for box in own.by_recording[name]]
+            joint.doubtful[name] += [replace(box, labels=(label,)) for box in own.doubtful[name]]
+        taken = {box for own in by_label.values() for box in own.by_recording[name] + own.doubtful[name]}
+        joint.non_calls[name] = [box for box in recording.boxes if box not in taken]
+    return joint
+
+
+def species_among(labels_of_boxes: Iterable[tuple[str, ...]]) -> list[str]:
+    """One label for each species, the commonest first. Of a box's several labels, the first counts."""
+    firsts: Counter[str] = Counter()
+    for labels in labels_of_boxes:
+        named = [label for label in labels if folded(label) not in (*VERDICT_WORDS, *_NO_SPECIES)]
+        firsts.update(named[:1])
+    species = []
+    names_taken: set[str] = set()
+    # A label that lists several species comes after those that name one.
+    for label in sorted(firsts, key=lambda label: (len(verdicts_in((label,))), -firsts[label])):
+        verdicts = verdicts_in((label,))
+        if set(verdicts.values()) == {"yes"} and names_taken.isdisjoint(verdicts):
+            species.append(label)
+            names_taken.update(verdicts)
+    return species
 
 
 def _names_a_species(labels: tuple[str, ...], wanted: str) -> bool:

@@ -14,7 +14,7 @@ from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.names import folded
 from eso_edge_datasets.annotations import Box
 from eso_edge_datasets.annotations.labels import VERDICT_WORDS, Verdict, verdict_of_labels, weakest
-from eso_edge_datasets.calls import find_calls
+from eso_edge_datasets.calls import find_calls_of_all, species_among
 from eso_edge_datasets.layout import (
     TEST,
     TRAIN,
@@ -75,12 +75,12 @@ def load_test_sets(
     return datasets
 
 
-def load_training_set(folders: Sequence[Path], label: str, options: DatasetOptions) -> TrainingSet:
+def load_training_set(folders: Sequence[Path], labels: Sequence[str], options: DatasetOptions) -> TrainingSet:
     """The recordings to train and validate on. No test recording, nor its annotation file, is opened.
 
     With several datasets, the name and site of each recording begin with its dataset's folder.
     """
-    readers = [DatasetReader(folder, [label], options) for folder in folders]
+    readers = [DatasetReader(folder, labels, options) for folder in folders]
     splits = [reader.splits.for_training(options.split) for reader in readers]
     # Real paths, because one dataset may lie inside another, or link to its recordings.
     taken = {audio.resolve() for split in splits for audio in split.test}
@@ -100,7 +100,7 @@ def load_training_set(folders: Sequence[Path], label: str, options: DatasetOptio
             part = training.validation if recording.audio in for_validation else training.train
             part.append(recording)
 
-        found = find_calls(dataset, label, options)
+        found = find_calls_of_all(dataset, labels, options)
         training.calls.update(found.by_recording)
         training.doubtful.update(found.doubtful)
         training.non_calls.update(found.non_calls)
@@ -108,6 +108,16 @@ def load_training_set(folders: Sequence[Path], label: str, options: DatasetOptio
         if split_called(folder.resolve().name) == TEST:
             notices.append(f"{folder} is named as test data; once trained on, it cannot test this model")
     return training
+
+
+def labels_to_train_on(folders: Sequence[Path], options: DatasetOptions) -> list[str]:
+    """Every species that the datasets' annotations or folders name, outside their test parts."""
+    labels_of_boxes = []
+    for folder in folders:
+        reader = DatasetReader(folder, [], options)
+        split = reader.splits.for_training(options.split)
+        labels_of_boxes += reader.labels_of_boxes(split.train + split.validation, off_limits=split.test)
+    return species_among(labels_of_boxes)
 
 
 def _not_yet_taken(audio_files: list[Path], taken: set[Path]) -> list[Path]:
@@ -245,6 +255,23 @@ class DatasetReader:
 
         in_order = [recordings[audio] for audio in wanted if audio in recordings]
         return Dataset(folder=self._layout.folder, recordings=in_order, notices=notices)
+
+    def labels_of_boxes(self, wanted: list[Path], *, off_limits: Collection[Path]) -> list[tuple[str, ...]]:
+        """Those of every box, or without annotations the folder of every clip."""
+        pairing = Pairing(self._layout, self._index, [], self._options, wanted=wanted, off_limits=off_limits)
+        annotations = pairing.pair(self._annotation_files(wanted))
+        if annotations:
+            return [box.labels for found in annotations.values() for box in found.boxes]
+        folders = [
+            tuple(name for name in self._folders_of(audio) if not _verdict_of_folder(name))
+            for audio in wanted
+        ]
+        if nested := [names for names in folders if len(names) > 1]:
+            raise UsageError(
+                f"{self._layout.folder}: has folders within folders, as in {'/'.join(nested[0])}, so which "
+                "of them are species is unclear; name each with --label"
+            )
+        return folders
 
     def _annotation_files(self, wanted: list[Path]) -> list[Path]:
         """All of them, less those in the folder of a split that has no wanted recording."""

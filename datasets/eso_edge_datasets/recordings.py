@@ -46,7 +46,7 @@ class TrainingSet:
     validation: list[Recording]
     """Empty unless a dataset has a validation list or folder of its own."""
     calls: dict[str, list[Box]]
-    """The boxes that are calls of the species, by the name of each recording in either list."""
+    """The boxes that are calls, each with the one label that it is of, by the name of each recording."""
     doubtful: dict[str, list[Box]] = field(default_factory=dict)
     """Likewise, the boxes that may be calls. They are to be learned neither as calls nor as background."""
     non_calls: dict[str, list[Box]] = field(default_factory=dict)

@@ -2,8 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -149,22 +148,3 @@ class Network:
             values = np.maximum(dense.weight @ values + dense.bias, 0)
         absent, present = self.dense[-1].weight @ values + self.dense[-1].bias
         return float(present - absent)
-
-
-def side_by_side(networks: Sequence[Network]) -> Network:
-    """One network that gives the mean of these networks' log odds. All are alike, with one dense layer."""
-    convolutions = []
-    for index, layers in enumerate(zip(*(network.convolutions for network in networks), strict=True)):
-        joined = replace(
-            layers[0],
-            weight=np.concatenate([layer.weight for layer in layers]),
-            bias=np.concatenate([layer.bias for layer in layers]),
-            groups=len(networks) if index else 1,  # They all see the same image.
-        )
-        convolutions.append(joined)
-    (decisions,) = zip(*(network.dense for network in networks), strict=True)
-    decision = Dense(
-        weight=np.concatenate([each.weight for each in decisions], axis=1) / np.float32(len(networks)),
-        bias=np.mean([each.bias for each in decisions], axis=0),
-    )
-    return Network(networks[0].input_shape, tuple(convolutions), (decision,))

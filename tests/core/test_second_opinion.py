@@ -93,7 +93,7 @@ def test_only_candidates_get_the_joint_score_and_calls_keep_their_times(stand_in
     weights = read_second_opinions(bundle, read_manifests(bundle)[0])[0].weights
     expected = alone.probabilities.astype(np.float64)
     expected[candidates] = special.expit(
-        embeddings @ weights + 4 + 0.5 * special.logit(expected[candidates]).clip(-15, 15)
+        np.sqrt(embeddings) @ weights + 4 + 0.5 * special.logit(expected[candidates]).clip(-15, 15)
     )
     np.testing.assert_allclose(checked.probabilities, expected, atol=1e-5)
     assert checked.checked_seconds == tuple(candidates)

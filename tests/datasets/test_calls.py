@@ -178,7 +178,7 @@ def test_a_persons_rating_is_no_detectors_confidence(sort):
 )
 def test_the_folders_of_clips_reach_training_sorted_and_name_no_site(tmp_path, calls, doubtful, non_calls):
     make(tmp_path, [f"{folder}/x.wav" for folder in calls + doubtful + non_calls])
-    training = load_training_set([tmp_path], "owl", DatasetOptions())
+    training = load_training_set([tmp_path], ["owl"], DatasetOptions())
 
     def folders(boxes_by_name):
         return {name.removesuffix("/x.wav") for name, boxes in boxes_by_name.items() if boxes}

@@ -360,7 +360,7 @@ def test_a_garbled_label_is_refused_only_if_it_could_be_the_wanted_one(tmp_path)
 def test_a_folder_labels_the_whole_of_each_clip_and_is_no_site(tmp_path, pattern):
     sorted_into = [("north", "Owl"), ("north", "Rain"), ("south", "Wind")]
     clips = [pattern.format(site=site, label=name) for site, name in sorted_into]
-    training = load_training_set([make(tmp_path, clips)], "owl", DEFAULTS)
+    training = load_training_set([make(tmp_path, clips)], ["owl"], DEFAULTS)
     assert [(one.site, *one.boxes[0].labels) for one in training.train] == sorted_into
     (call,) = training.calls[clips[0]]
     assert (call.start_s, call.end_s, call.whole_clip) == (0, 10, True)
@@ -396,10 +396,10 @@ def test_training_never_reads_the_test_list(tmp_path, lists, train, validation):
     texts = {f"Annotations/{name}.txt": label(1) for name in "abc"} | {"Annotations/d.txt": b"\0unreadable"}
     texts |= {f"DataFiles/{name}.txt": text for name, text in lists.items()}
     make(tmp_path, [f"Audio/{name}.wav" for name in "abcd"], texts)
-    training = load_training_set([tmp_path], "owl", DEFAULTS)
+    training = load_training_set([tmp_path], ["owl"], DEFAULTS)
     assert (names(training.train), names(training.validation)) == (train, validation)
     with pytest.raises(UsageError, match="never trained on"):
-        load_training_set([tmp_path], "owl", DatasetOptions(split="Test"))
+        load_training_set([tmp_path], ["owl"], DatasetOptions(split="Test"))
 
 
 @pytest.mark.parametrize("pattern", ["{}/x", "north/{}/x"])
@@ -410,7 +410,7 @@ def test_train_and_test_folders_go_each_to_its_own_command(tmp_path, pattern):
     assert names(load_test_set(tmp_path, ["owl"], DEFAULTS).recordings) == test
     assert len(load_test_set(tmp_path, ["owl"], DatasetOptions(split="all")).recordings) == 3
     (tmp_path / f"{stems[0]}.txt").write_bytes(b"\0unreadable")
-    training = load_training_set([tmp_path], "owl", DEFAULTS)
+    training = load_training_set([tmp_path], ["owl"], DEFAULTS)
     assert (names(training.train), names(training.validation)) == (train, validation)
 
 
@@ -428,7 +428,7 @@ def test_several_datasets_keep_their_names_apart_and_give_each_recording_once(tm
     stems = ["one/train/x", "one/test/x", "two/x"]
     make(tmp_path, [f"{stem}.wav" for stem in stems], {f"{stem}.txt": label(1) for stem in stems})
     folders = [tmp_path / name for name in ("one", "one/test", "two", "two")]
-    training = load_training_set(folders, "owl", DEFAULTS)
+    training = load_training_set(folders, ["owl"], DEFAULTS)
     assert list(training.calls) == [(tmp_path / name).as_posix() for name in ("one/train/x.wav", "two/x.wav")]
     assert [one.site for one in training.train] == [(tmp_path / name).as_posix() for name in ("one", "two")]
 
@@ -438,7 +438,7 @@ def test_several_datasets_keep_their_names_apart_and_give_each_recording_once(tm
     [("bobwhite", "Presence", 60, 30), ("powdermill", "BTNW", 55, 47)],
 )
 def test_real_datasets_give_their_calls(shared, name, species, train_calls, test_calls):
-    training = load_training_set([shared / name], species, DEFAULTS)
+    training = load_training_set([shared / name], [species], DEFAULTS)
     testing = find_calls(load_test_set(shared / name, [species], DEFAULTS), species, DEFAULTS)
     assert sum(map(len, training.calls.values())) == train_calls
     assert sum(map(len, testing.by_recording.values())) == test_calls

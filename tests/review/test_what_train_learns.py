@@ -14,7 +14,7 @@ from tests.store.folders import span, write_folder
 
 def parts_for(label, data):
     reviewed = read_reviewed_bouts([data], ReviewOptions(labels=[label], verdicts=None, archives=[]))
-    audio = open_reviewed_audio(reviewed, [], [])
+    audio = open_reviewed_audio(reviewed, label, [], [])
     assert not audio.failures
     return {(part.recording.audio, part.reviewed_seconds, not part.is_rejected) for part in audio.parts}
 

@@ -1,6 +1,7 @@
 """What is settled before any network learns. None of this needs torch."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from eso_edge import EsoEdgeError
 from eso_edge.audio.identity import file_checksum
 from eso_edge.core.mel import bands_hz, filterbank, heard_range_hz
 from eso_edge.core.settings import Gene
+from eso_edge_datasets.annotations import Box
 from eso_edge_datasets.windows import LabelledScores, auc
 from eso_edge_train.calibration import THRESHOLD_LOGIT, calibrate
 from eso_edge_train.chromosomes import ChromosomeSpace, count_rows
@@ -20,13 +22,17 @@ from eso_edge_train.folds import auc_beyond_chance, top_ranks_beat_chance
 from eso_edge_train.options import TrainingOptions
 from eso_edge_train.preparation import make_plan
 from eso_edge_train.resolution import only_bands, rows_of
-from eso_edge_train.stretches import count_calls, total_s
+from eso_edge_train.stretches import count_calls, for_label, total_s
 from eso_edge_train.time_budget import TimeBudget
-from tests.train.datasets import annotated
+from tests.train.datasets import LABEL, annotated
 
 
-def plan_for(recordings, **options):
-    return make_plan(recordings, TrainingOptions(**options))
+def plan_for(recordings, labels=(LABEL,), has_unlabelled=False, **options):
+    return make_plan(recordings, labels, TrainingOptions(**options), has_unlabelled=has_unlabelled)
+
+
+def with_calls_of(label, audio, calls_s):
+    return replace(audio, calls=audio.calls + [Box(start_s, start_s + 1, (label,)) for start_s in calls_s])
 
 
 def minutes(files, sites=1, **options):
@@ -69,25 +75,54 @@ def test_every_second_and_every_call_is_in_one_fold(calls_by_file, seed):
 
 
 def test_too_little_data_is_refused_with_what_to_annotate():
-    with pytest.raises(EsoEdgeError, match=r"only 6 calls.*Annotate 30"):
+    with pytest.raises(EsoEdgeError, match=r"only 6 calls.*Annotate 30.*--unlabelled"):
         plan_for(minutes(1))
     with pytest.raises(EsoEdgeError, match="audio without the species"):
         plan_for([annotated("all-calls.wav", 60, np.arange(59))])
 
 
+def test_a_few_examples_are_planned_unchecked_if_there_is_an_archive():
+    plan = plan_for([annotated(f"{n}.wav", 3, [0], call_s=3) for n in range(3)], has_unlabelled=True)
+
+    assert (plan.labels, plan.checked, plan.from_few_examples) == ([LABEL], [], [LABEL])
+    assert plan.lacks_background
+
+
+def test_each_fold_has_its_share_of_a_rare_label_and_one_with_too_few_calls_stops_no_other():
+    recordings = minutes(30)
+    recordings[:3] = [with_calls_of("owl", audio, [5, 25, 45]) for audio in recordings[:3]]
+    recordings[3] = with_calls_of("frog", recordings[3], [7])
+
+    plan = plan_for(recordings, [LABEL, "owl", "frog"])
+
+    assert plan.labels == plan.checked == [LABEL, "owl"]
+    assert "only 1 call" in plan.refusals["frog"]
+    assert [count_calls(for_label(part, "owl")) for part in plan.folds.parts] == [3, 3, 3]
+
+
+def test_a_rare_label_keeps_all_its_calls_among_hours_of_a_common_one():
+    recordings = [annotated(f"{n}.wav", 3600, np.arange(5, 3600, 10)) for n in range(8)]
+    recordings[0] = with_calls_of("owl", recordings[0], np.arange(100, 3600, 350))
+
+    held = plan_for(recordings, [LABEL, "owl"]).excerpts.held
+
+    assert count_calls(for_label(held, "owl")) == 10
+    assert total_s(held) < 2 * 3600
+
+
 @pytest.mark.parametrize(
-    ("rate_hz", "call_s", "band_hz", "window_s"),
+    ("rate_hz", "call_s", "band_hz", "steps_per_s"),
     [
-        (48_000, 6, (15, 80), 4),
-        (44_100, 0.8, (120, 220), 2),
-        (22_050, 2.5, (2000, 9000), 3),
-        (16_000, 0, (0, 8000), 1),
-        (48_000, 0.1, (7000, 7300), 1),
-        (384_000, 0.008, (42_000, 75_000), 1),
+        (48_000, 6, (15, 80), 3),
+        (44_100, 0.8, (120, 220), 3),
+        (22_050, 2.5, (2000, 9000), 10),
+        (16_000, 0, (0, 8000), 10),
+        (48_000, 0.1, (7000, 7300), 10),
+        (384_000, 0.008, (42_000, 75_000), 20),
     ],
     ids=["elephant", "bittern", "wren", "marks", "chip", "bat"],
 )
-def test_the_spectrogram_suits_the_calls(rate_hz, call_s, band_hz, window_s):
+def test_the_spectrogram_suits_the_calls(rate_hz, call_s, band_hz, steps_per_s):
     recordings = [
         annotated(f"{n}.wav", 120, [5, 35, 65, 95], rate_hz=rate_hz, call_s=call_s, band_hz=band_hz)
         for n in range(4)
@@ -95,7 +130,7 @@ def test_the_spectrogram_suits_the_calls(rate_hz, call_s, band_hz, window_s):
 
     whole = plan_for(recordings).features
 
-    assert whole.window_s == window_s
+    assert whole.steps_per_s == steps_per_s
     assert whole.rate_hz <= rate_hz
     assert whole.f_max_hz >= 0.9 * band_hz[1]
     assert filterbank(whole, whole.rows)[:, 2:].any(axis=1).all()
@@ -103,7 +138,7 @@ def test_the_spectrogram_suits_the_calls(rate_hz, call_s, band_hz, window_s):
     assert len(call_rows) >= 3
     lean = only_bands(whole, (Gene(call_rows.start, 2),))
     # At 80 frames a second, the quick rates start at 1200 Hz, and lie up to a third apart.
-    assert 2 * heard_range_hz(lean)[1] < lean.rate_hz <= max(2.3 * 4 / 3 * heard_range_hz(lean)[1], 1200)
+    assert 2 * heard_range_hz(lean)[1] < lean.rate_hz <= max(2.4 * 4 / 3 * heard_range_hz(lean)[1], 1200)
     assert lean.frames == whole.frames
     assert bands_hz(lean)[0][0] <= max(band_hz[0], whole.f_min_hz)
 
@@ -180,13 +215,13 @@ def test_chromosomes_keep_to_their_space(mel_rows, first_row, height, seed):
     random = np.random.default_rng(seed)
     first_row %= mel_rows
     space = ChromosomeSpace.around(range(first_row, min(first_row + height, mel_rows)), mel_rows)
-    family = [space.widest_band(random.random(mel_rows)), space.random(random)]
+    family = [space.first_band(random.random(mel_rows)), space.random(random)]
     for _ in range(20):
         family.append(space.child(family[-1], family[-2], random))
 
     for chromosome in family:
         rows = np.flatnonzero(space.mask(chromosome))
-        assert len(rows) == count_rows(chromosome) <= max(16, min(32, mel_rows / 2))
+        assert len(rows) == count_rows(chromosome) <= max(16, 0.75 * mel_rows + 0.5)
         assert len(rows) % 8 == 0
         assert set(rows) <= set(space.allowed)
 

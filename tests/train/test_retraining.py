@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from eso_edge import Detector
+from eso_edge import Detector, Detectors
 from eso_edge.bundle.used_audio import USED_AUDIO_FILE, UsedRecording, read_used_audio, write_used_audio
 from eso_edge.cli.main import main
 from eso_edge.errors import EsoEdgeError
@@ -36,7 +36,7 @@ from tests.train.datasets import (
     write_recordings,
 )
 
-BRIEFLY = ["--steps", "100", "--generations", "1", "--mel-rows", "32", "--frames-per-second", "40"]
+BRIEFLY = ["--steps", "100", "--generations", "1", "--mel-rows", "32"]
 CALLS_S = np.arange(3.3, 60, 12)
 MIMICS_S = np.arange(69.3, 235, 10)
 
@@ -48,9 +48,9 @@ def write_verdicts(path, verdicts):
 
 def reviewed_audio(*paths, labels=(LABEL,), verdicts=None, archives=()):
     options = ReviewOptions(labels=list(labels), verdicts=verdicts, archives=list(archives))
-    sources = load_sources(paths, LABEL, DatasetOptions(), options)
+    sources = load_sources(paths, [LABEL], DatasetOptions(), options)
     annotated, _ = open_recordings(sources.annotated, None)
-    return open_reviewed_audio(sources.reviewed, annotated, sources.test_files)
+    return open_reviewed_audio(sources.reviewed[LABEL], LABEL, annotated, sources.test_files)
 
 
 def clip_name(bout_id):
@@ -113,7 +113,7 @@ def test_another_label_and_verdicts_kept_elsewhere_must_be_named(tmp_path):
 def test_the_comparison_ends_in_one_plain_sentence(after, sentence, has_a_loss):
     before = Counts(calls=after.calls, calls_found=min(10, after.calls), fp=2)
     part = ComparedAudio(title="it", duration_s=900, before=before, after=after)
-    earlier = EarlierModel(bundle=None, detector=None, used=None)
+    earlier = EarlierModel(bundle=None, detectors=None, used=None)
 
     comparison = Comparison(earlier=earlier, annotated=part, reviewed=None, failures=[])
 
@@ -126,11 +126,12 @@ def test_the_comparison_counts_as_evaluate_does(cli, study, tmp_path):
     write_recordings(tmp_path / "new", 2, first_seed=70)
     write_recording(tmp_path / "new" / "misplaced.wav", seed=72, boxes_on_calls=False)
     write_site(tmp_path / "new" / "mimics.wav", seed=73)
-    dataset = load_training_set([tmp_path / "new"], LABEL, DatasetOptions(keep_unannotated=True))
+    dataset = load_training_set([tmp_path / "new"], [LABEL], DatasetOptions(keep_unannotated=True))
     stretches = [whole(audio) for audio in open_recordings(dataset, None)[0]]
     bundle = study / "models" / "eso"
 
-    counts = compare(open_earlier_model(bundle), Detector(bundle), stretches).annotated.after
+    detectors = Detectors(bundle)
+    counts = compare(open_earlier_model(bundle), detectors, detectors, stretches).annotated.after
 
     assert (
         cli("evaluate", bundle, tmp_path / "new", "--keep-unannotated", "-o", tmp_path / "report").status == 0
@@ -197,7 +198,7 @@ def test_what_is_compared_on_is_new_to_both_models_whatever_the_seed(study, tmp_
     more = shutil.copytree(study / "annotated", tmp_path / "moved")
     write_recordings(more / "new", 4, first_seed=20)
     options = ReviewOptions(labels=[LABEL], verdicts=None, archives=[])
-    annotated, _ = open_recordings(load_sources([more], LABEL, DatasetOptions(), options).annotated, None)
+    annotated, _ = open_recordings(load_sources([more], [LABEL], DatasetOptions(), options).annotated, None)
     recordings = annotated + reviewed_audio(study / "data").parts
 
     def seconds_of(stretches):
@@ -209,7 +210,7 @@ def test_what_is_compared_on_is_new_to_both_models_whatever_the_seed(study, tmp_
         }
 
     for seed in range(1, 5):
-        plan = make_plan(recordings, TrainingOptions(seed=seed), earlier)
+        plan = make_plan(recordings, [LABEL], TrainingOptions(seed=seed), earlier=earlier)
         seen = listed(earlier.used.training) | listed(earlier.used.validation)
         assert {each.audio.is_reviewed for each in plan.set_aside} == {True, False}
         assert not seconds_of(plan.set_aside) & seen

@@ -14,15 +14,10 @@ from eso_edge import Detector
 from eso_edge.bundle.folder import read_manifest
 from eso_edge.cli.main import main
 from eso_edge.core.mel import heard_range_hz
-from eso_edge.core.settings import BoutRules, Gene
-from eso_edge_export.bundles import write_checked_bundle
-from eso_edge_export.network import side_by_side
-from eso_edge_export.run_folder import TrainedModel
-from eso_edge_train.options import TrainingOptions
-from eso_edge_train.resolution import only_bands, whole_spectrogram
-from tests.optional import HAS_TORCH, needs_torch
+from tests.optional import needs_torch
 from tests.train.datasets import (
     CALL_BAND_HZ,
+    CALL_S,
     DECOY_HZ,
     LABEL,
     RATE_HZ,
@@ -33,12 +28,9 @@ from tests.train.datasets import (
     write_recordings,
 )
 
-if HAS_TORCH:
-    from eso_edge_train.network import random_network
-
 pytestmark = needs_torch
 
-BRIEFLY = ["--steps", "200", "--generations", "3", "--mel-rows", "32", "--frames-per-second", "40"]
+BRIEFLY = ["--steps", "200", "--generations", "3", "--mel-rows", "32"]
 BUNDLE_LABEL = "<b>Peeper</b> & co"
 
 
@@ -103,32 +95,26 @@ def test_the_eso_model_computes_few_bands_at_a_lower_rate(models):
     assert eso.label == baseline.label == BUNDLE_LABEL
     assert len(eso.features.rows) <= len(baseline.features.rows) / 2
     assert eso.features.rate_hz < baseline.features.rate_hz == RATE_HZ
-    assert eso.flops < 0.51 * baseline.flops
+    assert eso.flops < 0.75 * baseline.flops
 
 
 def test_the_eso_model_is_judged_on_every_call_and_learns_from_every_call(models):
-    record = read_manifest(models / "eso").training
+    manifest = read_manifest(models / "eso")
 
-    assert record.trained_on == record.validated_on
-    assert (record.trained_on.calls, record.trained_on.duration_s) == (38, 4 * 48 + 112)
-    assert record.validation.calls_found < 38
-    assert record.validation.false_alarms >= 1
+    amount = manifest.bundle.training.amount
+    assert (amount.calls, amount.duration_s, manifest.entry.calls) == (38, 4 * 48 + 112, 38)
+    assert 30 < manifest.entry.validation.calls_found < 38
+    assert manifest.entry.validation.false_alarms >= 1
 
 
-@pytest.mark.parametrize("backend", ["onnx", "tflite"])
-def test_a_bundle_scores_as_the_mean_of_its_networks(tmp_path, backend):
-    features = only_bands(whole_spectrogram([], CALL_BAND_HZ, 2, RATE_HZ, TrainingOptions()), (Gene(20, 24),))
-    random = np.random.default_rng(0)
-    networks = [random_network(features.input_shape, random) for _ in range(3)]
-    model = TrainedModel(kind="eso", label=LABEL, features=features, network=side_by_side(networks))
-    write_checked_bundle(model, BoutRules(0.8, 1), tmp_path / "eso")
-    images = random.normal(0, 30, (5, *features.input_shape)).astype(np.float32)
+def test_calls_two_seconds_apart_are_each_given_with_their_start_and_end(models):
+    starts_s = np.arange(3.3, 27, 2)
 
-    scores = Detector(tmp_path / "eso", backend=backend).network(images)
+    calls = Detector(models / "eso").detect(audio_with(starts_s, 30, np.random.default_rng(7)), RATE_HZ).calls
 
-    mean_logits = np.array([np.mean([network.logit(image) for network in networks]) for image in images])
-    assert np.ptp(mean_logits) > 0.01
-    np.testing.assert_allclose(scores, 1 / (1 + np.exp(-mean_logits)), atol=1e-5)
+    np.testing.assert_allclose([call.start_s for call in calls], starts_s, atol=0.21)
+    np.testing.assert_allclose([call.end_s for call in calls], starts_s + CALL_S, atol=0.21)
+    assert not read_manifest(models / "eso").has_rough_times
 
 
 def test_new_sounds_in_the_bands_stay_below_the_threshold_and_calls_get_distinct_scores(models):
@@ -161,7 +147,7 @@ def test_an_archive_full_of_the_species_does_not_teach_the_model_to_ignore_it(cl
 
     assert outcome.status == 1
     assert outcome.err.count("broken.wav") == 1
-    assert "sorting 6 min of unlabelled audio" in outcome.err
+    assert "reading 6 min of unlabelled audio" in outcome.err
     assert_finds_new_calls(tmp_path / "m" / "eso")
 
 
@@ -183,7 +169,7 @@ def test_clips_that_are_padded_with_silence_beside_background_at_other_rates(cli
     assert outcome.status == 0, outcome.err
     assert re.search(r"cannot hold the bands.*: no/slow.wav\n", outcome.err)
     manifest = read_manifest(tmp_path / "m" / "eso")
-    assert (manifest.features.window_s, manifest.training.trained_on.recordings) == (1, 48)
+    assert manifest.bundle.training.amount.recordings == 48
 
 
 def test_a_scan_of_more_background_than_fits_finds_the_sound_that_resembles_the_calls(
@@ -249,14 +235,14 @@ def test_one_file_with_boxes_that_have_no_frequencies(cli, tmp_path):
     assert cli("train", tmp_path / "data", "--label", LABEL, "-o", tmp_path / "m", *BRIEFLY).status == 0
 
     manifest = read_manifest(tmp_path / "m" / "eso")
-    assert manifest.training.held_out_by == "time"
+    assert manifest.bundle.training.held_out_by == "time"
     low_hz, high_hz = heard_range_hz(manifest.features)
     assert low_hz < np.mean(CALL_BAND_HZ) < high_hz < DECOY_HZ
     assert_finds_new_calls(tmp_path / "m" / "eso")
 
 
-@pytest.mark.parametrize(("clip_s", "window_s"), [(2, 2), (8, 2)])
-def test_clips_sorted_into_folders_among_which_one_is_broken(cli, tmp_path, clip_s, window_s):
+@pytest.mark.parametrize("clip_s", [2, 8])
+def test_clips_sorted_into_folders_among_which_one_is_broken(cli, tmp_path, clip_s):
     clips = write_clips(tmp_path / "clips", 32, clip_s)
     (clips / "no" / "broken.wav").write_text("not audio")
 
@@ -264,7 +250,7 @@ def test_clips_sorted_into_folders_among_which_one_is_broken(cli, tmp_path, clip
 
     assert outcome.status == 1
     assert outcome.err.count("broken.wav") == 1
-    assert read_manifest(tmp_path / "m" / "eso").features.window_s == window_s
+    assert read_manifest(tmp_path / "m" / "eso").has_rough_times
     assert_finds_new_calls(tmp_path / "m" / "eso")
 
 
@@ -283,7 +269,9 @@ def test_boxes_that_mark_nothing_give_no_model(cli, tmp_path):
     ("words", "status", "cause"),
     [
         (["--label", "owl"], 1, "occurs nowhere"),
-        (["--label", LABEL, "--label", "owl"], 2, "give one --label"),
+        (["--label", LABEL, "--label", "owl", "--bundle-label", "x"], 2, "a single --label"),
+        (["--label", "bat", "--label", "owl"], 1, "occurs nowhere"),
+        (["--label", LABEL, "--teacher", "birdnet.tflite"], 2, "--unlabelled"),
         (["--label", LABEL, "--unlabelled", "nowhere"], 1, "nowhere: does not exist"),
         (["--label", LABEL, "--split", "test"], 2, "test"),
         (["--label", LABEL, "--band", 900, 300], 2, "lower frequency first"),

@@ -15,8 +15,10 @@ _HEIGHT_STEP = 8
 _MAXIMUM_GENES = 3
 # With fewer rows, a network cannot tell a whistle from the part of a broader sound that crosses its band.
 _MINIMUM_ROWS = 2 * _HEIGHT_STEP
-# More rows than this would make a model slow, unless the user has asked for a fine spectrogram.
-_USUAL_MAXIMUM_ROWS = 32
+# The search starts from these shares of the rows.
+_SHARE_FOR_ONE_LABEL = 0.5
+_SHARE_FOR_SEVERAL_LABELS = 0.75
+_SHARE_TO_GROW_BY = 0.25
 # Genes may reach past the annotated band: other individuals sing higher or lower, and other species too.
 _MARGIN_ROWS = 5
 _ATTEMPTS = 20
@@ -33,27 +35,32 @@ class ChromosomeSpace:
     mel_rows: int
     allowed: range
     """The rows that genes may cover."""
+    label_count: int = 1
 
     @staticmethod
-    def around(call_rows: range | None, mel_rows: int) -> "ChromosomeSpace":
+    def around(call_rows: range | None, mel_rows: int, label_count: int = 1) -> "ChromosomeSpace":
         """Keep to the calls' rows where those are known.
 
         With few recordings, other bands can seem to predict the calls, as crickets do an owl.
         """
         if call_rows is None:
-            return ChromosomeSpace(mel_rows, range(mel_rows))
+            return ChromosomeSpace(mel_rows, range(mel_rows), label_count)
         first = min(max(call_rows.start - _MARGIN_ROWS, 0), mel_rows - _MINIMUM_ROWS)
         stop = min(max(call_rows.stop + _MARGIN_ROWS, first + _MINIMUM_ROWS), mel_rows)
-        return ChromosomeSpace(mel_rows, range(first, stop))
+        return ChromosomeSpace(mel_rows, range(first, stop), label_count)
 
     @property
     def maximum_rows(self) -> int:
-        rows = min(max(_USUAL_MAXIMUM_ROWS, self.mel_rows // 3), self.mel_rows // 2, len(self.allowed))
+        return self._height(_SHARE_TO_GROW_BY)
+
+    def _height(self, further_share: float = 0) -> int:
+        share = _SHARE_FOR_ONE_LABEL if self.label_count == 1 else _SHARE_FOR_SEVERAL_LABELS
+        rows = min(round((share + further_share) * self.mel_rows), len(self.allowed))
         return max(rows // _HEIGHT_STEP * _HEIGHT_STEP, _MINIMUM_ROWS)
 
-    def widest_band(self, contrast: Doubles) -> Chromosome:
-        """The one gene of the greatest height that holds most of `contrast`, which has a value a row."""
-        height = self.maximum_rows
+    def first_band(self, contrast: Doubles) -> Chromosome:
+        """The one wide gene that holds most of `contrast`, which has a value a row."""
+        height = self._height()
         # The taper puts the calls in the middle of a band that is wider than they are.
         taper = np.sqrt(np.hanning(height + 2)[1:-1]) + 2
         totals = np.convolve(contrast[self.allowed.start : self.allowed.stop], taper, "valid")

@@ -1,10 +1,12 @@
 """`eso-edge train`: its options. The work is in `outputs`, so that help is instant and needs no torch."""
 
 import argparse
+import os
 from pathlib import Path
 
 from eso_edge.cli.options import ExpandWildcards, add_archive_option, add_overwrite_option, bounded
 from eso_edge.errors import UsageError, needs_extra
+from eso_edge.names import folded
 from eso_edge_datasets.options import add_dataset_options, dataset_options
 from eso_edge_train.options import MINIMUM_MEL_ROWS, ReviewOptions, TrainingOptions
 from eso_edge_train.time_budget import TimeBudget
@@ -21,20 +23,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DATASET",
         help="ESO's layout, audio with annotations beside it, clips in folders, or a reviewed data folder",
     )
-    parser.add_argument(
+    labels = parser.add_mutually_exclusive_group(required=True)
+    labels.add_argument(
         "--label",
-        required=True,
         action="append",
         metavar="NAME",
-        help="the calls' label in the annotations, or their folder",
+        help="the calls' label in the annotations, or their folder; give it once for each species",
     )
+    labels.add_argument("--all-labels", action="store_true", help="learn every label that has enough calls")
     parser.add_argument(
         "--unlabelled",
         action="append",
         default=[],
         type=Path,
         metavar="DIR",
-        help="also learn the background from these recordings, which may hold the species",
+        help="also learn from these recordings, which may hold the species",
+    )
+    parser.add_argument(
+        "--teacher",
+        type=Path,
+        metavar="FILE",
+        help="also learn from what BirdNET 2.4 makes of the unlabelled audio; FILE is its TFLite model",
+    )
+    parser.add_argument(
+        "--cache",
+        type=Path,
+        metavar="DIR",
+        help="where to keep the teacher's embeddings (default: ~/.cache/eso-edge)",
     )
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="MODELS", help="the folder for the results"
@@ -67,6 +82,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _add_retraining_options(parser)
     _add_spectrogram_options(parser)
     _add_search_options(parser)
+    _add_bout_options(parser)
 
 
 def _add_retraining_options(parser: argparse.ArgumentParser) -> None:
@@ -87,7 +103,6 @@ def _add_retraining_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_spectrogram_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("spectrogram (default: chosen from the calls)")
-    group.add_argument("--window", type=bounded(int, 1, 30), metavar="S", help="a window's whole seconds")
     group.add_argument(
         "--rate",
         type=bounded(int, 1000, 768_000),
@@ -119,7 +134,7 @@ def _add_search_options(parser: argparse.ArgumentParser) -> None:
         type=bounded(int, 20, 1_000_000),
         default=_DEFAULTS.steps,
         metavar="N",
-        help="the batches that each of the eso model's networks learns from (default: %(default)s)",
+        help="the batches that the eso model learns from (default: %(default)s)",
     )
     group.add_argument(
         "--generations",
@@ -135,42 +150,69 @@ def _add_search_options(parser: argparse.ArgumentParser) -> None:
         metavar="W",
         help="higher prefers a smaller model to a more accurate one (default: %(default)g)",
     )
+
+
+def _add_bout_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("bouts")
+    group.add_argument(
+        "--window",
+        type=bounded(int, 1, 30),
+        default=_DEFAULTS.window_s,
+        metavar="S",
+        help="the whole seconds of a window, which gets their highest score (default: %(default)s)",
+    )
     group.add_argument(
         "--min-windows",
         type=bounded(int, 1),
+        default=_DEFAULTS.min_windows,
         metavar="N",
-        help="positive windows in a row that make a bout (default: the best in the folds)",
+        help="positive windows in a row that make a bout (default: %(default)s)",
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    label, *other_labels = dict.fromkeys(arguments.label)
-    if other_labels:
-        raise UsageError("a model detects one species, so give one --label, and train each into its own -o")
+    labels = _labels(arguments)
+    if arguments.teacher and not arguments.unlabelled:
+        raise UsageError("a teacher teaches on your own recordings, so name their folder with --unlabelled")
     options = _training_options(arguments)
     budget = TimeBudget(60 * options.minutes)
-    bundle_label = (arguments.bundle_label or label).strip()
-    if not bundle_label:
-        raise UsageError("the label is empty")
     with needs_extra("train"):
         from eso_edge_train.outputs import Request, train_and_write
 
     request = Request(
         datasets=arguments.datasets,
         dataset_options=dataset_options(arguments),
-        review_options=_review_options(arguments, [label, bundle_label]),
+        review_options=_review_options(arguments),
         earlier=arguments.earlier,
-        label=label,
+        labels=labels,
         unlabelled=arguments.unlabelled,
-        bundle_label=bundle_label,
+        teacher=arguments.teacher,
+        cache=arguments.cache
+        or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "eso-edge").expanduser(),
+        bundle_label=arguments.bundle_label and arguments.bundle_label.strip(),
         output=arguments.output,
         overwrite=arguments.overwrite,
     )
     return train_and_write(request, options, budget)
 
 
-def _review_options(arguments: argparse.Namespace, names: list[str]) -> ReviewOptions:
-    labels = list(dict.fromkeys(names))
+def _labels(arguments: argparse.Namespace) -> list[str] | None:
+    """Each once, in any spelling. None stands for all."""
+    labels = None
+    if arguments.label:
+        labels = list({folded(label): label.strip() for label in arguments.label}.values())
+    if any(label is not None and not label.strip() for label in [*(labels or []), arguments.bundle_label]):
+        raise UsageError("the label is empty")
+    is_one = labels is not None and len(labels) == 1
+    if not is_one and (arguments.bundle_label or arguments.reviewed_label or arguments.any_label):
+        raise UsageError("--bundle-label, --reviewed-label and --any-label go with a single --label")
+    return labels
+
+
+def _review_options(arguments: argparse.Namespace) -> ReviewOptions:
+    labels = []
+    if arguments.bundle_label:
+        labels = [arguments.label[0], arguments.bundle_label]
     if arguments.reviewed_label:
         labels = [arguments.reviewed_label]
     return ReviewOptions(labels=labels, verdicts=arguments.verdicts, archives=arguments.archive)

@@ -1,205 +1,196 @@
-"""Sort the windows on the tapes by what they can teach: calls, background, other species and busy moments."""
+"""Sort the steps of a tape by what they can teach: calls, other sounds, background and rejected bouts."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from eso_edge.core.settings import Doubles, FeatureSettings, Flags
-from eso_edge.spans import spans_of
-from eso_edge_datasets.windows import NEGATIVE, POSITIVE, label_windows
-from eso_edge_train.spectrograms import Frames, Spectrogram, frames_per_s
+from eso_edge.core.settings import Doubles, Floats
+from eso_edge_train.marks import ABSENT, SOMEWHERE, UNKNOWN, Kinds, Marks
+from eso_edge_train.spectrograms import Indices, Spectrogram
 from eso_edge_train.stretches import Stretch
 from eso_edge_train.tape import RecordedTape
 
-# Windows without a call start this many frames apart. Their pace varies, so they need no finer step.
-_BACKGROUND_STEP = 8
-# Steady noise peaks at about this level over four frames. Louder moments are drawn up to 30 times as often.
-_QUIET_PEAK_DB = 9
+# Steady noise peaks at about this level over a step. Louder steps are drawn up to 30 times as often.
+_QUIET_PEAK_DB = 6
 _BUSY_WEIGHTS = (0.5, 15)
-_FRAMES_IN_A_MOMENT = 4
 # In the natural logarithm of power, so 8 dB.
 _STANDING_OUT = 1.9
+# A step of a sorted clip may hold its call if its log odds are this close to the clip's highest.
+_NEAR_THE_BEST = 2.0
 
 
-class WindowGroups:
-    """Groups of windows, such as one for each recording. A group is drawn by the root of its size.
+class WeightedSteps:
+    """Steps of a tape, to draw from."""
 
-    So a recording in which the species sings throughout does not drown those with one call.
-    """
+    def __init__(self, steps: Indices, weights: Doubles | Floats | float = 1.0) -> None:
+        self.steps = steps
+        self._weights_so_far = np.cumsum(np.broadcast_to(weights, len(steps)), dtype=np.float64)
 
-    def __init__(self, groups: Sequence[Frames]) -> None:
-        self.groups = [group for group in groups if len(group)]
-        self._sizes = np.array([len(group) for group in self.groups], np.intp)
-        self._firsts = np.cumsum(self._sizes) - self._sizes
-        self._weights_so_far = np.cumsum(np.sqrt(self._sizes))
-        self.starts: Frames = np.concatenate([np.empty(0, np.intp), *self.groups])
+    @staticmethod
+    def in_groups(groups: Sequence[Indices]) -> "WeightedSteps":
+        """Each group is drawn by the root of its size.
+
+        So a recording in which the species sings throughout does not drown those with one call.
+        """
+        sizes = np.array([len(group) for group in groups], np.intp)
+        return WeightedSteps(np.concatenate([np.empty(0, np.intp), *groups]), np.repeat(sizes, sizes) ** -0.5)
 
     def __len__(self) -> int:
-        return len(self.groups)
+        return len(self.steps)
 
-    def draw_groups(self, count: int, random: np.random.Generator) -> Frames:
-        return _draw_weighted(self._weights_so_far, count, random)
+    @property
+    def total_weight(self) -> float:
+        return float(self._weights_so_far[-1]) if len(self) else 0.0
 
-    def draw_from(self, groups: Frames, random: np.random.Generator) -> Frames:
-        return np.asarray(self.starts[self._firsts[groups] + random.integers(self._sizes[groups])])
-
-    def draw(self, count: int, random: np.random.Generator) -> Frames:
-        return self.draw_from(self.draw_groups(count, random), random)
+    def draw(self, count: int, random: np.random.Generator) -> Indices:
+        return self.steps[np.searchsorted(self._weights_so_far, self.total_weight * random.random(count))]
 
 
-class Background:
-    """Windows on one tape that hold no call."""
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """The parts of one tape that a network may learn from."""
 
-    def __init__(self, tape: RecordedTape, starts: Frames, frames: int) -> None:
-        self.tape = tape
-        self.starts = starts
-        whole_moments = tape.power[: len(tape.power) - len(tape.power) % _FRAMES_IN_A_MOMENT]
-        moments = whole_moments.reshape(-1, _FRAMES_IN_A_MOMENT, tape.power.shape[1]).mean(axis=1)
-        peaks = moments.max(axis=1)
-        first_moments = -(-starts // _FRAMES_IN_A_MOMENT)
-        peaks_by_window = sliding_window_view(peaks, max(1, frames // _FRAMES_IN_A_MOMENT - 1))[first_moments]
-        loudest_moments = first_moments + peaks_by_window.argmax(axis=1)
-        weights = np.clip(10 * np.log10(peaks[loudest_moments]) - _QUIET_PEAK_DB, *_BUSY_WEIGHTS)
-        self._weights_so_far = np.cumsum(weights, dtype=np.float64)
-        self._loudest_rows = moments.argmax(axis=1)[loudest_moments]
+    tape: RecordedTape
+    kinds: Kinds
+    marks: Marks
+    recordings: list[int]
+    """Their places in the tape's lists."""
 
-    def draw(self, count: int, random: np.random.Generator) -> Frames:
-        return self.starts[random.integers(len(self.starts), size=count)]
+    @staticmethod
+    def of(tape: RecordedTape, kinds: Kinds, marks: Marks) -> "Source":
+        return Source(tape=tape, kinds=kinds, marks=marks, recordings=list(range(len(tape.places))))
 
-    def draw_busy(self, count: int, random: np.random.Generator) -> tuple[Frames, Frames]:
-        """Mostly windows in which something is heard, and for each the row in which that is loudest."""
-        chosen = _draw_weighted(self._weights_so_far, count, random)
-        return self.starts[chosen], self._loudest_rows[chosen]
+    def only(self, stretches: Collection[Stretch]) -> "Source":
+        wanted = set(stretches)
+        spectrograms = self.tape.spectrograms
+        return replace(
+            self, recordings=[each for each in self.recordings if spectrograms[each].stretch in wanted]
+        )
 
+    @property
+    def spectrograms(self) -> list[Spectrogram]:
+        return [self.tape.spectrograms[each] for each in self.recordings]
 
-def _draw_weighted(weights_so_far: Doubles, count: int, random: np.random.Generator) -> Frames:
-    return np.asarray(np.searchsorted(weights_so_far, weights_so_far[-1] * random.random(count)))
+    @cached_property
+    def by_kind(self) -> list[WeightedSteps]:
+        """The steps that hold each kind of sound, or may."""
+        groups: list[list[Indices]] = [[] for _ in range(len(self.kinds))]
+        for place in self._places:
+            is_marked = self.marks[place] >= SOMEWHERE
+            for kind in np.flatnonzero(is_marked.any(axis=0)):
+                groups[kind].append(place.start + np.flatnonzero(is_marked[:, kind]))
+        return [WeightedSteps.in_groups(of_kind) for of_kind in groups]
+
+    @cached_property
+    def background(self) -> WeightedSteps:
+        """The steps that are known to lack some label, and not known to hold any."""
+        return WeightedSteps(np.concatenate([np.empty(0, np.intp), *map(self._free_steps, self._places)]))
+
+    @cached_property
+    def quiet(self) -> WeightedSteps:
+        """The background, mostly from recordings in which nothing is marked."""
+        is_marked = np.zeros(self.tape.step_count, np.bool_)
+        for place in self._places:
+            is_marked[place] = (self.marks[place] >= SOMEWHERE).any()
+        return WeightedSteps(self.background.steps, np.where(is_marked[self.background.steps], 0.05, 1))
+
+    @cached_property
+    def busy(self) -> WeightedSteps:
+        """The background, mostly where something is heard."""
+        peaks_db = 10 * np.log10(self.tape.step_peaks[self.background.steps])
+        return WeightedSteps(self.background.steps, np.clip(peaks_db - _QUIET_PEAK_DB, *_BUSY_WEIGHTS))
+
+    @cached_property
+    def rejected(self) -> WeightedSteps:
+        stretches = (each.stretch for each in self.spectrograms)
+        places = [
+            place for place, each in zip(self._places, stretches, strict=True) if each.audio.is_rejected
+        ]
+        return WeightedSteps.in_groups([self._free_steps(place) for place in places])
+
+    @property
+    def sorted_clips(self) -> list[int]:
+        """The recordings that hold a label somewhere."""
+        label_count = len(self.kinds.labels)
+        places = self.tape.places
+        return [
+            each for each in self.recordings if (self.marks[places[each], :label_count] == SOMEWHERE).any()
+        ]
+
+    def with_calls_located(self, clips: Sequence[int], logits: Sequence[Floats]) -> "Source":
+        """Most of a sorted clip may lack its call, so only the steps that score highest stay marked.
+
+        `logits` are (steps, labels) for each of the clips.
+        """
+        marks = self.marks.copy()
+        for clip, of_clip in zip(clips, logits, strict=True):
+            of_labels = marks[self.tape.places[clip], : len(self.kinds.labels)]
+            candidates = np.where(of_labels == SOMEWHERE, of_clip, -np.inf)
+            of_labels[(of_labels == SOMEWHERE) & (of_clip < candidates.max(axis=0) - _NEAR_THE_BEST)] = (
+                UNKNOWN
+            )
+        return replace(self, marks=marks)
+
+    @property
+    def _places(self) -> list[slice]:
+        return [self.tape.places[each] for each in self.recordings]
+
+    def _free_steps(self, place: slice) -> Indices:
+        of_labels = self.marks[place, : len(self.kinds.labels)]
+        is_free = (of_labels.min(axis=1) == ABSENT) & (of_labels.max(axis=1) <= UNKNOWN)
+        return np.asarray(place.start + np.flatnonzero(is_free & self.tape.live_steps[place]))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Examples:
-    """The windows that one network may learn from, by the frames at which they start on their tape."""
+    """All that one network learns from."""
 
-    tape: RecordedTape
-    calls: WindowGroups
-    """A group for each stretch with boxes."""
-    clips_with_a_call: WindowGroups
-    """A group for each sorted clip or confirmed bout, of which only some windows may hold the call."""
-    other_sounds: WindowGroups
-    """A group for each other label."""
-    rejected_bouts: WindowGroups
-    backgrounds: list[Background]
-    """That of the annotated audio comes first."""
-    likely_calls: WindowGroups = field(default_factory=lambda: WindowGroups([]))
-    """In unlabelled audio, which has a tape of its own."""
-    likely_calls_tape: RecordedTape | None = None
+    annotated: Source
+    scanned: Source | None = None
+    """Of hours of annotated audio without calls, the pieces that most resemble them."""
+    unlabelled: Source | None = None
+
+    @property
+    def backgrounds(self) -> list[Source]:
+        return [
+            source
+            for source in (self.annotated, self.scanned, self.unlabelled)
+            if source and source.background
+        ]
 
     @property
     def has_calls_and_background(self) -> bool:
-        return bool(self.calls or self.clips_with_a_call) and bool(len(self.backgrounds[0].starts))
-
-    def with_background(self, background: Background) -> "Examples":
-        if not len(background.starts):
-            return self
-        return replace(self, backgrounds=[*self.backgrounds, background])
-
-    def with_unlabelled(
-        self,
-        tape: RecordedTape,
-        features: FeatureSettings,
-        *,
-        is_background: Sequence[Flags],
-        is_call: Sequence[Flags],
-    ) -> "Examples":
-        """For each of the tape's spectrograms, there is a flag for the window at each second."""
-        background = []
-        calls = []
-        for (first, spectrogram), free, calling in zip(
-            tape.spectrograms, is_background, is_call, strict=True
-        ):
-            background.append(first + _windows_within(spectrogram, free, features)[::_BACKGROUND_STEP])
-            calls.append(first + _windows_within(spectrogram, calling, features))
-        with_calls = replace(self, likely_calls=WindowGroups(calls), likely_calls_tape=tape)
-        return with_calls.with_background(Background(tape, WindowGroups(background).starts, features.frames))
+        return any(self.annotated.by_kind[: len(self.annotated.kinds.labels)]) and bool(self.backgrounds)
 
 
-def sort_windows(tape: RecordedTape, stretches: Collection[Stretch], features: FeatureSettings) -> Examples:
-    """The examples in those of the tape's stretches that are named."""
-    calls: list[Frames] = []
-    clips: list[Frames] = []
-    background = []
-    rejected = []
-    by_other_label: dict[str, list[Frames]] = defaultdict(list)
-    wanted = set(stretches)
-    for first, spectrogram in tape.spectrograms:
-        stretch = spectrogram.stretch
-        if stretch not in wanted:
-            continue
-        starts = spectrogram.starts(features, step=1)
-        starts_s = starts / frames_per_s(features)
-        labels = stretch.label_windows(starts_s, features.window_s, spectrogram.is_dead(starts, features))
-        (clips if stretch.audio.recording.is_sorted_clip else calls).append(
-            first + starts[labels == POSITIVE]
-        )
-
-        free = np.flatnonzero(labels == NEGATIVE)[::_BACKGROUND_STEP]
-        background.append(first + starts[free])
-        if stretch.audio.is_rejected:
-            rejected.append(background[-1])
-        for label, spans in _other_sounds(stretch).items():
-            holds_it = label_windows(starts_s[free], features.window_s, spans) == POSITIVE
-            by_other_label[label].append(background[-1][holds_it])
-    return Examples(
-        tape=tape,
-        calls=WindowGroups(calls),
-        clips_with_a_call=WindowGroups(clips),
-        other_sounds=WindowGroups([np.concatenate(groups) for groups in by_other_label.values()]),
-        rejected_bouts=WindowGroups(rejected),
-        backgrounds=[Background(tape, WindowGroups(background).starts, features.frames)],
-    )
-
-
-def _other_sounds(stretch: Stretch) -> dict[str, Doubles]:
-    boxes_by_label = defaultdict(list)
-    for box in stretch.audio.non_calls:
-        if box.start_s < stretch.stop_s and box.end_s >= stretch.start_s:
-            boxes_by_label[box.shown_label].append(box)
-    return {label: stretch.touching(spans_of(boxes)) for label, boxes in boxes_by_label.items()}
-
-
-def _windows_within(spectrogram: Spectrogram, flags: Flags, features: FeatureSettings) -> Frames:
-    """The live windows that start at a flagged second, or between two of them."""
-    starts = spectrogram.starts(features, step=1)
-    per_s = frames_per_s(features)
-    is_within = flags[starts // per_s] & flags[-(-starts // per_s)]
-    return np.asarray(starts[is_within & ~spectrogram.is_dead(starts, features)])
-
-
-def where_calls_stand_out(tape: RecordedTape, features: FeatureSettings) -> Doubles:
-    """For each row, how much of the calls' sound it has, beyond what it has without them.
+def where_calls_stand_out(source: Source) -> Doubles:
+    """For each label and row, the share of the calls' sound that the row has, beyond what it has without.
 
     Each stretch has one vote, so a loud neighbour in one of them cannot draw the band to itself.
     """
-    per_s = frames_per_s(features)
-    during_calls = []
-    between_calls = []
-    for first, spectrogram in tape.spectrograms:
-        excess = np.maximum(np.log(spectrogram.power) - _STANDING_OUT, 0) ** 2
-        is_live = np.repeat(~spectrogram.dead_seconds, per_s)[: len(excess)]
-        in_a_call = tape.in_a_call[first : first + len(excess)]
-        during, between = excess[in_a_call & is_live], excess[~in_a_call & is_live]
-        has_room = len(between) > per_s // 2
-        if has_room:
-            between_calls.append(between.mean(axis=0))
-        if len(during):
-            during_calls.append((during.mean(axis=0), between_calls[-1] if has_room else None))
+    tape = source.tape
+    label_count = len(source.kinds.labels)
+    gains: list[list[tuple[Floats, Floats | None]]] = [[] for _ in range(label_count)]
+    backgrounds = []
+    for recording in source.recordings:
+        place = tape.places[recording]
+        by_frame = np.maximum(np.log(tape.spectrograms[recording].power) - _STANDING_OUT, 0) ** 2
+        excess = by_frame.reshape(-1, tape.frames_per_step, by_frame.shape[1]).mean(axis=1)
+        in_a_call = source.marks[place, :label_count] >= SOMEWHERE
+        between = excess[~in_a_call.any(axis=1) & tape.live_steps[place]]
+        without_calls = None
+        if len(between) > tape.features.steps_per_s // 2:
+            without_calls = between.mean(axis=0)
+            backgrounds.append(without_calls)
+        for label in np.flatnonzero(in_a_call.any(axis=0)).tolist():
+            gains[label].append((excess[in_a_call[:, label]].mean(axis=0), without_calls))
 
-    usual = np.median(between_calls, axis=0) if between_calls else 0
-    votes = np.zeros(features.n_mels)
-    for with_calls, without_calls in during_calls:
-        gained = np.maximum(with_calls - (usual if without_calls is None else without_calls), 0)
-        votes += np.sqrt(gained / max(gained.sum(), 1e-9))
-    return votes
+    usual = np.median(backgrounds, axis=0) if backgrounds else 0
+    votes = np.zeros((label_count, tape.features.n_mels))
+    for label, of_label in enumerate(gains):
+        for with_calls, without_calls in of_label:
+            gained = np.maximum(with_calls - (usual if without_calls is None else without_calls), 0)
+            votes[label] += np.sqrt(gained / max(gained.sum(), 1e-9))
+    return np.asarray(votes**2 / np.maximum((votes**2).sum(axis=1, keepdims=True), 1e-9))

@@ -11,7 +11,6 @@ from eso_edge.console import progress
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
 from eso_edge_datasets.recordings import Recording
-from eso_edge_train.spectrograms import frames_per_s
 from eso_edge_train.stretches import Stretch, joined, open_recording, sample, total_s, whole
 
 PIECE_S = 8
@@ -46,13 +45,17 @@ class UnlabelledAudio:
 
 
 def choose_excerpts(
-    stretches: Sequence[Stretch], features: FeatureSettings, minutes: float, random: np.random.Generator
+    stretches: Sequence[Stretch],
+    labels: Sequence[str],
+    features: FeatureSettings,
+    minutes: float,
+    random: np.random.Generator,
 ) -> Excerpts:
     scale = _scale(features, minutes)
     with_calls, background = _pieces_by_kind(stretches, features.window_s)
     rejected = [piece for piece in background if piece.audio.is_rejected]
     ordinary = [piece for piece in background if not piece.audio.is_rejected]
-    chosen = sample(with_calls, scale * _WITH_CALLS_S, random)
+    chosen = _sample_for_each_label(with_calls, labels, scale * _WITH_CALLS_S, random)
     chosen += sample(ordinary, scale * _BACKGROUND_S, random)
     chosen += sample(rejected, scale * _REJECTED_S, random)
     is_chosen = set(chosen)
@@ -114,9 +117,21 @@ def choose_unlabelled(
     return result
 
 
+def _sample_for_each_label(
+    pieces: Sequence[Stretch], labels: Sequence[str], maximum_s: float, random: np.random.Generator
+) -> list[Stretch]:
+    """The rarest label chooses first, and what it leaves of its share goes to the rest."""
+    by_label = [[piece for piece in pieces if len(piece.for_label(label).touching_calls)] for label in labels]
+    chosen: dict[Stretch, None] = {}
+    for labels_done, with_it in enumerate(sorted(by_label, key=len)):
+        share_s = (maximum_s - total_s(chosen)) / (len(labels) - labels_done)
+        chosen |= dict.fromkeys(sample([piece for piece in with_it if piece not in chosen], share_s, random))
+    return list(chosen)
+
+
 def _scale(features: FeatureSettings, minutes: float) -> float:
     """Less is held where there is little time, or where each second takes more memory."""
-    values_per_s = frames_per_s(features) * features.n_mels
+    values_per_s = features.frames_per_s * features.n_mels
     return float(np.clip(minutes / 5, 0.1, 1)) * min(1, _USUAL_VALUES_PER_S / values_per_s)
 
 

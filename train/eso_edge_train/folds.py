@@ -10,7 +10,7 @@ import numpy as np
 from eso_edge.bundle.manifest import HeldOutBy
 from eso_edge.spans import touch_any
 from eso_edge_datasets.windows import NEGATIVE, LabelledScores
-from eso_edge_train.stretches import Stretch, count_calls, joined
+from eso_edge_train.stretches import Stretch, count_calls, for_label, joined
 
 Unit = list[Stretch]
 """Stretches that go into one fold together."""
@@ -19,7 +19,9 @@ FOLDS = 3
 
 _LOWEST_FAIR_SHARE = 0.15
 _BLOCKS_PER_RECORDING = 12
-_MINIMUM_BLOCK_WINDOWS = 5
+_MINIMUM_BLOCK_S = 10
+# Scores closer together than this depend on the same sounds.
+_INDEPENDENT_S = 2
 
 # A coin does this many standard errors better than expected in that share of trials.
 _STANDARD_ERRORS = 2.58
@@ -43,12 +45,13 @@ class Folds:
     def without(self, fold: int) -> list[Stretch]:
         return [stretch for index, part in enumerate(self.parts) if index != fold for stretch in part]
 
-    def can_judge(self, window_s: int) -> bool:
+    def can_judge(self, label: str) -> bool:
         """Whether each fold leaves calls and background to learn from, and all together can rule out luck."""
-        calls = [count_calls(part) for part in self.parts]
-        background = [background_windows(part, window_s) for part in self.parts]
+        parts = [for_label(part, label) for part in self.parts]
+        calls = list(map(count_calls, parts))
+        background = list(map(background_windows, parts))
         return (
-            all(calls)
+            max(calls) < sum(calls)
             and max(background) < sum(background)
             and auc_beyond_chance(positives=sum(calls), negatives=sum(background)) <= 1
         )
@@ -57,7 +60,7 @@ class Folds:
 def auc_beyond_chance(*, positives: int, negatives: int) -> float:
     """The AUC that rules out luck, by the Mann-Whitney test. It is infinite if no AUC would, with so few.
 
-    Windows overlap, so count calls, and windows that lie side by side.
+    Neighbouring windows hear the same sounds, so count calls, and `background_windows`.
     """
     chance_of_no_fault = 1 / math.comb(positives + negatives, positives)
     if chance_of_no_fault > _SHARE_OF_TRIALS:
@@ -82,30 +85,30 @@ def top_ranks_beat_chance(scores: LabelledScores, *, positives: int, negatives: 
     return bool(rarity >= max(by_luck, _MINIMUM_RARITY))
 
 
-def background_windows(stretches: Sequence[Stretch], window_s: int) -> int:
-    """About how many windows without a call fit side by side into these stretches."""
+def background_windows(stretches: Sequence[Stretch]) -> int:
+    """About how many windows without a call these stretches have, far enough apart to be independent."""
     count = 0
     for stretch in stretches:
-        starts_s = np.arange(stretch.duration_s - window_s + 1)
-        is_free = stretch.label_windows(starts_s, window_s) == NEGATIVE
-        # A run of n free starts holds ceil(n / window_s) windows.
+        is_free = stretch.label_windows(np.arange(stretch.duration_s), window_s=1) == NEGATIVE
         edges = np.flatnonzero(np.diff(is_free, prepend=False, append=False))
-        count += int(np.ceil((edges[1::2] - edges[::2]) / window_s).sum())
+        count += int(np.ceil((edges[1::2] - edges[::2]) / _INDEPENDENT_S).sum())
     return count
 
 
-def make_folds(stretches: Sequence[Stretch], window_s: int, random: np.random.Generator) -> Folds:
+def make_folds(
+    stretches: Sequence[Stretch], labels: Sequence[str], window_s: int, random: np.random.Generator
+) -> Folds:
     """Of whole sites if each fold then has a fair share of everything, else of files, else of time."""
     by_site = _grouped(stretches, lambda stretch: stretch.audio.recording.site)
     by_file = _grouped(stretches, lambda stretch: stretch.audio.recording.name)
     whole_units: dict[HeldOutBy, list[Unit]] = {"site": by_site, "file": by_file}
     for by, units in whole_units.items():
-        parts, lowest_share = _deal(units, window_s, random)
+        parts, lowest_share = _deal(units, labels, random)
         if lowest_share >= _LOWEST_FAIR_SHARE:
             return Folds(parts=parts, by=by)
     blocks = [[block] for stretch in stretches for block in _blocks(stretch, window_s)]
-    could_be_cut = len(blocks) > len(by_file)
-    return Folds(parts=_deal(blocks, window_s, random)[0], by="time" if could_be_cut else "file")
+    could_be_cut = len(blocks) > len(stretches)
+    return Folds(parts=_deal(blocks, labels, random)[0], by="time" if could_be_cut else "file")
 
 
 def _grouped(stretches: Sequence[Stretch], key: Callable[[Stretch], str]) -> list[Unit]:
@@ -117,7 +120,7 @@ def _grouped(stretches: Sequence[Stretch], key: Callable[[Stretch], str]) -> lis
 
 def _blocks(stretch: Stretch, window_s: int) -> list[Stretch]:
     """Cut a recording into about a dozen blocks, between calls where that can be done."""
-    block_s = max(_MINIMUM_BLOCK_WINDOWS * window_s, stretch.duration_s // _BLOCKS_PER_RECORDING)
+    block_s = max(_MINIMUM_BLOCK_S, 2 * window_s, stretch.duration_s // _BLOCKS_PER_RECORDING)
     if stretch.audio.recording.is_sorted_clip:
         return [stretch]
     cuts_s = [stretch.start_s]
@@ -129,20 +132,27 @@ def _blocks(stretch: Stretch, window_s: int) -> list[Stretch]:
     return [Stretch(stretch.audio, start, stop) for start, stop in zip(cuts_s, stops_s, strict=True)]
 
 
-def _deal(units: list[Unit], window_s: int, random: np.random.Generator) -> tuple[list[list[Stretch]], float]:
-    """The folds, and the lowest share that any has of the calls or of the background.
+def _deal(
+    units: list[Unit], labels: Sequence[str], random: np.random.Generator
+) -> tuple[list[list[Stretch]], float]:
+    """The folds, and the lowest share that any has of a label's calls or of the background.
 
-    The units with most calls are dealt first. Each goes to the fold with the fewest calls, or, if it has
-    none, to the one with the least background.
+    The units with the largest shares of the calls are dealt first. Each goes to the fold with the fewest
+    calls of its labels, or, if it has none, to the one with the least background.
     """
-    calls = np.zeros(FOLDS)
+    shuffled = [units[index] for index in random.permutation(len(units))]
+    calls = np.zeros((len(units), len(labels)))
+    for index, unit in enumerate(shuffled):
+        calls[index] = [count_calls(for_label(unit, label)) for label in labels]
+    shares = calls / np.maximum(calls.sum(axis=0), 1)
+
+    shares_dealt = np.zeros((FOLDS, len(labels)))
     background = np.zeros(FOLDS)
     parts: list[list[Stretch]] = [[] for _ in range(FOLDS)]
-    shuffled = [units[index] for index in random.permutation(len(units))]
-    for unit in sorted(shuffled, key=count_calls, reverse=True):
-        fold = int(np.argmin(calls if count_calls(unit) else background))
-        parts[fold] += unit
-        calls[fold] += count_calls(unit)
-        background[fold] += background_windows(unit, window_s)
-    lowest_share = min(amounts.min() / max(amounts.sum(), 1) for amounts in (calls, background))
+    for index in np.argsort(-shares.sum(axis=1), kind="stable"):
+        fold = int(np.argmin(shares_dealt @ shares[index] if shares[index].any() else background))
+        parts[fold] += shuffled[index]
+        shares_dealt[fold] += shares[index]
+        background[fold] += background_windows(shuffled[index])
+    lowest_share = min(shares_dealt.min(initial=1), background.min() / max(background.sum(), 1))
     return [joined(part) for part in parts], float(lowest_share)

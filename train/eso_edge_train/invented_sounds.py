@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from eso_edge.core.mel import corners_hz, filterbank
 from eso_edge.core.settings import Doubles, FeatureSettings, Floats
-from eso_edge_train.spectrograms import Frames
+from eso_edge_train.resolution import CROP_FRAMES
+from eso_edge_train.spectrograms import Indices
 from eso_edge_train.tape import Tape
 
 Values = NDArray[Any]
@@ -27,6 +28,9 @@ _HIGHEST_PEAK_DB = 45
 _QUICKEST_FRAMES_PER_S = 80
 _HISSES = 16
 
+SOUND_FRAMES = CROP_FRAMES * 3 // 2
+"""Enough for a crop at a quicker pace."""
+
 
 class InventedSounds:
     """A tape of invented sounds, and of steady noise to lay them over."""
@@ -34,23 +38,20 @@ class InventedSounds:
     def __init__(
         self, count: int, features: FeatureSettings, call_rows: range, random: np.random.Generator
     ) -> None:
-        self._spare_frames = features.frames // 2
-        frames = features.frames + self._spare_frames
-        inventor = SoundInventor(features, frames, call_rows, random)
-        self.tape = Tape((count + _HISSES) * frames, features.n_mels)
+        inventor = SoundInventor(features, SOUND_FRAMES, call_rows, random)
+        self.tape = Tape((count + _HISSES) * SOUND_FRAMES, features)
         self._sounds = np.array([self.tape.append(inventor.sound()) for _ in range(count)])
         self._hisses = np.array([self.tape.append(inventor.hiss()) for _ in range(_HISSES)])
 
-    def draw_sounds(self, count: int, random: np.random.Generator) -> Frames:
-        return self._draw(self._sounds, count, random)
+    def draw_sounds(self, count: int, random: np.random.Generator) -> Indices:
+        return self._draw_steps(self._sounds, count, random)
 
-    def draw_hiss(self, count: int, random: np.random.Generator) -> Frames:
-        return self._draw(self._hisses, count, random)
+    def draw_hiss(self, count: int, random: np.random.Generator) -> Indices:
+        return self._draw_steps(self._hisses, count, random)
 
-    def _draw(self, firsts: Frames, count: int, random: np.random.Generator) -> Frames:
-        return firsts[random.integers(len(firsts), size=count)] + random.integers(
-            self._spare_frames + 1, size=count
-        )
+    def _draw_steps(self, firsts: Indices, count: int, random: np.random.Generator) -> Indices:
+        within = random.integers(SOUND_FRAMES // self.tape.frames_per_step, size=count)
+        return firsts[random.integers(len(firsts), size=count)] + within
 
 
 class SoundInventor:
@@ -64,7 +65,7 @@ class SoundInventor:
         self._rows = np.arange(features.n_mels)
         self._call_rows = call_rows
         self._row_hz = corners_hz(features)[1:-1]
-        self._frames_per_s = features.rate_hz // features.hop
+        self._frames_per_s = features.frames_per_s
         # More frames a second than usual mean quicker calls, and so quicker neighbours.
         self._moments_per_s = _MOMENTS_PER_FRAME * min(self._frames_per_s, _QUICKEST_FRAMES_PER_S)
         self._moments = _MOMENTS_PER_FRAME * frames

@@ -1,9 +1,11 @@
-"""The detector's CNN: its first, random weights, and the form in which torch can fit any `Network`."""
+"""The detector's network, in the form in which torch can fit it.
+
+Three small convolutions each halve the rows and the frames, and a fourth is as high as the rows that are
+left. That describes each step. Three dilated convolutions then set each step among its neighbours.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,154 +13,166 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from eso_edge.console import say
-from eso_edge.core.settings import Floats
-from eso_edge_export.network import Convolution, Dense, Network, Pair, Shape
+from eso_edge.core.settings import FeatureSettings, Floats
+from eso_edge_export.network import Convolution, Dense, Pair
+from eso_edge_export.streaming_network import StepConvolution, StreamingNetwork
+from eso_edge_train.device import as_array, prepare_torch
+from eso_edge_train.marks import Kinds
+from eso_edge_train.resolution import USUAL_FRAMES_PER_STEP, frames_per_step
+from eso_edge_train.spectrograms import Spectrogram
 
-_FILTERS = (8, 16, 24)
-_SCORED_AT_ONCE = 96
-
-
-def random_network(input_shape: Shape, random: np.random.Generator) -> Network:
-    """Two small convolutions, a third as high as the rows that are left, and its maximum over time.
-
-    The first one strides, which keeps the fine detail of the frames at a sixth of the cost. The third sees
-    76 frames, which is about a second of a song.
-    """
-    first = _random_convolution(
-        input_shape, _FILTERS[0], kernel=(5, 6), padding=(2, 2), stride=(2, 3), random=random
-    )
-    shape = first.output_shape(input_shape)
-    second = _random_convolution(
-        shape, _FILTERS[1], kernel=(3, 3), padding=(1, 1), stride=(1, 1), random=random
-    )
-    shape = second.output_shape(shape)
-    third = _random_convolution(
-        shape, _FILTERS[2], kernel=(shape[1], 5), padding=(0, 2), stride=(1, 1), random=random
-    )
-    third = replace(third, pool=(1, shape[2]), pool_stride=(1, shape[2]))
-    decision = Dense(weight=_random_weight((2, len(third.bias)), random), bias=np.zeros(2, np.float32))
-    return Network(input_shape, convolutions=(first, second, third), dense=(decision,))
+# Multiples of 16 suit the back ends' kernels.
+_FILTERS = (16, 32, 64)
+_KERNELS = (4, 3, 3)
+CHANNELS = 96
+_DILATIONS = (1, 2, 4)
+_NO_POOL = (1, 1)
+# Most steps hold no call, and a network that starts from there learns sooner.
+_FIRST_LOGIT = -4.0
+_STEPS_SCORED_AT_ONCE = 600
 
 
-def _random_convolution(
-    input_shape: Shape,
-    filters: int,
-    *,
-    kernel: Pair,
-    padding: Pair,
-    stride: Pair,
-    random: np.random.Generator,
-) -> Convolution:
-    """Its pool halves the rows and the frames, unless only one is left."""
-    layer = Convolution(
-        weight=_random_weight((filters, input_shape[0], *kernel), random),
-        bias=np.zeros(filters, np.float32),
-        padding=padding,
-        stride=stride,
-        pool=(1, 1),
-        pool_stride=(1, 1),
-    )
-    rows, frames = layer.convolved_size(input_shape)
-    pool = (min(2, rows), min(2, frames))
-    return replace(layer, pool=pool, pool_stride=pool)
+class _Layer(nn.Module):  # type: ignore[misc]
+    """A convolution that pads only the rows, a batch norm, and a ReLU."""
 
-
-def _random_weight(shape: tuple[int, ...], random: np.random.Generator) -> Floats:
-    limit = 1 / math.sqrt(math.prod(shape[1:]))
-    return random.uniform(-limit, limit, shape).astype(np.float32)
-
-
-@cache
-def prepare_torch() -> Any:
-    """Make torch's results repeatable, and give the device to use: a GPU, if there is one that works."""
-    # Sums that are split over threads round differently on each number of cores. Whole networks
-    # are fitted side by side instead, which is also quicker for networks this small.
-    torch.set_num_threads(1)
-    if not torch.cuda.is_available():
-        return torch.device("cpu")
-    torch.backends.cudnn.deterministic = True
-    torch.backends.cudnn.allow_tf32 = False
-    try:
-        # Torch also reports a GPU that it has no kernels for, and fails only when it is used.
-        ones = torch.ones((1, 1, 3, 3), device="cuda", requires_grad=True)
-        loss = functional.conv2d(ones, ones).sum()
-        loss.backward()
-        loss.item()
-    except (RuntimeError, AssertionError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        say(f"eso-edge: the CPU is used, since this torch cannot compute on the GPU: {cause}")
-        return torch.device("cpu")
-    return torch.device("cuda")
-
-
-class TorchNetwork(nn.Module):  # type: ignore[misc]
-    """A `Network` whose weights torch can fit. It gives the log odds of presence.
-
-    With `batch_norm`, each convolution is standardised while it learns. `to_network` folds that away.
-    """
-
-    def __init__(self, network: Network, *, batch_norm: bool) -> None:
+    def __init__(
+        self,
+        shape: tuple[int, int, int, int],
+        random: np.random.Generator,
+        *,
+        stride: Pair = (1, 1),
+        row_padding: int = 0,
+        dilation: int = 1,
+    ) -> None:
         super().__init__()
-        self._network = network
-        self._weights = nn.ParameterList(torch.tensor(layer.weight) for layer in network.layers)
-        self._biases = nn.ParameterList(torch.tensor(layer.bias) for layer in network.layers)
-        self._norms = nn.ModuleList()
-        if batch_norm:
-            # Without a learned scale, which could turn negative, the norm commutes with the pool.
-            self._norms.extend(
-                nn.BatchNorm2d(len(layer.bias), affine=False) for layer in network.convolutions
-            )
+        self.weight = nn.Parameter(random_weight(shape, random).to(memory_format=torch.channels_last))
+        self.norm = nn.BatchNorm2d(shape[0])
+        self.stride = stride
+        self.padding = (row_padding, 0)
+        self.dilation = dilation
+
+    def forward(self, values: Any) -> Any:
+        values = functional.conv2d(values, self.weight, None, self.stride, self.padding, (1, self.dilation))
+        return self.norm(values).relu_()
+
+    def folded(self) -> tuple[Floats, Floats]:
+        """The weight and the bias that need no norm."""
+        scale = self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()
+        bias = self.norm.bias - self.norm.running_mean * scale
+        return as_array(self.weight * scale[:, None, None, None]), as_array(bias)
+
+
+class StepNetwork(nn.Module):  # type: ignore[misc]
+    """Gives the log odds of each kind of sound at each step."""
+
+    def __init__(self, features: FeatureSettings, kinds: Kinds, random: np.random.Generator) -> None:
+        super().__init__()
+        self.features = features
+        self.label_count = len(kinds.labels)
+        self._frames_per_step = frames_per_step(features)
+        self.frame_layers = nn.ModuleList(_frame_layers(features, random))
+        # With fewer frames to a step, the dilations grow, so that the network hears as many frames.
+        stretch = USUAL_FRAMES_PER_STEP // self._frames_per_step
+        self.step_layers = nn.ModuleList(
+            _Layer((CHANNELS, CHANNELS, 1, 3), random, dilation=stretch * dilation) for dilation in _DILATIONS
+        )
+        self.head_weight = nn.Parameter(random_weight((len(kinds), CHANNELS), random))
+        self.head_bias = nn.Parameter(torch.full((len(kinds),), _FIRST_LOGIT))
         self.device = prepare_torch()
         self.to(self.device)
 
-    def forward(self, images: Floats) -> Any:
-        # With channels last, the backward pass is three times faster.
-        values = torch.from_numpy(images).to(self.device, memory_format=torch.channels_last)
-        for index, layer in enumerate(self._network.convolutions):
-            weight = self._weights[index].to(memory_format=torch.channels_last)
-            values = functional.conv2d(values, weight, stride=layer.stride, padding=layer.padding)
-            values = functional.max_pool2d(values, layer.pool, layer.pool_stride)
-            if self._norms:
-                values = self._norms[index](values)
-            values = (values + self._biases[index][:, None, None]).relu()
-        values = values.flatten(1)
-        for index in range(len(self._network.convolutions), len(self._weights) - 1):
-            values = functional.linear(values, self._weights[index], self._biases[index]).relu()
-        absent, present = functional.linear(values, self._weights[-1], self._biases[-1]).unbind(1)
-        return present - absent
+        plain = self.to_network()
+        reach_frames = plain.reach_steps * self._frames_per_step
+        self._frames_before = reach_frames + plain.overlap_frames // 2
+        self._context_frames = 2 * reach_frames + plain.overlap_frames
 
-    def logits(self, images: Floats) -> Floats:
-        """Score images without learning from them."""
+    @property
+    def hidden_weights(self) -> list[Any]:
+        """Those of every convolution but the first."""
+        return [layer.weight for layer in (*self.frame_layers[1:], *self.step_layers)]
+
+    def describe(self, crops: Sequence[Floats]) -> Any:
+        """From crops (rows, frames) to the channels of all their steps, as (steps, channels).
+
+        The crops go through end to end, which wastes no work on padding.
+        """
+        return self._describe(self._padded(np.concatenate(crops, axis=1)))
+
+    def decide(self, described: Any) -> Any:
+        """From (..., channels) to the log odds (..., kinds)."""
+        return functional.linear(described, self.head_weight, self.head_bias)
+
+    def logits(self, frames: Floats) -> Floats:
+        """Score (rows, frames) as the runtime would, and give (steps, labels)."""
+        padded = self._padded(frames)
+        at_once = _STEPS_SCORED_AT_ONCE * self._frames_per_step
         was_training = self.training
         self.eval()
         with torch.inference_mode():
             parts = [
-                self(images[first : first + _SCORED_AT_ONCE]).cpu().numpy()
-                for first in range(0, len(images), _SCORED_AT_ONCE)
+                self.decide(self._describe(padded[:, first : first + at_once + self._context_frames]))
+                for first in range(0, frames.shape[1], at_once)
             ]
         self.train(was_training)
-        return np.concatenate(parts)
+        return as_array(torch.cat(parts)[:, : self.label_count])
 
-    def to_network(self) -> Network:
-        """The weights as they now are."""
-        layers: list[Any] = []
-        for index, layer in enumerate(self._network.layers):
-            weight = self._weights[index]
-            bias = self._biases[index]
-            if index < len(self._norms):
-                norm = self._norms[index]
-                scale = (norm.running_var + norm.eps).rsqrt()
-                weight = weight * scale[:, None, None, None]
-                bias = bias - norm.running_mean * scale
-            layers.append(replace(layer, weight=_as_array(weight), bias=_as_array(bias)))
-        count = len(self._network.convolutions)
-        return replace(self._network, convolutions=tuple(layers[:count]), dense=tuple(layers[count:]))
+    def logits_of_crops(self, frames: Floats) -> Floats:
+        """From (crops, rows, frames) to (crops, steps, labels)."""
+        return self.logits(np.concatenate(frames, axis=1)).reshape(len(frames), -1, self.label_count)
+
+    def logits_of_recordings(self, spectrograms: Sequence[Spectrogram]) -> Iterator[Floats]:
+        """(steps, labels) for each. Short ones go through together, since torch is slow on a few steps."""
+        gap_steps = math.ceil(self._context_frames / self._frames_per_step)
+        gap = np.zeros((len(self.features.rows), gap_steps * self._frames_per_step), np.float32)
+        waiting: list[Floats] = []
+        for spectrogram in spectrograms:
+            waiting += [spectrogram.network_input(self.features), gap]
+            ends = np.cumsum([part.shape[1] // self._frames_per_step for part in waiting])
+            if ends[-1] >= _STEPS_SCORED_AT_ONCE or spectrogram is spectrograms[-1]:
+                yield from np.split(self.logits(np.concatenate(waiting, axis=1)), ends[:-1])[::2]
+                waiting = []
+
+    def to_network(self) -> StreamingNetwork:
+        """The weights as they now are, with the outputs of the labels alone."""
+        frame_layers = []
+        for layer in self.frame_layers:
+            weight, bias = layer.folded()
+            frame_layers.append(Convolution(weight, bias, layer.padding, _NO_POOL, _NO_POOL, layer.stride))
+        step_layers = []
+        for layer in self.step_layers:
+            weight, bias = layer.folded()
+            step_layers.append(StepConvolution(weight[:, :, 0], bias, layer.dilation, residual=True))
+        labels = slice(self.label_count)
+        head = Dense(weight=as_array(self.head_weight[labels]), bias=as_array(self.head_bias[labels]))
+        return StreamingNetwork(len(self.features.rows), tuple(frame_layers), tuple(step_layers), head)
+
+    def _padded(self, frames: Floats) -> Floats:
+        return np.pad(frames, [(0, 0), (self._frames_before, self._context_frames - self._frames_before)])
+
+    def _describe(self, padded: Floats) -> Any:
+        # With channels last, the backward pass is three times faster.
+        values = torch.from_numpy(padded)[None, None].to(self.device, memory_format=torch.channels_last)
+        for layer in self.frame_layers:
+            values = layer(values)
+        for layer in self.step_layers:
+            values = layer(values) + values[..., layer.dilation : -layer.dilation]
+        return values[0, :, 0].T
 
 
-def mean_logits(networks: Sequence[TorchNetwork], images: Floats) -> Floats:
-    return np.asarray(np.mean([network.logits(images) for network in networks], axis=0))
+def _frame_layers(features: FeatureSettings, random: np.random.Generator) -> Iterator[_Layer]:
+    rows = len(features.rows)
+    channels = 1
+    frames_left = frames_per_step(features)
+    for filters, kernel in zip(_FILTERS, _KERNELS, strict=True):
+        stride = (2, min(2, frames_left))
+        yield _Layer((filters, channels, kernel, kernel), random, stride=stride, row_padding=1)
+        rows = (rows + 2 - kernel) // 2 + 1
+        channels = filters
+        frames_left //= stride[1]
+    yield _Layer((CHANNELS, channels, rows, 1), random)
 
 
-def _as_array(tensor: Any) -> Floats:
-    return np.array(tensor.detach().cpu().numpy(), np.float32, order="C")
+def random_weight(shape: tuple[int, ...], random: np.random.Generator) -> Any:
+    """From our own generator, so that a seed gives the same weights on any thread."""
+    limit = 1 / math.sqrt(math.prod(shape[1:]))
+    return torch.from_numpy(random.uniform(-limit, limit, shape).astype(np.float32))

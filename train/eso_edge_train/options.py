@@ -18,16 +18,16 @@ class TrainingOptions:
     jobs: int | None = None
     channel: int | None = None
 
-    window_s: int | None = None
+    window_s: int = 1
     rate_hz: int | None = None
     frames_per_s: int | None = None
     mel_rows: int | None = None
     band_hz: Band | None = None
 
-    steps: int = 800
+    steps: int = 3000
     generations: int = 10
     size_weight: float = 0.15
-    min_windows: int | None = None
+    min_windows: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,6 @@ class ReviewOptions:
     """How to read the DATASETs that are data folders."""
 
     labels: list[str]
-    """The names that the species' bouts may have."""
+    """The names that the bouts of a single species may have. Several species have their own labels."""
     verdicts: Path | None
     archives: list[Path]

@@ -1,35 +1,39 @@
 """What `eso-edge train` does around the training: load the datasets, and write the bundles and the report."""
 
+import shlex
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from eso_edge import Detector
+from eso_edge import Detectors
 from eso_edge.audio.identity import file_checksum
-from eso_edge.bundle.folder import bundles_in, read_manifest
-from eso_edge.bundle.manifest import DataAmount, Kind, TrainingRecord
+from eso_edge.backends.teacher import LoadedTeacher
+from eso_edge.bundle.folder import SECOND_OPINION_FILE, bundles_in, read_manifests
+from eso_edge.bundle.manifest import DataAmount, Kind
+from eso_edge.bundle.streaming import MAX_LABELS, Teacher, Training
 from eso_edge.bundle.summary import summarise
 from eso_edge.bundle.used_audio import USED_AUDIO_FILE, UsedRecording, write_used_audio
 from eso_edge.console import counted, say, some_of
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.files.results import Input, OutputGuard
-from eso_edge.names import folded
 from eso_edge.store.folders import find_data_folders
 from eso_edge_datasets.options import DatasetOptions
-from eso_edge_export.bundles import bundle_files, write_checked_bundle
-from eso_edge_export.run_folder import TrainedModel
+from eso_edge_export.bundles import bundle_files, write_streaming_bundle
 from eso_edge_train.excerpts import UnlabelledAudio, choose_unlabelled, find_unlabelled
+from eso_edge_train.folds import FOLDS
 from eso_edge_train.options import ReviewOptions, TrainingOptions
-from eso_edge_train.preparation import Plan, make_plan, open_recordings
+from eso_edge_train.preparation import MINIMUM_CALLS, Plan, make_plan, open_recordings
 from eso_edge_train.report.page import render_report
 from eso_edge_train.retraining.comparison import compare
-from eso_edge_train.retraining.earlier import EarlierModel, open_earlier_model
+from eso_edge_train.retraining.earlier import EarlierModel, open_earlier_model, pair_labels
 from eso_edge_train.retraining.reviewed_audio import ReviewedAudio, open_reviewed_audio
 from eso_edge_train.retraining.sources import TrainingSources, load_sources
-from eso_edge_train.stretches import AnnotatedAudio, Stretch, count_calls, total_s
+from eso_edge_train.stretches import AnnotatedAudio, Stretch, count_calls, total_s, whole, without
+from eso_edge_train.teaching.embeddings import CachedTeacher
 from eso_edge_train.time_budget import TimeBudget
 from eso_edge_train.training import TrainingResult, train
 
@@ -37,6 +41,8 @@ REPORT_FILE = "report.html"
 _KINDS: tuple[Kind, ...] = ("baseline", "eso")
 _FEW_CALLS = 20
 _WEAK_F1 = 0.6
+# A model of a few examples is unsure of any call that differs from them, and those have most to teach.
+_THRESHOLD_FOR_FINDING_MORE = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,21 +51,26 @@ class Request:
 
     datasets: list[Path]
     unlabelled: list[Path]
+    teacher: Path | None
+    cache: Path
+    """The folder for the teacher's embeddings."""
     dataset_options: DatasetOptions
     review_options: ReviewOptions
     earlier: Path | None
     """The model to compare the new one with."""
-    label: str
-    """In the annotations."""
-    bundle_label: str
+    labels: list[str] | None
+    """As the annotations have them. None stands for all that have enough calls."""
+    bundle_label: str | None
+    """Another name for a single label."""
     output: Path
     overwrite: bool
 
 
 def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudget) -> int:
-    """Give the exit status: 1 if some recording could not be read, although the models were written."""
+    """Give the exit status: 1 if the models were written without some recording or some named label."""
     earlier = _open_earlier(request)
-    sources = load_sources(request.datasets, request.label, request.dataset_options, request.review_options)
+    teacher = CachedTeacher(LoadedTeacher(request.teacher), request.cache) if request.teacher else None
+    sources = load_sources(request.datasets, request.labels, request.dataset_options, request.review_options)
     unlabelled_paths = find_unlabelled(request.unlabelled)
     guard = _guard_for(request, sources)
     _check_output(request, guard)
@@ -69,51 +80,75 @@ def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudg
     _tell(failures)
     reviewed = _open_reviewed(sources, opened)
     failures += reviewed.failures
-    plan = make_plan(
-        opened + reviewed.parts,
-        options,
-        earlier=earlier,
-        reviewed_window_s=sources.reviewed.window_s if sources.reviewed else None,
-    )
+    recordings = opened + reviewed.parts
+    labels = request.labels or _labels_with_enough_calls(sources.labels, recordings)
+    if len(labels) > MAX_LABELS:
+        raise UsageError(f"there are {len(labels):,} labels, but a bundle holds {MAX_LABELS} at most")
+    pairs = pair_labels(earlier, labels, request.bundle_label) if earlier else {}
+    plan = make_plan(recordings, labels, options, earlier=earlier, has_unlabelled=bool(unlabelled_paths))
     _tell(plan.notices)
     say(_describe(plan))
+    unlabelled = _choose_unlabelled(unlabelled_paths, recordings, sources, plan, options)
+    _tell(unlabelled.failures)
 
-    unlabelled = UnlabelledAudio()
-    if unlabelled_paths:
-        known = {audio.checksum for audio in opened + reviewed.parts} | set(
-            map(file_checksum, sources.test_files)
-        )
-        random = np.random.default_rng(options.seed)
-        unlabelled = choose_unlabelled(
-            unlabelled_paths, known, options.channel, plan.features, options.minutes, random
-        )
-        _tell(unlabelled.failures)
-
-    result = train(plan, unlabelled.stretches, options, budget)
-    _tell(result.notices + result.damage)
+    result = train(plan, unlabelled.stretches, options, budget, teacher)
+    refusals = [f"{label!r} is left out, since {why}" for label, why in result.refusals.items()]
+    _tell(result.notices + result.damage + refusals)
     cautions = _cautions(request, result, budget)
     failures += unlabelled.failures + result.damage
+    notices = sources.notices + reviewed.notices + plan.notices + result.notices
+    # Of all the labels in a dataset, some are expected to fail.
+    (failures if request.labels else notices).extend(refusals)
     with guard.folder(request.output) as staged:
-        _write_bundles(result, request.bundle_label, options.seed, staged)
+        _write_bundles(result, request.bundle_label, options.seed, teacher, staged)
         comparison = None
         if earlier:
-            comparison = compare(earlier, Detector(staged / "eso"), plan.set_aside)
+            learned = [label.name for label in result.eso.labels]
+            new = dict(zip(learned, Detectors(staged / "eso").values(), strict=True))
+            comparison = compare(earlier, pairs, new, plan.set_aside)
             _tell(comparison.failures)
             failures += comparison.failures
-        notices = sources.notices + reviewed.notices + plan.notices + result.notices
         page = render_report(result, staged, cautions, failures, notices, comparison)
         (staged / REPORT_FILE).write_text(page, encoding="utf-8", errors="backslashreplace")
 
-    for kind in _KINDS:
-        print(summarise(request.output / kind, read_manifest(request.output / kind)))
+    print(summarise(request.output / "eso", *read_manifests(request.output / "eso")))
     if comparison:
         print(comparison.describe())
+    if not all(label.validation for label in result.eso.labels):
+        print(_next_commands(request))
     _tell(cautions)
     say(
         f"done in {budget.elapsed_s:.0f} s; the detector is {request.output / 'eso'}, "
         f"and {request.output / REPORT_FILE} shows its bands and any mistakes"
     )
     return 1 if failures else 0
+
+
+def _labels_with_enough_calls(labels: Sequence[str], recordings: Sequence[AnnotatedAudio]) -> list[str]:
+    """If none has enough, all of them, so that each is treated as if it had been named."""
+    counts = Counter(call.shown_label for audio in recordings for call in audio.calls)
+    enough = [label for label in labels if counts[label] >= MINIMUM_CALLS]
+    if enough and (too_rare := [label for label in labels if label not in enough]):
+        _tell([f"left out, as they have fewer than {MINIMUM_CALLS} calls: {some_of(too_rare)}"])
+    return enough or list(labels)
+
+
+def _choose_unlabelled(
+    paths: Sequence[str],
+    recordings: Sequence[AnnotatedAudio],
+    sources: TrainingSources,
+    plan: Plan,
+    options: TrainingOptions,
+) -> UnlabelledAudio:
+    """Without the annotated and the test recordings, and without the reviewed bouts."""
+    if not paths:
+        return UnlabelledAudio()
+    known: set[str | None] = {audio.checksum for audio in recordings if not audio.is_reviewed}
+    known.update(map(file_checksum, sources.test_files))
+    random = np.random.default_rng(options.seed)
+    chosen = choose_unlabelled(paths, known, options.channel, plan.features, options.minutes, random)
+    bouts = [whole(audio) for audio in recordings if audio.is_reviewed]
+    return replace(chosen, stretches=without(chosen.stretches, bouts, options.window_s))
 
 
 def _tell(messages: Sequence[str]) -> None:
@@ -131,10 +166,6 @@ def _open_earlier(request: Request) -> EarlierModel | None:
             f"{earlier.bundle}: would be replaced by a model that may turn out worse; "
             "choose another -o, or pass --overwrite"
         )
-    label = earlier.detector.manifest.label
-    names = [request.label, request.bundle_label, *request.review_options.labels]
-    if folded(label) not in map(folded, names):
-        _tell([f"{earlier.bundle}: detects {label!r}, but is compared on calls of {request.label!r}"])
     return earlier
 
 
@@ -147,14 +178,19 @@ def _guard_for(request: Request, sources: TrainingSources) -> OutputGuard:
         for dataset in request.datasets:
             with suppress(EsoEdgeError):  # It holds only annotated audio.
                 inputs += map(Input, find_data_folders(dataset))
-        also_read += sources.reviewed.verdict_files
-    return OutputGuard("train", request.overwrite, labels=[request.label], inputs=inputs, also_read=also_read)
+        also_read += [file for bouts in sources.reviewed.values() for file in bouts.verdict_files]
+    return OutputGuard("train", request.overwrite, labels=sources.labels, inputs=inputs, also_read=also_read)
 
 
 def _open_reviewed(sources: TrainingSources, annotated: Sequence[AnnotatedAudio]) -> ReviewedAudio:
-    if sources.reviewed is None:
-        return ReviewedAudio()
-    reviewed = open_reviewed_audio(sources.reviewed, annotated, sources.test_files)
+    reviewed = ReviewedAudio()
+    if not sources.reviewed:
+        return reviewed
+    for label, bouts in sources.reviewed.items():
+        own = open_reviewed_audio(bouts, label, annotated, sources.test_files)
+        reviewed.parts.extend(own.parts)
+        reviewed.notices.extend(own.notices)
+        reviewed.failures.extend(own.failures)
     _tell(reviewed.notices + reviewed.failures)
     if not reviewed.parts and reviewed.failures:
         raise EsoEdgeError("none of the verdicts can be learned from, so nothing was trained")
@@ -165,7 +201,7 @@ def _open_reviewed(sources: TrainingSources, annotated: Sequence[AnnotatedAudio]
 
 
 def _files_of(bundle: Path) -> list[Path]:
-    return [*bundle_files(bundle), bundle / USED_AUDIO_FILE]
+    return [*bundle_files(bundle), bundle / USED_AUDIO_FILE, bundle / SECOND_OPINION_FILE]
 
 
 def _check_output(request: Request, guard: OutputGuard) -> None:
@@ -182,15 +218,12 @@ def _check_output(request: Request, guard: OutputGuard) -> None:
 
 
 def _describe(plan: Plan) -> str:
-    features = plan.features
-    set_aside = ""
+    lines = []
     if plan.set_aside:
-        set_aside = f"set aside to compare the models on: {_amount(plan.set_aside).describe()}\n"
-    return (
-        f"{set_aside}learning from {_amount(plan.folds.stretches).describe()}, in folds by {plan.folds.by}\n"
-        f"the whole spectrogram has {features.n_mels} mel rows and {features.rate_hz // features.hop} frames "
-        f"a second, at {features.rate_hz} Hz"
-    )
+        lines.append(f"set aside to compare the models on: {_amount(plan.set_aside).describe()}")
+    labels = f"{len(plan.labels)} labels " if len(plan.labels) > 1 else ""
+    lines.append(f"learning {labels}from {_amount(plan.folds.stretches).describe()}")
+    return "\n".join(lines)
 
 
 def _amount(stretches: Sequence[Stretch]) -> DataAmount:
@@ -204,17 +237,27 @@ def _amount(stretches: Sequence[Stretch]) -> DataAmount:
 
 def _cautions(request: Request, result: TrainingResult, budget: TimeBudget) -> list[str]:
     """What the user must know before trusting the results. Each lacks its capital letter and full stop."""
-    figures = result.eso.validation.figures
-    calls = count_calls(result.eso.validation.stretches)
     cautions = []
-    if figures.f1 < _WEAK_F1:
-        cautions.append(
-            f"the eso model may be weak: in the folds it finds {figures.calls_found} of {calls} calls, with "
-            f"{counted(figures.false_alarms, 'false alarm')}; annotate more calls like those that it misses, "
-            "and mark any call among its false alarms"
+    is_one = len(result.eso.labels) == 1
+    weak = [label for label in result.eso.labels if label.validation and label.validation.f1 < _WEAK_F1]
+    if weak:
+        findings = (
+            f"{label.validation.calls_found} of {label.calls} calls{'' if is_one else f' of {label.name}'}, "
+            f"with {counted(label.validation.false_alarms, 'false alarm')}"
+            for label in weak
+            if label.validation
         )
-    if calls < _FEW_CALLS:
-        cautions.append(f"there are only {calls} calls, so the figures are rough")
+        cautions.append(
+            f"the eso model may be weak: in the folds it finds {some_of(findings, 3)}; annotate more "
+            "calls like those that it misses, and mark any call among its false alarms"
+        )
+    if rough := [label.name for label in result.eso.labels if label.validation and label.calls < _FEW_CALLS]:
+        cautions.append(f"with fewer than {_FEW_CALLS} calls, the figures of {some_of(rough)} are rough")
+    if unchecked := [label.name for label in result.eso.labels if not label.validation]:
+        cautions.append(
+            f"the model of {some_of(unchecked)} is unchecked, as too few examples could be held out. "
+            "Use it to find more, and not to report results"
+        )
     if request.unlabelled and not result.unlabelled:
         cautions.append(
             "no unlabelled audio was used: each recording is annotated, reviewed or test data, is shorter "
@@ -233,19 +276,44 @@ def _cautions(request: Request, result: TrainingResult, budget: TimeBudget) -> l
     return cautions
 
 
-def _write_bundles(result: TrainingResult, label: str, seed: int, folder: Path) -> None:
-    for kind, model in zip(_KINDS, (result.baseline, result.eso), strict=True):
-        record = TrainingRecord(
-            seed=seed,
-            held_out_by=result.plan.folds.by,
-            trained_on=_amount(model.trained_on),
-            validated_on=_amount(model.validation.stretches),
-            validation=model.validation.figures,
+def _next_commands(request: Request) -> str:
+    """How to find more calls with an unchecked model, and learn from them."""
+    data = request.output.with_name(f"{request.output.name}-data")
+    teacher = ["--teacher", request.teacher] if request.teacher else []
+    replay = ["replay", request.output / "eso", *request.unlabelled, "--data-dir", data, *teacher]
+    again: list[object] = ["train", *request.datasets, data]
+    again += [word for label in request.labels or [] for word in ("--label", label)] or ["--all-labels"]
+    if request.bundle_label:
+        again += ["--bundle-label", request.bundle_label]
+    again += [word for folder in request.unlabelled for word in ("--unlabelled", folder)]
+    again += [*teacher, "-o", request.output.with_name(f"{request.output.name}-2")]
+    commands = ([*replay, "--threshold", _THRESHOLD_FOR_FINDING_MORE], ["review", data], again)
+    lines = (f"  eso-edge {shlex.join(map(str, words))}" for words in commands)
+    advice = "Next, replay your archive, review about 40 of the best bouts, and train again:"
+    return "\n".join([advice, *lines])
+
+
+def _write_bundles(
+    result: TrainingResult, bundle_label: str | None, seed: int, teacher: CachedTeacher | None, folder: Path
+) -> None:
+    for kind, model, folds in zip(_KINDS, (result.baseline, result.eso), (1, FOLDS), strict=True):
+        training = Training(seed=seed, folds=0, amount=_amount(model.trained_on))
+        if model.validations:
+            training = replace(training, folds=folds, held_out_by=result.plan.folds.by)
+        labels = [replace(label, name=bundle_label or label.name) for label in model.labels]
+        taught_by = None
+        if teacher and model.second_opinion:
+            taught_by = Teacher(name=teacher.teacher.name, checksum=teacher.teacher.checksum)
+        write_streaming_bundle(
+            folder / kind,
+            model.network,
+            model.features,
+            labels,
+            kind=kind,
+            training=training,
+            teacher=taught_by,
+            second_opinion=model.second_opinion,
         )
-        trained = TrainedModel(
-            kind=kind, label=label, features=model.features, network=model.network, training=record
-        )
-        write_checked_bundle(trained, model.validation.rules, folder / kind)
         write_used_audio(folder / kind, _used_recordings(model.trained_on))
 
 

@@ -1,8 +1,9 @@
 """From a loaded dataset to a plan: which audio serves, with what spectrogram, and in which folds."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,11 +14,21 @@ from eso_edge_datasets.recordings import TrainingSet
 from eso_edge_train.excerpts import Excerpts, choose_excerpts
 from eso_edge_train.folds import Folds, background_windows, make_folds
 from eso_edge_train.options import Band, TrainingOptions
-from eso_edge_train.resolution import call_band, choose_window_s, minimum_source_rate_hz, whole_spectrogram
+from eso_edge_train.resolution import band_of_all, call_band, minimum_source_rate_hz, whole_spectrogram
 from eso_edge_train.retraining.earlier import EarlierModel, set_aside_for_comparison
-from eso_edge_train.stretches import AnnotatedAudio, Stretch, count_calls, open_recording, whole, without
+from eso_edge_train.stretches import (
+    AnnotatedAudio,
+    Stretch,
+    count_calls,
+    for_label,
+    open_recording,
+    whole,
+    without,
+)
 
 MINIMUM_CALLS = 8
+"""With fewer, a label cannot be checked."""
+_ENOUGH_BACKGROUND_WINDOWS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,14 +37,34 @@ class Plan:
 
     features: FeatureSettings
     """The baseline's."""
-    band_hz: Band | None
-    """Where the calls are, if the boxes or the user say."""
+    bands_hz: dict[str, Band | None]
+    """The labels to learn, each with its calls' frequencies if the boxes or the user give them."""
+    checked: list[str]
+    """The labels that the folds can judge."""
+    from_few_examples: list[str]
+    """The labels that are learned with unlabelled audio, for finding more, whatever the folds say."""
+    refusals: dict[str, str]
+    """Why each of the other labels cannot be learned."""
     excerpts: Excerpts
     folds: Folds
     """They divide the excerpts that are held in memory."""
     set_aside: list[Stretch]
     """In no fold, and new to the earlier model: for comparing the two."""
     notices: list[str]
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.bands_hz)
+
+    @property
+    def band_hz(self) -> Band | None:
+        return band_of_all(self.bands_hz.values())
+
+    @cached_property
+    def lacks_background(self) -> bool:
+        """Whether the annotated recordings have too little audio without calls to learn what that is like."""
+        annotated = [stretch for stretch in self.folds.stretches if not stretch.audio.is_reviewed]
+        return background_windows(annotated) < _ENOUGH_BACKGROUND_WINDOWS
 
 
 def open_recordings(data: TrainingSet, channel: int | None) -> tuple[list[AnnotatedAudio], list[str]]:
@@ -56,49 +87,82 @@ def open_recordings(data: TrainingSet, channel: int | None) -> tuple[list[Annota
 
 def make_plan(
     recordings: list[AnnotatedAudio],
+    labels: Sequence[str],
     options: TrainingOptions,
+    *,
     earlier: EarlierModel | None = None,
-    reviewed_window_s: int | None = None,
+    has_unlabelled: bool = False,
 ) -> Plan:
-    """Raises `EsoEdgeError`, with what to annotate, if the data cannot train and check a model.
-
-    `reviewed_window_s` is the window of the model that found the reviewed bouts.
-    """
+    """Raises `EsoEdgeError`, with what to annotate, if the data cannot train a model of any label."""
     notices = _notices_of(recordings)
-    _require_enough_calls(recordings, notices)
+    refusals = _too_few_calls(recordings, labels, has_unlabelled)
+    require_some_label(labels, refusals, notices)
     # A bout says nothing of its call's length or frequencies.
-    calls = [call for audio in recordings if not audio.is_reviewed for call in audio.calls]
-    band_hz = options.band_hz or call_band(calls)
-    window_s = options.window_s or (choose_window_s(calls) if calls else reviewed_window_s)
-    assert window_s is not None
+    annotated_calls = {
+        label: [
+            call for audio in recordings if not audio.is_reviewed for call in audio.for_label(label).calls
+        ]
+        for label in labels
+        if label not in refusals
+    }
+    bands_hz = {label: options.band_hz or call_band(calls) for label, calls in annotated_calls.items()}
+    band_hz = band_of_all(bands_hz.values())
 
-    recordings = _usable(recordings, band_hz, window_s, notices)
-    _require_enough_calls(recordings, notices)
-    stretches = [whole(audio) for audio in recordings]
-    features = whole_spectrogram(calls, band_hz, window_s, _source_rate_hz(stretches, window_s), options)
+    recordings = _usable(recordings, band_hz, options.window_s, notices)
+    refusals = _too_few_calls(recordings, labels, has_unlabelled)
+    require_some_label(labels, refusals, notices)
+    wanted = [label for label in labels if label not in refusals]
+    stretches = [
+        whole(audio.with_only(wanted)) for audio in recordings if audio.reviewed_label not in refusals
+    ]
+    calls = [call for label in wanted for call in annotated_calls[label]]
+    features = whole_spectrogram(calls, band_hz, _source_rate_hz(stretches), options)
+    with_enough = [label for label in wanted if count_calls(for_label(stretches, label)) >= MINIMUM_CALLS]
 
     def plan_without(set_aside: list[Stretch]) -> Plan:
         random = np.random.default_rng(options.seed)
-        excerpts = choose_excerpts(without(stretches, set_aside, window_s), features, options.minutes, random)
+        kept = without(stretches, set_aside, options.window_s)
+        excerpts = choose_excerpts(kept, wanted, features, options.minutes, random)
+        folds = make_folds(excerpts.held, with_enough, options.window_s, random)
+        counts = {label: count_calls(for_label(folds.stretches, label)) for label in wanted}
+        checked = [label for label in wanted if counts[label] >= MINIMUM_CALLS and folds.can_judge(label)]
+        few = [
+            label for label in wanted if label not in checked or len(annotated_calls[label]) < MINIMUM_CALLS
+        ]
+        unusable = {} if has_unlabelled else {label: _why_unusable(stretches, label) for label in few}
         return Plan(
             features=features,
-            band_hz=band_hz,
+            bands_hz={label: bands_hz[label] for label in wanted},
+            checked=checked,
+            from_few_examples=few if has_unlabelled else [],
+            refusals=refusals | {label: why for label, why in unusable.items() if label not in checked},
             excerpts=excerpts,
-            folds=make_folds(excerpts.held, window_s, random),
+            folds=folds,
             set_aside=set_aside,
             notices=notices,
         )
 
+    plan = plan_without([])
+    require_some_label(labels, plan.refusals, notices)
     if earlier:
         random = np.random.default_rng(options.seed)
-        plan = plan_without(set_aside_for_comparison(stretches, earlier, window_s, random))
+        smaller = plan_without(
+            set_aside_for_comparison(stretches, with_enough, earlier, options.window_s, random)
+        )
         # The model matters more than the comparison.
-        if plan.folds.can_judge(window_s) and count_calls(plan.folds.stretches) >= MINIMUM_CALLS:
-            return plan
-    plan = plan_without([])
-    if not plan.folds.can_judge(window_s):
-        raise EsoEdgeError("; ".join([*notices, _why_unusable(stretches, window_s)]))
+        if smaller.checked == plan.checked and not plan.from_few_examples:
+            return smaller
     return plan
+
+
+def require_some_label(labels: Sequence[str], refusals: dict[str, str], notices: Sequence[str] = ()) -> None:
+    """Raises `EsoEdgeError` if every label is refused."""
+    if any(label not in refusals for label in labels):
+        return
+    why = refusals[labels[0]]
+    if len(labels) > 1:
+        why = f"no label can be learned; for {labels[0]!r}, {why}"
+    raise EsoEdgeError("; ".join([*notices, why]))
 
 
 def names_of(recordings: Sequence[AnnotatedAudio]) -> str:
@@ -127,13 +191,13 @@ def _usable(
     return [audio for audio in recordings if audio not in left_out]
 
 
-def _source_rate_hz(stretches: Sequence[Stretch], window_s: int) -> int:
+def _source_rate_hz(stretches: Sequence[Stretch]) -> int:
     """The highest rate that all the calls have, and some of the background too.
 
     Rows that only recordings with calls reach would tell the recorders apart, and not the species.
     """
     of_calls_hz = min(stretch.audio.rate_hz for stretch in stretches if stretch.audio.calls)
-    of_background_hz = [each.audio.rate_hz for each in stretches if background_windows([each], window_s)]
+    of_background_hz = [each.audio.rate_hz for each in stretches if background_windows([each])]
     return min(of_calls_hz, max(of_background_hz, default=of_calls_hz))
 
 
@@ -146,22 +210,32 @@ def _notices_of(recordings: Sequence[AnnotatedAudio]) -> list[str]:
     return [f"{names_of(about)}: {notice}" for notice, about in by_notice.items()]
 
 
-def _require_enough_calls(recordings: Sequence[AnnotatedAudio], notices: list[str]) -> None:
-    count = sum(len(audio.calls) for audio in recordings)
-    if count < MINIMUM_CALLS:
-        advice = (
-            f"there are only {count} calls to learn from, and a model cannot be trained and checked with "
-            f"fewer than {MINIMUM_CALLS}. Annotate 30 or more, from several recordings"
-        )
-        if any(audio.is_reviewed for audio in recordings):
-            advice += ", confirm more bouts, or name the annotated dataset beside the data folder"
-        raise EsoEdgeError("; ".join([*notices, advice]))
+def _too_few_calls(
+    recordings: Sequence[AnnotatedAudio], labels: Sequence[str], has_unlabelled: bool
+) -> dict[str, str]:
+    """What to tell of each label that has too few calls to be learned."""
+    counts = Counter(call.shown_label for audio in recordings for call in audio.calls)
+    advice = "Annotate 30 or more, from several recordings"
+    if any(audio.is_reviewed for audio in recordings):
+        advice += ", confirm more bouts, or name the annotated dataset beside the data folder"
+    refusals = {}
+    for label in labels:
+        if not counts[label]:
+            refusals[label] = f"there are no calls to learn from. {advice}"
+        elif counts[label] < MINIMUM_CALLS and not has_unlabelled:
+            refusals[label] = (
+                f"a model cannot be checked on only {counted(counts[label], 'call')}, as that takes "
+                f"{MINIMUM_CALLS}. {advice}. "
+                "Or give your archive with --unlabelled, for a model that finds more calls"
+            )
+    return refusals
 
 
-def _why_unusable(stretches: Sequence[Stretch], window_s: int) -> str:
+def _why_unusable(stretches: Sequence[Stretch], label: str) -> str:
+    own = for_label(stretches, label)
     return (
-        f"{count_calls(stretches)} calls and {background_windows(stretches, window_s)} stretches of "
-        f"{window_s} s without one are too few to learn from one part and check on another. "
+        f"{count_calls(own)} calls and {background_windows(own)} stretches without one are too few, or in "
+        "too few recordings, to learn from one part and check on another. "
         "Annotate more calls, and add audio without the species: as a folder of clips beside "
         "the others, or as recordings without annotations and with --keep-unannotated"
     )

@@ -1,13 +1,14 @@
-"""Choose the window, the sample rate and the spectrogram's resolution from the annotated calls."""
+"""Choose the sample rate and the spectrogram's resolution from the annotated calls."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from eso_edge.core.mel import corners_hz, filterbank, heard_range_hz
-from eso_edge.core.settings import MAX_RATE_HZ, MIN_RATE_HZ, FeatureSettings, Gene
+from eso_edge.core.resampler import MAX_BAND_SHARE_OF_RATE
+from eso_edge.core.settings import MAX_RATE_HZ, MIN_RATE_HZ, FeatureSettings, Gene, StepSettings
 from eso_edge.errors import UsageError
 from eso_edge_datasets.annotations import Box
 from eso_edge_train.options import MINIMUM_MEL_ROWS, Band, TrainingOptions
@@ -17,21 +18,29 @@ _USUAL_MEL_ROWS = 64
 _MAXIMUM_MEL_ROWS = 96
 _ROWS_ACROSS_A_CALL = 16
 
-_LONGEST_WINDOW_S = 4
-_WINDOW_FOR_CLIPS_S = 2
-_SHARE_WITH_ROOM_FOR_A_WINDOW = 0.8
+# Times are counted in frames, so that a model of slow, low calls hears further than one of bats.
+CROP_FRAMES = 192
+"""The length of an example."""
+USUAL_FRAMES_PER_STEP = 8
+_LEVEL_FRAMES = 88
 
 # The baseline hears up to four octaves above the calls, and nearly up to its Nyquist frequency.
 _HIGHEST_RATE_OVER_CALLS = 32
 _TOP_SHARE_OF_RATE = 0.47
 _WIDEST_RANGE = 200
-# Room between the top band and the Nyquist frequency, in which a short filter can roll off.
-_RATE_OVER_TOP_BAND = 2.3
 # Rates on this grid have short resampling filters from all the usual source rates.
 _RATE_GRID_HZ = 200
 _QUICK_FFT_SIZES = sorted(
     2**twos * 3**threes * 5**fives for twos in range(16) for threes in range(4) for fives in range(5)
 )
+
+
+def band_of_all(bands: Collection[Band | None]) -> Band | None:
+    """The frequencies that hold every label's calls, if each label's are known."""
+    known = [band for band in bands if band]
+    if not known or len(known) < len(bands):
+        return None
+    return min(low_hz for low_hz, _ in known), max(high_hz for _, high_hz in known)
 
 
 def call_band(calls: Sequence[Box]) -> Band | None:
@@ -42,21 +51,8 @@ def call_band(calls: Sequence[Box]) -> Band | None:
     return float(np.percentile(bands[:, 0], 10)), float(np.percentile(bands[:, 1], 90))
 
 
-def choose_window_s(calls: Sequence[Box]) -> int:
-    """Long enough for a typical call. Sorted clips do not say how long that is."""
-    if boxed := _boxed_durations_s(calls):
-        typical_s = float(np.median(boxed))
-        if typical_s < 0.15:
-            return 1
-        return int(np.clip(math.ceil(typical_s), 2, _LONGEST_WINDOW_S))
-    short_clip_s = int(np.percentile([call.end_s for call in calls], 10, method="lower"))
-    return int(np.clip(short_clip_s, 1, _WINDOW_FOR_CLIPS_S))
-
-
-def window_that_fits_s(window_s: int, longest_live_s: Sequence[int]) -> int:
-    """Shorter where the clips with calls are padded with silence, since no window with any is scored."""
-    most_have_s = np.quantile(longest_live_s, 1 - _SHARE_WITH_ROOM_FOR_A_WINDOW, method="lower")
-    return int(np.clip(most_have_s, 1, window_s))
+def frames_per_step(features: FeatureSettings) -> int:
+    return features.frames_per_s // features.steps_per_s
 
 
 def minimum_source_rate_hz(recordings: Sequence[AnnotatedAudio], band: Band | None) -> int:
@@ -68,7 +64,7 @@ def minimum_source_rate_hz(recordings: Sequence[AnnotatedAudio], band: Band | No
 
 
 def whole_spectrogram(
-    calls: Sequence[Box], band: Band | None, window_s: int, source_rate_hz: int, options: TrainingOptions
+    calls: Sequence[Box], band: Band | None, source_rate_hz: int, options: TrainingOptions
 ) -> FeatureSettings:
     """The baseline's features. A chromosome picks its bands from their rows."""
     frames_per_s = options.frames_per_s or _choose_frames_per_s(calls, band)
@@ -87,15 +83,19 @@ def whole_spectrogram(
     try:
         features = FeatureSettings(
             rate_hz=rate_hz,
-            window_s=window_s,
+            window_s=options.window_s,
             n_fft=2 * hop,
             hop=hop,
             n_mels=_USUAL_MEL_ROWS,
             f_min_hz=round(max(f_min_hz, frames_per_s / 2)),
             f_max_hz=f_max_hz,
             genes=(Gene(0, _USUAL_MEL_ROWS),),
-            scaled_by="row_means",
+            scaled_by="running_level",
             resampler="short",
+            steps=StepSettings(
+                frames_per_step=math.gcd(frames_per_s, USUAL_FRAMES_PER_STEP),
+                level_s=round(_LEVEL_FRAMES / frames_per_s, 3),
+            ),
         )
         return _with_mel_rows(features, band, options.mel_rows)
     except ValueError as error:
@@ -105,8 +105,8 @@ def whole_spectrogram(
 def only_bands(whole: FeatureSettings, genes: tuple[Gene, ...]) -> FeatureSettings:
     """The features that compute only these genes' rows, at the lowest rate that holds them."""
     bands = replace(whole, genes=genes)
-    frames_per_s = whole.rate_hz // whole.hop
-    needed_hz = _RATE_OVER_TOP_BAND * heard_range_hz(bands)[1]
+    frames_per_s = whole.frames_per_s
+    needed_hz = heard_range_hz(bands)[1] / MAX_BAND_SHARE_OF_RATE
     rates_hz = [rate_hz for rate_hz in _quick_rates_hz(frames_per_s) if needed_hz <= rate_hz < whole.rate_hz]
     if not rates_hz:
         return bands
@@ -122,18 +122,14 @@ def rows_of(band: Band, features: FeatureSettings) -> range:
     return range(min(first, features.n_mels - 1), max(stop, 1))
 
 
-def _boxed_durations_s(calls: Sequence[Box]) -> list[float]:
-    return [call.end_s - call.start_s for call in calls if not call.whole_clip]
-
-
 def _choose_frames_per_s(calls: Sequence[Box], band: Band | None) -> int:
     """Short calls need frames close together, and low ones need long frames to tell their pitch."""
     if band and band[1] < 300:
-        return 20
+        return 24
     if band and band[1] < 1000:
         return 40
     # A box of no length marks a call's time, and says nothing of how long it is.
-    durations_s = [duration_s for duration_s in _boxed_durations_s(calls) if duration_s > 0]
+    durations_s = [call.end_s - call.start_s for call in calls if call.end_s > call.start_s]
     if durations_s and np.median(durations_s) < 0.05:
         return 160
     return 80

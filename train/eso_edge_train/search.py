@@ -7,24 +7,25 @@ import numpy as np
 
 from eso_edge.core.settings import Doubles, FeatureSettings
 from eso_edge_train.chromosomes import Chromosome, ChromosomeSpace, count_rows
-from eso_edge_train.learning import usual_not_calls, windows_with_calls
-from eso_edge_train.mixing import Mixer
-from eso_edge_train.network import TorchNetwork
+from eso_edge_train.learning import made_up_sounds
+from eso_edge_train.marks import ABSENT, SOMEWHERE
+from eso_edge_train.mixing import Crops, Mixer
+from eso_edge_train.network import StepNetwork
 from eso_edge_train.resolution import only_bands
 from eso_edge_train.time_budget import Deadline, Workers
 
 _POPULATION = 8
 _TOURNAMENT = 3
-_CALLS = 128
-_BATCHES = 30
-_HARDEST_SOUNDS = 80
-_ONE_SOUND_IN = 10
+_CALLS = 96
+_SOUNDS_OF_EACH_KIND = 200
+_HARDEST_SOUNDS = 60
+_ONE_SOUND_IN = 16
 _UNHEARD_WEIGHT = 0.4
 
 # Roughly where a baseline's time goes. The spectra get cheaper with the rate, and the CNN with the rows.
-_INTAKE_SHARE = 0.2
-_SPECTRA_SHARE = 0.5
-_CNN_SHARE = 0.3
+_INTAKE_SHARE = 0.3
+_SPECTRA_SHARE = 0.55
+_CNN_SHARE = 0.15
 
 
 def relative_size(whole: FeatureSettings, chromosome: Chromosome) -> float:
@@ -47,7 +48,7 @@ class Trial:
 
 
 class ChromosomeJudge:
-    """Judges a chromosome by what the baseline makes of windows in which all other rows are blank.
+    """Judges a chromosome by what the baseline makes of crops in which all other rows are blank.
 
     Its loss counts false alarms: for each call, the other sounds that score at least as high. So a band that
     tells another species from this one is kept, although the calls themselves may not reach into it.
@@ -57,32 +58,43 @@ class ChromosomeJudge:
 
     def __init__(
         self,
-        baseline: TorchNetwork,
+        baseline: StepNetwork,
         mixer: Mixer,
-        whole: FeatureSettings,
         space: ChromosomeSpace,
         size_weight: float,
         standing_out: Doubles,
     ) -> None:
         self._baseline = baseline
-        self._features = whole
+        self._features = baseline.features
         self._space = space
         self._size_weight = size_weight
-        self._shares_of_call = standing_out**2 / max(np.sum(standing_out**2), 1e-9)
-        self._calls = mixer.in_other_places(mixer.drawn(windows_with_calls(baseline, mixer), _CALLS))
+        self._shares_of_call = standing_out.mean(axis=0)
+        self._labels = mixer.draw_labels(_CALLS)
+        calls = mixer.in_other_places(mixer.of_kinds(self._labels))
 
         # Few sounds can outrank a call. Those are all kept, and a sample stands for the rest.
-        not_calls = np.concatenate([mixer.in_other_places(usual_not_calls(mixer)) for _ in range(_BATCHES)])
-        hardest, rest = np.split(np.argsort(-baseline.logits(not_calls), kind="stable"), [_HARDEST_SOUNDS])
+        count = _SOUNDS_OF_EACH_KIND
+        kinds = [mixer.other_sounds(count), mixer.recorded(count), made_up_sounds(mixer, count)]
+        sounds = mixer.in_other_places(Crops.join(kinds))
+        lacks_label = sounds.marks[:, :, : baseline.label_count] == ABSENT
+        highest = np.where(lacks_label, baseline.logits_of_crops(sounds.frames), -np.inf).max(axis=(1, 2))
+        hardest, rest = np.split(np.argsort(-highest, kind="stable"), [_HARDEST_SOUNDS])
         sampled = rest[_ONE_SOUND_IN // 2 :: _ONE_SOUND_IN]
-        self._not_calls = not_calls[np.append(hardest, sampled)]
-        self._weights = np.repeat([1, _ONE_SOUND_IN], [len(hardest), len(sampled)])
+        kept = np.append(hardest, sampled)
+
+        # One label's call is another's false alarm.
+        self._frames = np.concatenate([calls.frames, sounds.frames[kept]])
+        marks = np.concatenate([calls.marks, sounds.marks[kept]])[:, :, : baseline.label_count]
+        self._is_call = marks >= SOMEWHERE
+        self._is_not_call = (marks == ABSENT) & ~self._is_call.any(axis=1, keepdims=True)
+        self._weights = np.repeat([1, _ONE_SOUND_IN], [_CALLS + len(hardest), len(sampled)])
 
     def trial(self, chromosome: Chromosome, generation: int) -> Trial:
         mask = self._space.mask(chromosome)[:, None]
-        of_calls = self._baseline.logits(self._calls * mask)
-        of_not_calls = self._baseline.logits(self._not_calls * mask)
-        false_alarms = (of_not_calls >= of_calls[:, None]) @ self._weights
+        logits = self._baseline.logits_of_crops(self._frames * mask)
+        of_calls = np.where(self._is_call, logits, -np.inf).max(axis=1)[np.arange(_CALLS), self._labels]
+        of_not_calls = np.where(self._is_not_call, logits, -np.inf).max(axis=1).T[self._labels]
+        false_alarms = (of_not_calls > of_calls[:, None]) @ self._weights
         # Going from one false alarm to none matters as much as halving a hundred.
         loss = float(np.mean(np.log1p(false_alarms)) / np.log1p(self._weights.sum()))
         loss += _UNHEARD_WEIGHT * float(self._shares_of_call[~mask[:, 0]].sum())

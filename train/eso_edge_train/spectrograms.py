@@ -1,4 +1,4 @@
-"""Compute the mel power of stretches of audio with the runtime's own code, and cut windows from it."""
+"""Compute the mel power of stretches of audio with the runtime's own code, and a network's input from it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from eso_edge.audio.reader import AudioFile
 from eso_edge.core.intake import Intake
-from eso_edge.core.row_mean_features import MelPower, subtract_row_means, take_logarithm
+from eso_edge.core.row_mean_features import MelPower, take_logarithm
+from eso_edge.core.running_level import frame_lead, less_running_level, live_frames
 from eso_edge.core.settings import FeatureSettings, Flags, Floats
 from eso_edge.errors import EsoEdgeError
 from eso_edge_train.stretches import Stretch, by_recording
@@ -18,49 +19,27 @@ from eso_edge_train.stretches import Stretch, by_recording
 _LEAD_S = 1
 _BATCH_S = 8
 
-Frames = NDArray[np.intp]
+Indices = NDArray[np.intp]
 
 
-def frames_per_s(features: FeatureSettings) -> int:
-    return features.rate_hz // features.hop
-
-
-def to_images(power: Floats, rows: Frames) -> Floats:
-    """The CNN's input for these rows of windows of mel power, which are (windows, frames, rows)."""
-    images = np.ascontiguousarray(power.transpose(0, 2, 1)[:, rows])
-    take_logarithm(images)
-    subtract_row_means(images, out=images)
-    return images[:, None]
+def network_input(power: Floats, live: Flags, rows: Sequence[int], features: FeatureSettings) -> Floats:
+    """From mel power (..., frames, rows) to some of its rows as a network gets them: (..., rows, frames)."""
+    log_power = np.ascontiguousarray(power.swapaxes(-1, -2)[..., rows, :])
+    take_logarithm(log_power)
+    return less_running_level(log_power, live, features)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Spectrogram:
-    """The power of one stretch in all mel rows, as (frames, rows). It serves any window and genes."""
+    """The power of a stretch's `seconds_heard` in all mel rows, as (frames, rows). It serves any genes."""
 
     stretch: Stretch
     power: Floats
-    dead_seconds: Flags
-    """Silent, broken, or past the damage in a file."""
+    live_seconds: Flags
+    """Those that are not silent, broken, or past the damage in a file."""
 
-    @property
-    def longest_live_s(self) -> int:
-        dead = np.flatnonzero(np.concatenate([[True], self.dead_seconds, [True]]))
-        return int(np.diff(dead).max()) - 1
-
-    def starts(self, features: FeatureSettings, step: int) -> Frames:
-        """The first frames of its windows, `step` frames apart."""
-        last_start_s = self.stretch.duration_s - features.window_s
-        return np.arange(0, last_start_s * frames_per_s(features) + 1, step)
-
-    def is_dead(self, starts: Frames, features: FeatureSettings) -> Flags:
-        """For each window, whether any of its audio is dead."""
-        first_s = starts // frames_per_s(features)
-        stop_s = -(-starts // frames_per_s(features)) + features.window_s
-        dead_before = np.append(0, np.cumsum(self.dead_seconds))
-        return np.asarray(dead_before[stop_s] > dead_before[first_s])
-
-    def images(self, starts: Frames, features: FeatureSettings) -> Floats:
-        return to_images(self.power[starts[:, None] + np.arange(features.frames)], np.array(features.rows))
+    def network_input(self, features: FeatureSettings) -> Floats:
+        return network_input(self.power, live_frames(self.live_seconds, features), features.rows, features)
 
 
 class SpectrogramReader:
@@ -72,7 +51,7 @@ class SpectrogramReader:
 
     def read(self, stretches: Sequence[Stretch], features: FeatureSettings) -> Iterator[Spectrogram]:
         """One for each stretch, by recording and time."""
-        mel_power = MelPower(features, max_frames=_BATCH_S * frames_per_s(features))
+        mel_power = MelPower(features, max_frames=_BATCH_S * features.frames_per_s)
         intake_for = lru_cache(maxsize=4)(Intake)
         for group in by_recording(stretches):
             with group[0].audio.open() as file:
@@ -88,18 +67,18 @@ class SpectrogramReader:
         intake: Intake,
         mel_power: MelPower,
     ) -> Spectrogram:
-        first_s = max(0, stretch.start_s - _LEAD_S)
-        stop_s = stretch.stop_s + _LEAD_S
-        per_s = frames_per_s(features)
-        power = np.zeros((len(features.rows), (stop_s - first_s) * per_s), np.float32)
-        dead_seconds = np.ones(stop_s - first_s, np.bool_)
+        wanted = stretch.seconds_heard
+        read = range(max(0, wanted.start - _LEAD_S), wanted.stop + _LEAD_S)
+        per_s = features.frames_per_s
+        power = np.zeros((len(features.rows), len(read) * per_s), np.float32)
+        dead_seconds = np.ones(len(read), np.bool_)
 
         # The samples of frames that straddle two batches wait at the front of the buffer.
-        samples = np.empty(features.n_fft + _BATCH_S * features.rate_hz + intake.overrun, np.float32)
-        waiting = 0
+        samples = np.zeros(features.n_fft + _BATCH_S * features.rate_hz + intake.overrun, np.float32)
+        waiting = frame_lead(features)
         frames_done = 0
-        for ready_s in self._ready_seconds(file, stretch, intake, range(first_s, stop_s)):
-            seconds_done = intake.first_second - first_s
+        for ready_s in self._ready_seconds(file, stretch, intake, read):
+            seconds_done = intake.first_second - read.start
             dead_seconds[seconds_done : seconds_done + ready_s] = intake.take(ready_s, samples[waiting:])
             held = waiting + ready_s * features.rate_hz
             count = (held - features.n_fft) // features.hop + 1
@@ -108,12 +87,12 @@ class SpectrogramReader:
             waiting = held - count * features.hop
             samples[:waiting] = samples[held - waiting : held]
 
-        lead_s = stretch.start_s - first_s
-        frame_count = (stretch.duration_s - features.window_s) * per_s + features.frames
+        first_s = wanted.start - read.start
+        stop_s = wanted.stop - read.start
         return Spectrogram(
             stretch=stretch,
-            power=np.ascontiguousarray(power[:, lead_s * per_s : lead_s * per_s + frame_count].T),
-            dead_seconds=dead_seconds[lead_s : lead_s + stretch.duration_s],
+            power=np.ascontiguousarray(power[:, first_s * per_s : stop_s * per_s].T),
+            live_seconds=~dead_seconds[first_s:stop_s],
         )
 
     def _ready_seconds(

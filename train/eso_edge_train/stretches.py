@@ -1,7 +1,7 @@
 """Annotated recordings as training sees them: stretches of audio in which every call is known."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -17,10 +17,12 @@ from eso_edge_datasets.annotations import Box
 from eso_edge_datasets.recordings import Recording, refuse_late_boxes
 from eso_edge_datasets.windows import label_windows
 
+_REVIEWED_CONTEXT_S = 1
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class AnnotatedAudio:
-    """A recording that opens, with the calls of the species in it."""
+    """A recording that opens, with the calls in it. Each call and doubtful box has one label: its own."""
 
     recording: Recording
     channel: int | None
@@ -36,6 +38,12 @@ class AnnotatedAudio:
     """The same for every copy of the recording, in any lossless format."""
     reviewed_seconds: range | None = None
     """If it stands for one reviewed bout, the only part of the file of which anything is known."""
+    reviewed_label: str | None = None
+    """If it stands for one reviewed bout, the only label of which anything is known."""
+
+    @property
+    def identity(self) -> str:
+        return self.checksum or self.recording.name
 
     @property
     def is_reviewed(self) -> bool:
@@ -52,6 +60,25 @@ class AnnotatedAudio:
     @cached_property
     def doubtful_spans(self) -> Doubles:
         return spans_of(self.doubtful)
+
+    def with_only(self, labels: Collection[str]) -> "AnnotatedAudio":
+        """The recording as these labels see it, to which the others' calls are other sounds."""
+        return replace(
+            self,
+            calls=[box for box in self.calls if box.shown_label in labels],
+            doubtful=[box for box in self.doubtful if box.shown_label in labels],
+            non_calls=[*self.non_calls, *(box for box in self.calls if box.shown_label not in labels)],
+        )
+
+    def for_label(self, label: str) -> "AnnotatedAudio":
+        """As `with_only`, and the same object each time."""
+        if label not in self._by_label:
+            self._by_label[label] = self.with_only([label])
+        return self._by_label[label]
+
+    @cached_property
+    def _by_label(self) -> dict[str, "AnnotatedAudio"]:
+        return {}
 
     def open(self) -> AudioFile:
         return AudioFile(self.recording.audio, self.channel)
@@ -72,6 +99,20 @@ class Stretch:
     @property
     def seconds(self) -> range:
         return range(self.start_s, self.stop_s)
+
+    @property
+    def seconds_heard(self) -> range:
+        """A reviewed bout may be a second long, so it is heard with some of the audio around it."""
+        context_s = _REVIEWED_CONTEXT_S if self.audio.is_reviewed else 0
+        return range(
+            max(0, self.start_s - context_s), min(self.stop_s + context_s, int(self.audio.duration_s))
+        )
+
+    def tells_of(self, label: str) -> bool:
+        return self.audio.reviewed_label in (None, label)
+
+    def for_label(self, label: str) -> "Stretch":
+        return replace(self, audio=self.audio.for_label(label))
 
     @cached_property
     def touching_calls(self) -> Doubles:
@@ -134,6 +175,11 @@ def whole(audio: AnnotatedAudio) -> Stretch:
     return Stretch(audio, 0, int(audio.duration_s))
 
 
+def for_label(stretches: Iterable[Stretch], label: str) -> list[Stretch]:
+    """Those that tell of a label, as it sees them."""
+    return [stretch.for_label(label) for stretch in stretches if stretch.tells_of(label)]
+
+
 def total_s(stretches: Iterable[Stretch]) -> int:
     return sum(stretch.duration_s for stretch in stretches)
 
@@ -163,11 +209,13 @@ def joined(stretches: Iterable[Stretch]) -> list[Stretch]:
 
 
 def without(stretches: Iterable[Stretch], removed: Iterable[Stretch], window_s: int) -> list[Stretch]:
-    """What is left of the stretches, as far as it still holds a window."""
-    removed_seconds: dict[AnnotatedAudio, list[range]] = defaultdict(list)
+    """What is left of the stretches, in any copy of their recordings, as far as it still holds a window."""
+    removed_seconds: dict[str, list[range]] = defaultdict(list)
     for stretch in removed:
-        removed_seconds[stretch.audio].append(stretch.seconds)
-    parts = [part for stretch in stretches for part in stretch.outside(removed_seconds[stretch.audio])]
+        removed_seconds[stretch.audio.identity].append(stretch.seconds)
+    parts = [
+        part for stretch in stretches for part in stretch.outside(removed_seconds[stretch.audio.identity])
+    ]
     return [part for part in parts if part.duration_s >= window_s]
 
 

@@ -1,13 +1,18 @@
-"""Score networks on audio that they were not fitted to, count their errors there, and choose bout rules."""
+"""Score a network on audio that it was not fitted to, count its errors there, and choose how calls end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from eso_edge.bundle.manifest import ValidationFigures
-from eso_edge.core.settings import DEFAULT_THRESHOLD, BoutRules, FeatureSettings, Flags, Floats
+from eso_edge.core.calls import find_calls
+from eso_edge.core.settings import BoutRules, CallRules, FeatureSettings, Flags, Floats
+from eso_edge.spans import spans_of
+from eso_edge_datasets.call_matching import CallCounts, match_calls
 from eso_edge_datasets.counting import Counts, Judgement, ScoringRules, default_overlap, judge
 from eso_edge_datasets.windows import (
     LabelledScores,
@@ -17,28 +22,50 @@ from eso_edge_datasets.windows import (
     share_positive,
     window_scores,
 )
-from eso_edge_export.network import Network, side_by_side
-from eso_edge_train.calibration import Calibration
+from eso_edge_train.calibration import THRESHOLD_LOGIT, Calibration
 from eso_edge_train.folds import auc_beyond_chance, background_windows, top_ranks_beat_chance
-from eso_edge_train.network import TorchNetwork, mean_logits
-from eso_edge_train.spectrograms import Spectrogram, frames_per_s
+from eso_edge_train.spectrograms import Spectrogram
 from eso_edge_train.stretches import Stretch, count_calls
 
-_WINDOWS_AT_ONCE = 96
-_MAXIMUM_MIN_WINDOWS = 4
-# With a few dozen calls, one bout more or less decides F1. Its mean over these thresholds is steadier.
-_THRESHOLDS_AROUND = (0.6, 0.7, 0.8, 0.9)
-# A longer bout must gain this much F1, since it loses the faint and brief calls that validation may lack.
-_GAIN_FOR_A_LONGER_BOUT = 0.03
+# A call lasts while its log odds stay this close to the threshold's, and survives a pause of so many steps.
+# The first of each holds unless another does better in the folds.
+_EDGES_BELOW_THRESHOLD = (1.5, 0.75, 2.25, 0.0, 3.0, 3.75)
+_GAP_STEPS = (2, 0, 4, 8)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoredStretch:
-    """The probabilities of the windows that start at each second of a stretch. Dead windows have 0."""
+    """What a network made of one label in a stretch, as the runtime would give it."""
 
     stretch: Stretch
+    logits: Floats
+    """For each step."""
     probabilities: Floats
+    """For the window that starts at each second. Dead windows have 0."""
     dead: Flags
+
+    @staticmethod
+    def of(
+        spectrogram: Spectrogram,
+        label: str,
+        logits: Floats,
+        calibration: Calibration,
+        features: FeatureSettings,
+    ) -> "ScoredStretch":
+        """`logits` are the label's, for all of the spectrogram's steps."""
+        stretch = spectrogram.stretch
+        first_s = stretch.start_s - stretch.seconds_heard.start
+        own = slice(first_s, first_s + stretch.duration_s)
+        live = spectrogram.live_seconds[own]
+        by_second = np.where(live[:, None], logits.reshape(-1, features.steps_per_s)[own], -np.inf)
+        highest = sliding_window_view(by_second.max(axis=1), features.window_s).max(axis=1)
+        dead = np.asarray(sliding_window_view(~live, features.window_s).any(axis=1))
+        return ScoredStretch(
+            stretch=stretch.for_label(label),
+            logits=by_second.ravel(),
+            probabilities=calibration.scores(highest) * ~dead,
+            dead=dead,
+        )
 
     def labelled(self, window_s: int) -> LabelledScores:
         stretch = self.stretch
@@ -49,46 +76,8 @@ class ScoredStretch:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FittedModel:
-    """Networks that have learned, with the features that they see and the scale of their joint score."""
-
-    features: FeatureSettings
-    networks: list[TorchNetwork]
-    calibration: Calibration
-
-    def to_network(self) -> Network:
-        return self.calibration.folded_into(side_by_side([each.to_network() for each in self.networks]))
-
-    def score(self, spectrograms: Sequence[Spectrogram]) -> list[ScoredStretch]:
-        """As the runtime would. The windows of short clips are gathered, since torch is slow on a few."""
-        features = self.features
-        starts = [each.starts(features, step=frames_per_s(features)) for each in spectrograms]
-        logits = [np.empty(0, np.float32)]
-        waiting: list[Floats] = []
-        for spectrogram, own_starts in zip(spectrograms, starts, strict=True):
-            for first in range(0, len(own_starts), _WINDOWS_AT_ONCE):
-                waiting.append(spectrogram.images(own_starts[first : first + _WINDOWS_AT_ONCE], features))
-                if sum(map(len, waiting)) >= _WINDOWS_AT_ONCE:
-                    logits.append(mean_logits(self.networks, np.concatenate(waiting)))
-                    waiting = []
-        if waiting:
-            logits.append(mean_logits(self.networks, np.concatenate(waiting)))
-
-        scores = np.split(
-            self.calibration.scores(np.concatenate(logits)), np.cumsum(list(map(len, starts)), dtype=int)
-        )
-        scored = []
-        for spectrogram, own_starts, own_scores in zip(spectrograms, starts, scores, strict=False):
-            dead = spectrogram.is_dead(own_starts, features)
-            scored.append(
-                ScoredStretch(stretch=spectrogram.stretch, probabilities=own_scores * ~dead, dead=dead)
-            )
-        return scored
-
-
-@dataclass(frozen=True, kw_only=True)
 class Validation:
-    """What networks made of audio that they were not fitted to, under some bout rules."""
+    """What networks made of one label in audio that they were not fitted to."""
 
     scored: list[ScoredStretch]
     rules: BoutRules
@@ -105,14 +94,21 @@ class Validation:
     @cached_property
     def judgements(self) -> list[Judgement]:
         """One for each of `scored`."""
-        return _judge_all(self.scored, self.rules, self.window_s)
+        rules = ScoringRules(self.rules, self.window_s, default_overlap(self.window_s))
+        return [
+            judge(each.probabilities, stretch.duration_s, stretch.calls, rules, stretch.not_counted)
+            for each, stretch in zip(self.scored, self.stretches, strict=True)
+        ]
 
     @property
     def auc(self) -> float:
         return auc(self.scores) or 0.0
 
-    @property
-    def figures(self) -> ValidationFigures:
+    @cached_property
+    def figures(self) -> ValidationFigures | None:
+        """None unless there are both calls and other audio."""
+        if auc(self.scores) is None:
+            return None
         counts = Counts.total(judgement.counts for judgement in self.judgements)
         return ValidationFigures(
             auc=round(self.auc, 4),
@@ -140,33 +136,28 @@ class Validation:
 
     @cached_property
     def _separate_background_windows(self) -> int:
-        return min(background_windows(self.stretches, self.window_s), len(self.scores.negatives))
+        return min(background_windows(self.stretches), len(self.scores.negatives))
 
 
-def validate(scored: list[ScoredStretch], window_s: int, min_windows: int | None) -> Validation:
-    """`min_windows` is chosen here unless it is given."""
-    rules = BoutRules(DEFAULT_THRESHOLD, min_windows or choose_min_windows(scored, window_s))
-    return Validation(scored=scored, rules=rules, window_s=window_s)
-
-
-def choose_min_windows(scored: Sequence[ScoredStretch], window_s: int) -> int:
-    """The number of windows in a row that gives the best F1, where a larger one must clearly win."""
-
-    def merit(min_windows: int) -> float:
-        f1s = []
-        for threshold in _THRESHOLDS_AROUND:
-            judgements = _judge_all(scored, BoutRules(threshold, min_windows), window_s)
-            f1s.append(Counts.total(judgement.counts for judgement in judgements).f1 or 0)
-        return float(np.mean(f1s)) - _GAIN_FOR_A_LONGER_BOUT * min_windows
-
-    return max(range(1, _MAXIMUM_MIN_WINDOWS + 1), key=merit)
-
-
-def _judge_all(scored: Sequence[ScoredStretch], bouts: BoutRules, window_s: int) -> list[Judgement]:
-    rules = ScoringRules(bouts, window_s, default_overlap(window_s))
-    return [
-        judge(
-            each.probabilities, each.stretch.duration_s, each.stretch.calls, rules, each.stretch.not_counted
-        )
-        for each in scored
+def choose_call_rules(
+    scored: Sequence[ScoredStretch], calibration: Calibration, steps_per_s: int
+) -> CallRules:
+    """Those under which the held-out calls match their boxes best, for a network with this calibration."""
+    boxed = [
+        each for each in scored if len(each.stretch.calls) and not each.stretch.audio.recording.is_sorted_clip
     ]
+    scores = [calibration.scores(each.logits) for each in boxed]
+    threshold = float(calibration.scores(THRESHOLD_LOGIT))
+
+    def f1(rules: CallRules) -> float:
+        counts = (
+            match_calls(spans_of(find_calls(own, rules, threshold, steps_per_s)), each.stretch.calls)
+            for each, own in zip(boxed, scores, strict=True)
+        )
+        return CallCounts.total(counts).f1 or 0
+
+    choices = (
+        CallRules(edge=round(float(calibration.scores(THRESHOLD_LOGIT - below)), 2), gap_s=gap / steps_per_s)
+        for below, gap in product(_EDGES_BELOW_THRESHOLD, _GAP_STEPS)
+    )
+    return max(choices, key=f1)

@@ -51,6 +51,11 @@ def student_logit(score: ArrayLike) -> Doubles:
         )
 
 
+def square_roots(embedding: Floats) -> Floats:
+    """An embedding as the classifier takes it, in which a few large values cannot outweigh the rest."""
+    return np.sqrt(np.maximum(embedding, 0))
+
+
 @dataclass(frozen=True, eq=False)
 class SecondOpinion:
     """One label's linear classifier on the teacher's embedding and the student's score."""
@@ -63,7 +68,8 @@ class SecondOpinion:
 
     def joint_score(self, embedding: Floats, student_score: ArrayLike) -> Doubles:
         """For one second, or for rows of embeddings and a score for each."""
-        logit = embedding @ self.weights + self.bias + self.student_weight * student_logit(student_score)
+        logit = square_roots(embedding) @ self.weights + self.bias
+        logit = logit + self.student_weight * student_logit(student_score)
         return np.asarray(0.5 + 0.5 * np.tanh(logit / 2))
 
 

@@ -19,13 +19,20 @@ from eso_edge.core.intake import mix_to_mono
 from eso_edge.core.settings import FeatureSettings, Flags, Floats
 from eso_edge.core.windows import WindowCutter
 from eso_edge_train.bands_only.agreement import Decisions
-from eso_edge_train.fitting import Batch
 
 _MAXIMUM_SAMPLES_HELD = 2**26
 _WINDOWS_PER_EXCERPT = 8
 _SHARE_MIXED = 0.6
 _MIXED_LEVEL_DB = (-24, 0)
 _MAXIMUM_IMAGE_VALUES = 2**27
+
+
+@dataclass(frozen=True)
+class ScoredImages:
+    """Images, as (windows, channels, rows, frames), and the probability that each should get."""
+
+    images: Floats
+    targets: Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +117,7 @@ def make_examples(
     lean: FeatureSettings,
     maximum_windows: int,
     random: np.random.Generator,
-) -> Batch:
+) -> ScoredImages:
     """Images, made by the runtime's own code, and the probability that each should get."""
     excerpts = read_excerpts(recordings, lean.window_s, random)
     with_calls = [excerpt for excerpt in excerpts if excerpt.has_call]
@@ -138,7 +145,7 @@ def make_examples(
             advance(len(kept))
             if count == total:
                 break
-    return Batch(images=images[:count], targets=targets[:count])
+    return ScoredImages(images=images[:count], targets=targets[:count])
 
 
 def _cut(cutter: WindowCutter, samples: Floats) -> tuple[Floats, Flags]:

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
+import torch
+from torch.nn import functional
 
 from eso_edge import Detector
 from eso_edge.audio.search import find_audio
@@ -21,10 +24,10 @@ from eso_edge_train.bands_only.agreement import (
     require_enough_to_tell,
     require_good,
 )
-from eso_edge_train.bands_only.examples import make_examples
+from eso_edge_train.bands_only.examples import ScoredImages, make_examples
 from eso_edge_train.bands_only.lean_settings import lean_model
-from eso_edge_train.fitting import Batch, Schedule, fit
-from eso_edge_train.network import TorchNetwork
+from eso_edge_train.bands_only.torch_network import TorchNetwork
+from eso_edge_train.fitting import Schedule, fit
 
 _SEED = 0
 _EPOCHS = 6
@@ -57,18 +60,21 @@ def tune_bands_only(
     return replace(tuned, agreement=agreement)
 
 
-def _fine_tune(network: Network, examples: Batch, random: np.random.Generator) -> Network:
+def _fine_tune(network: Network, examples: ScoredImages, random: np.random.Generator) -> Network:
     """Go through all the examples several times, each time in another order."""
     count = len(examples.images)
     batches = []
     for _ in range(_EPOCHS):
         batches += np.array_split(random.permutation(count), max(1, count // _WINDOWS_PER_BATCH))
 
-    def batch_for_step(step: int) -> Batch:
-        return Batch(images=examples.images[batches[step]], targets=examples.targets[batches[step]])
+    model = TorchNetwork(network)
 
-    model = TorchNetwork(network, batch_norm=False)
+    def loss_for_step(step: int) -> Any:
+        targets = torch.from_numpy(examples.targets[batches[step]]).to(model.device)
+        return functional.binary_cross_entropy_with_logits(model(examples.images[batches[step]]), targets)
+
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0, foreach=True)
     schedule = Schedule(steps=len(batches), peak_learning_rate=_PEAK_LEARNING_RATE)
     with progress(schedule.steps, " batches", "tuning") as advance:
-        fit(model, batch_for_step, schedule, advance)
+        fit(model, [optimiser], loss_for_step, schedule, advance)
     return model.to_network()

@@ -18,11 +18,7 @@ class Event:
     probability: float
 
     def as_example(self) -> Example:
-        boxes = [
-            box
-            for box in self.audio.recording.boxes
-            if box.start_s < self.end_s and box.end_s > self.start_s and box not in self.audio.calls
-        ]
+        boxes = [box for box in self.audio.non_calls if box.start_s < self.end_s and box.end_s > self.start_s]
         return Example(
             audio=self.audio.recording.audio,
             channel=self.audio.channel,

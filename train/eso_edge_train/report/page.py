@@ -1,23 +1,38 @@
 """Fill the training report's template. Pictures and sounds go inside the page, and users' text stays text."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from eso_edge.bundle.folder import read_manifest
+from eso_edge.bundle.folder import read_manifests
+from eso_edge.bundle.streaming import Label, LabelManifest
 from eso_edge.core.mel import bands_hz
 from eso_edge.core.settings import FeatureSettings
 from eso_edge.errors import EsoEdgeError
 from eso_edge.report.chromosome import BoxToDraw, plot_chromosome
 from eso_edge.report.figures import ResponsivePicture, data_uri
 from eso_edge.report.page import load_template
-from eso_edge.report.sounds import playable
+from eso_edge.report.sounds import Example, playable
 from eso_edge_train.report import plots
-from eso_edge_train.report.mistakes import Event, find_outcomes
+from eso_edge_train.report.mistakes import Event, Outcomes, find_outcomes
 from eso_edge_train.retraining.comparison import Comparison
-from eso_edge_train.stretches import count_calls, total_s
+from eso_edge_train.stretches import count_calls, for_label, total_s
 from eso_edge_train.training import TrainingResult
+from eso_edge_train.validation import Validation
+
+# Each example is a picture and a sound inside the page, so many labels must share this number.
+_MOST_EXAMPLES = 24
+
+
+@dataclass(frozen=True, kw_only=True)
+class _CheckedLabel:
+    """What the report shows of a label that the folds have judged."""
+
+    entry: Label
+    validation: Validation
+    outcomes: Outcomes
 
 
 def render_report(
@@ -37,12 +52,23 @@ def render_report(
     template = load_template("eso_edge_train.report", "report.html", filters)
 
     features = result.eso.features
-    outcomes = find_outcomes(result.eso.validation)
-    manifest = read_manifest(models / "eso")
-    clearest_call = (outcomes.found or outcomes.missed[::-1])[0]
+    manifest = read_manifests(models / "eso")[0]
+    assert isinstance(manifest, LabelManifest)
+    checked = [
+        _CheckedLabel(entry=entry, validation=validation, outcomes=find_outcomes(validation))
+        for entry, label in zip(manifest.bundle.labels, result.eso.labels, strict=True)
+        if (validation := result.eso.validations.get(label.name))
+    ]
+    call = _clearest_call(result, checked)
+    each = max(1, _MOST_EXAMPLES // max(len(checked), 1))
+
+    def sounds(events: Sequence[Event]) -> object:
+        examples: list[Example] = [event.as_example() for event in events[:each]]
+        return playable(examples, bands_hz(features))
+
     return template.render(
-        label=manifest.label,
-        record=manifest.training,
+        bundle=manifest.bundle,
+        checked=checked,
         result=result,
         models={"eso": result.eso, "baseline": result.baseline},
         unlabelled_s=total_s(result.unlabelled),
@@ -51,16 +77,26 @@ def render_report(
         notices=notices,
         comparison=comparison,
         bands=ResponsivePicture(
-            wide=data_uri(_bands_over(clearest_call, models / "eso", features, narrow=False)),
-            narrow=data_uri(_bands_over(clearest_call, models / "eso", features, narrow=True)),
+            wide=data_uri(_bands_over(call, models / "eso", features, narrow=False)),
+            narrow=data_uri(_bands_over(call, models / "eso", features, narrow=True)),
         ),
-        precision_against_recall=data_uri(plots.plot_precision_against_recall(result.eso.validation)),
+        precision_against_recall=data_uri(plots.plot_precision_against_recall(checked[0].validation))
+        if len(checked) == 1
+        else None,
         generations=data_uri(plots.plot_generations(result.trials)),
         tried_bands=data_uri(plots.plot_tried_bands(result)),
-        outcomes=outcomes,
-        missed=playable([event.as_example() for event in outcomes.missed], bands_hz(features)),
-        false_alarms=playable([event.as_example() for event in outcomes.false_alarms], bands_hz(features)),
+        sounds=sounds,
     )
+
+
+def _clearest_call(result: TrainingResult, checked: Sequence[_CheckedLabel]) -> Event:
+    """The one that the folds are surest of, or without folds the first."""
+    if checked:
+        outcomes = checked[0].outcomes
+        return (outcomes.found or outcomes.missed[::-1])[0]
+    stretches = for_label(result.eso.trained_on, result.eso.labels[0].name)
+    audio = next(stretch.audio for stretch in stretches if stretch.audio.calls)
+    return Event(audio=audio, start_s=audio.calls[0].start_s, end_s=audio.calls[0].end_s, probability=0)
 
 
 def _describe_bands(features: FeatureSettings) -> str:

@@ -1,6 +1,6 @@
 """Run the earlier bundle and the new one over audio that neither was fitted to, and say what changed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -99,9 +99,14 @@ class Comparison:
         return "\n".join(lines)
 
 
-def compare(earlier: EarlierModel, new: Detector, set_aside: Sequence[Stretch]) -> Comparison:
-    """Each bundle runs as it would be deployed, under its own bout rules, and is counted as by `evaluate`."""
-    detectors = [earlier.detector, new]
+def compare(
+    earlier: EarlierModel,
+    before: Mapping[str, Detector],
+    after: Mapping[str, Detector],
+    set_aside: Sequence[Stretch],
+) -> Comparison:
+    """On all the labels that both have. Each bundle runs as deployed, and is counted as by `evaluate`."""
+    detectors = {label: (before[label], after[label]) for label in before if label in after}
     failures: list[str] = []
     seen_by = "neither model saw" if earlier.used else "the new model did not see"
     annotated = [stretch for stretch in set_aside if not stretch.audio.is_reviewed]
@@ -115,9 +120,16 @@ def compare(earlier: EarlierModel, new: Detector, set_aside: Sequence[Stretch]) 
 
 
 def _compare_on(
-    stretches: Sequence[Stretch], title: str, detectors: Sequence[Detector], failures: list[str]
+    stretches: Sequence[Stretch],
+    title: str,
+    pairs: Mapping[str, tuple[Detector, Detector]],
+    failures: list[str],
 ) -> ComparedAudio | None:
     """None if none of the stretches can be read."""
+    detectors = [detector for pair in pairs.values() for detector in pair]
+    stretches = [stretch for stretch in stretches if any(map(stretch.tells_of, pairs))]
+    if not stretches:
+        return None
     scorer = Scorer(detectors)
     rules = [ScoringRules.for_model(detector.manifest) for detector in detectors]
     # A model that needs a longer run of windows than a reviewed bout has must have room for it.
@@ -132,12 +144,15 @@ def _compare_on(
             heard = range(max(0, stretch.start_s - margin_s), stretch.stop_s + margin_s)
             try:
                 with stretch.audio.open() as file:
-                    by_earlier, by_new = scorer.score(file, heard.start, heard.stop).probabilities
+                    probabilities = scorer.score(file, heard.start, heard.stop).probabilities
             except EsoEdgeError as error:
                 failures.append(f"{error}; it is left out of the comparison")
                 continue
-            before.append(_count(by_earlier, heard, stretch, rules[0]))
-            after.append(_count(by_new, heard, stretch, rules[1]))
+            for first, label in zip(range(0, len(detectors), 2), pairs, strict=True):
+                if stretch.tells_of(label):
+                    own = stretch.for_label(label)
+                    before.append(_count(probabilities[first], heard, own, rules[first]))
+                    after.append(_count(probabilities[first + 1], heard, own, rules[first + 1]))
             duration_s += stretch.duration_s
     if not duration_s:
         return None

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from eso_edge import Detector
+from eso_edge import Detector, Detectors
 from eso_edge.audio.identity import checksums_of
 from eso_edge.bundle.folder import is_bundle
 from eso_edge.bundle.used_audio import UsedAudio, read_used_audio
+from eso_edge.console import say, some_of
+from eso_edge.errors import UsageError
+from eso_edge.names import folded
 from eso_edge_train.folds import make_folds
 from eso_edge_train.stretches import Stretch, count_calls, total_s
 
@@ -26,7 +29,7 @@ class EarlierModel:
     """A bundle from before this training."""
 
     bundle: Path
-    detector: Detector
+    detectors: Detectors
     used: UsedAudio | None
     """None if it does not say. It is then taken to have seen nothing, which can only flatter it."""
 
@@ -49,18 +52,41 @@ def open_earlier_model(path: Path) -> EarlierModel:
     bundle = path
     if not is_bundle(path) and is_bundle(path / "eso"):
         bundle = path / "eso"
-    return EarlierModel(bundle=bundle, detector=Detector(bundle), used=read_used_audio(bundle))
+    return EarlierModel(bundle=bundle, detectors=Detectors(bundle), used=read_used_audio(bundle))
+
+
+def pair_labels(
+    earlier: EarlierModel, labels: Sequence[str], bundle_label: str | None
+) -> dict[str, Detector]:
+    """The earlier model's detector for each of the labels that it has."""
+    by_name = {folded(name): detector for name, detector in earlier.detectors.items()}
+    pairs = {}
+    for label in labels:
+        for name in (label, bundle_label or label):
+            if folded(name) in by_name:
+                pairs[label] = by_name[folded(name)]
+    if pairs:
+        return pairs
+    names = some_of(map(repr, earlier.detectors))
+    if len(labels) > 1 or len(by_name) > 1:
+        raise UsageError(f"{earlier.bundle}: detects only {names}, so there is nothing to compare")
+    say(f"eso-edge: {earlier.bundle}: detects {names}, but is compared on calls of {labels[0]!r}")
+    return dict(zip(labels, by_name.values(), strict=True))
 
 
 def set_aside_for_comparison(
-    stretches: Sequence[Stretch], earlier: EarlierModel, window_s: int, random: np.random.Generator
+    stretches: Sequence[Stretch],
+    labels: Sequence[str],
+    earlier: EarlierModel,
+    window_s: int,
+    random: np.random.Generator,
 ) -> list[Stretch]:
     """Of what the earlier model has not seen: a fold of the annotated audio, and a quarter of the bouts."""
     unseen = [stretch for stretch in earlier.unseen(stretches) if stretch.duration_s >= window_s]
     annotated = [stretch for stretch in unseen if not stretch.audio.is_reviewed]
     set_aside = _quarter_of_bouts([stretch for stretch in unseen if stretch.audio.is_reviewed], random)
     if count_calls(annotated) >= _MINIMUM_CALLS or total_s(annotated) >= _MINIMUM_S:
-        set_aside += make_folds(annotated, window_s, random).parts[-1]
+        set_aside += make_folds(annotated, labels, window_s, random).parts[-1]
     return set_aside
 
 

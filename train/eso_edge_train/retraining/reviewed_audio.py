@@ -26,8 +26,6 @@ from eso_edge_train.stretches import AnnotatedAudio, open_recording
 _TOLERANCE_S = 0.05
 # A confirmed bout is held in memory whole.
 _LONGEST_CONFIRMED_S = 300
-_CONFIRMED = "confirmed"
-_REJECTED = "rejected"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,12 +51,12 @@ class _ReviewedFile:
 
 
 def open_reviewed_audio(
-    reviewed: ReviewedBouts, annotated: Sequence[AnnotatedAudio], test_files: Collection[Path]
+    reviewed: ReviewedBouts, label: str, annotated: Sequence[AnnotatedAudio], test_files: Collection[Path]
 ) -> ReviewedAudio:
     """Leaves out what is missing, what is test data, and what is annotated, since that says more."""
     result = ReviewedAudio()
     files = _group_by_file(reviewed, result)
-    annotated_by_checksum = {audio.checksum: audio for audio in annotated}
+    annotated_by_checksum = {audio.checksum: audio.for_label(label) for audio in annotated}
     test_checksums = set(map(file_checksum, test_files))
     in_test = []
     in_annotated = []
@@ -83,7 +81,7 @@ def open_reviewed_audio(
                 pooled.confirmed += file.confirmed
                 pooled.rejected += file.rejected
     for audio, file in opened.values():
-        result.parts.extend(_parts_of(audio, file))
+        result.parts.extend(_parts_of(replace(audio, reviewed_label=label), file))
 
     if in_test:
         result.notices.append(f"{_left_out(in_test)}, as their recordings are test data: {_files(in_test)}")
@@ -168,8 +166,8 @@ def _seconds_filled(bout: StudyBout, length_s: int) -> range:
 
 
 def _part(audio: AnnotatedAudio, seconds: range, *, has_call: bool) -> AnnotatedAudio:
-    label = _CONFIRMED if has_call else _REJECTED
-    box = Box(start_s=seconds.start, end_s=seconds.stop, labels=(label,), whole_clip=True)
+    assert audio.reviewed_label is not None
+    box = Box(start_s=seconds.start, end_s=seconds.stop, labels=(audio.reviewed_label,), whole_clip=True)
     return replace(
         audio,
         recording=replace(audio.recording, boxes=[box]),

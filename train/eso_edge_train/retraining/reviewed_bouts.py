@@ -34,11 +34,13 @@ class ReviewedBouts:
         return max(1, round(min(bout.duration_s - (bout.windows - 1) for bout in self.bouts)))
 
 
-def read_reviewed_bouts(folders: Sequence[Path], options: ReviewOptions) -> ReviewedBouts:
+def read_reviewed_bouts(
+    folders: Sequence[Path], options: ReviewOptions, beside: Sequence[str] = ()
+) -> ReviewedBouts:
     """Raises `EsoEdgeError` unless some verdict says yes or no of one of the options' labels.
 
     A stretch that was checked for missed calls counts as a bout. One of another label counts as confirmed
-    if its reviewer said that it was this species.
+    if its reviewer said that it was this species. Verdicts on the labels `beside` are no cause for a notice.
     """
     study = Study(folders, options.archives, options.verdicts)
     wanted_keys = {folded(label) for label in options.labels}
@@ -63,6 +65,7 @@ def read_reviewed_bouts(folders: Sequence[Path], options: ReviewOptions) -> Revi
 
     notices = list(verdicts.notices)
     other_labels = [bout.label for bout in by_verdict[None] if rows[bout.id].verdict is not Verdict.UNSURE]
+    other_labels = [label for label in other_labels if folded(label) not in map(folded, beside)]
     if other_labels:
         notices.append(
             f"left out {counted(len(other_labels), 'verdict')} on "

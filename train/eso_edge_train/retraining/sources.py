@@ -1,14 +1,14 @@
 """Tell data folders from annotated datasets, and load both."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eso_edge.audio.search import AUDIO_SUFFIXES
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.store.folders import find_data_folders, is_data_folder
-from eso_edge_datasets.loading import DatasetReader, load_training_set
+from eso_edge_datasets.loading import DatasetReader, labels_to_train_on, load_training_set
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_datasets.recordings import TrainingSet
 from eso_edge_train.options import ReviewOptions
@@ -19,16 +19,22 @@ from eso_edge_train.retraining.reviewed_bouts import ReviewedBouts, read_reviewe
 class TrainingSources:
     """All that the DATASETs hold, before any audio is opened."""
 
+    labels: list[str]
     annotated: TrainingSet
-    reviewed: ReviewedBouts | None
+    reviewed: dict[str, ReviewedBouts]
+    """For each label that has verdicts."""
     test_files: set[Path]
     """The annotated datasets' test recordings, which must not come in as reviewed or unlabelled audio."""
     notices: list[str]
 
 
 def load_sources(
-    paths: Sequence[Path], label: str, dataset_options: DatasetOptions, review_options: ReviewOptions
+    paths: Sequence[Path],
+    labels: Sequence[str] | None,
+    dataset_options: DatasetOptions,
+    review_options: ReviewOptions,
 ) -> TrainingSources:
+    """`labels` is None for every label of the annotated datasets."""
     datasets = []
     data_folders = []
     notices = []
@@ -44,19 +50,41 @@ def load_sources(
     if not data_folders and (review_options.verdicts or review_options.archives):
         raise UsageError("--verdicts and --archive are about data folders, but no DATASET is one")
 
-    annotated = load_training_set(datasets, label, dataset_options)
+    labels = list(labels or labels_to_train_on(datasets, dataset_options))
+    if not labels:
+        raise UsageError(f"{some_of(paths)}: no annotation or folder names a species; give it with --label")
+
+    annotated = load_training_set(datasets, labels, dataset_options)
     notices += annotated.notices
     if annotated.validation:
         notices.append("the validation recordings are learned from too, so test the models on others")
-    reviewed = None
+    reviewed = _read_reviewed(data_folders, labels, review_options) if data_folders else {}
+    notices += dict.fromkeys(notice for bouts in reviewed.values() for notice in bouts.notices)
     test_files: set[Path] = set()
-    if data_folders:
-        reviewed = read_reviewed_bouts(data_folders, review_options)
-        notices += reviewed.notices
     for dataset in datasets:
-        splits = DatasetReader(dataset, [label], dataset_options).splits
+        splits = DatasetReader(dataset, labels, dataset_options).splits
         test_files |= splits.for_training(dataset_options.split).test
-    return TrainingSources(annotated=annotated, reviewed=reviewed, test_files=test_files, notices=notices)
+    return TrainingSources(
+        labels=labels, annotated=annotated, reviewed=reviewed, test_files=test_files, notices=notices
+    )
+
+
+def _read_reviewed(
+    folders: Sequence[Path], labels: Sequence[str], options: ReviewOptions
+) -> dict[str, ReviewedBouts]:
+    """Raises `EsoEdgeError` unless some label has a verdict."""
+    if len(labels) == 1:
+        return {labels[0]: read_reviewed_bouts(folders, replace(options, labels=options.labels or [*labels]))}
+    reviewed = {}
+    errors = []
+    for label in labels:
+        try:
+            reviewed[label] = read_reviewed_bouts(folders, replace(options, labels=[label]), beside=labels)
+        except EsoEdgeError as error:
+            errors.append(error)
+    if not reviewed:
+        raise errors[0]
+    return reviewed
 
 
 def _data_folders_at(path: Path) -> list[Path]:
