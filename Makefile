@@ -52,11 +52,11 @@ DEVICE = host
 OUT = build/bench/$(basename $(notdir $(DEVICE)))
 BENCH_MODELS := build/bench-models
 
-bench: $(VENV)/with-bench $(if $(MODELS),,$(VENV)/with-export) $(if $(DATASET),,$(EXAMPLE)/DataFiles/test.txt) ## Compare baseline and ESO: DEVICE=pi4 [RUN= or MODELS=] [DATASET=] [OUT=] [ARGS=]
+bench: $(VENV)/with-bench $(if $(MODELS),,$(VENV)/with-export) $(if $(DATASET),,$(EXAMPLE)/DataFiles/test.txt) ## Compare models' accuracy and cost: DEVICE=pi4 [RUN= or MODELS=] [DATASET=] [BIRDNET=] [OUT=] [ARGS=]
 	$(if $(and $(RUN),$(MODELS)),$(error give RUN or MODELS, not both))
 	$(if $(MODELS),,rm -rf $(BENCH_MODELS) && $(BIN)/eso-edge export "$(or $(RUN),examples/run)" -o $(BENCH_MODELS))
 	$(BIN)/eso-edge bench "$(or $(MODELS),$(BENCH_MODELS))" "$(or $(DATASET),$(EXAMPLE))" \
-		--device "$(DEVICE)" -o "$(OUT)" $(ARGS)
+		--device "$(DEVICE)" -o "$(OUT)" $(if $(BIRDNET),--birdnet "$(BIRDNET)") $(ARGS)
 
 portability: $(VENV)/with-export $(EXAMPLE)/DataFiles/test.txt ## Check ARM under qemu and Windows under Wine: [ARGS="--only windows"]
 	$(BIN)/python -m pip install --quiet uv
@@ -105,9 +105,8 @@ speed-review: $(VENV)/with-dev ## Time the review page on a million bouts
 speed-survey: $(VENV)/with-dev ## Survey 100 sites, a year and a million bouts
 	$(BIN)/python benchmarks/speed/survey.py $(ARGS)
 
-accuracy: $(VENV)/with-dev $(VENV)/with-train $(ESO_VENV)/ready $(BIRDNET_VENV)/ready ## Train and test on real recordings, beside BirdNET and a classifier on its embeddings: [TABLES="training trials"]
-	OPENBLAS_NUM_THREADS=1 PYTHONPATH=benchmarks/speed $(BIN)/python benchmarks/accuracy/run.py --eso-python $(ESO_VENV)/bin/python \
-		--birdnet-python $(BIRDNET_VENV)/bin/python $(TABLES)
+accuracy: $(VENV)/with-dev $(VENV)/with-train $(BIRDNET_VENV)/ready ## Train and test on real recordings, beside BirdNET and a classifier on its embeddings: [TABLES="training trials"]
+	OPENBLAS_NUM_THREADS=1 BIRDNET_VENV=$(BIRDNET_VENV) PYTHONPATH=benchmarks/speed $(BIN)/python benchmarks/accuracy/run.py $(TABLES)
 
 test: $(VENV)/with-dev ## Run the tests
 	$(BIN)/pytest -q -n auto --maxprocesses 4

@@ -18,6 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--device", default="host", metavar="NAME", help="a board such as pi4, or a YAML file (default: host)"
     )
     group.add_argument(
+        "--birdnet",
+        type=Path,
+        metavar="FILE",
+        help="also measure BirdNET 2.4 on all the audio, from its TFLite file (default: that of --teacher)",
+    )
+    group.add_argument(
         "--repeats", type=bounded(int, 1, 1000), default=5, metavar="N", help="runs of each case (default: 5)"
     )
     group.add_argument(
@@ -48,12 +54,16 @@ def run(arguments: argparse.Namespace) -> int:
     from eso_edge.board.devices import load_device
     from eso_edge.board.meters import find_meter
     from eso_edge.board.thermal import throttling
+    from eso_edge.detector import load_teacher
     from eso_edge_bench.comparison import compare
     from eso_edge_bench.footprint.measurements import BenchConditions, BenchPlan
     from eso_edge_bench.inputs import load_inputs
     from eso_edge_bench.results_folder import ResultsFolder
 
     device = load_device(arguments.device)
+    birdnet_file = arguments.birdnet or arguments.teacher
+    if birdnet_file:
+        load_teacher(birdnet_file)  # It refuses any other file now, and not after the evaluation.
     inputs = load_inputs(arguments)
     folder = ResultsFolder(
         arguments.output,
@@ -61,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
         overwrite=arguments.overwrite,
         with_report=True,
         is_bench=True,
-        other_inputs=[Path(arguments.device)],
+        other_inputs=[Path(arguments.device), birdnet_file],
     )
     meter = find_meter(device.meter)
     listening_s = arguments.power_seconds
@@ -79,6 +89,6 @@ def run(arguments: argparse.Namespace) -> int:
             battery_wh=arguments.battery_wh,
         ),
     )
-    results = compare(inputs, conditions)
+    results = compare(inputs, conditions, birdnet_file)
     folder.write(results)
     return 1 if any(each.evaluation.failures for each in results.values()) else 0

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from eso_edge.backends import MODEL_FILES, default_backend
 from eso_edge.board.devices import Device
@@ -15,10 +16,12 @@ from eso_edge_bench.inputs import RunInputs
 from eso_edge_bench.results import RunResults, case_results
 from eso_edge_bench.scoring.evaluation import Evaluation, evaluate
 
-_TEACHER_ALONE = BenchCase("the teacher alone", "tflite")
+_BIRDNET = BenchCase("BirdNET", "tflite")
 
 
-def compare(inputs: RunInputs, conditions: BenchConditions) -> dict[str, RunResults]:
+def compare(
+    inputs: RunInputs, conditions: BenchConditions, birdnet_file: Path | None
+) -> dict[str, RunResults]:
     """Each part's results. The device's own back end must work, and the other is measured too if it does."""
     device = conditions.device
     own_backend = device.backend or default_backend()
@@ -38,7 +41,8 @@ def compare(inputs: RunInputs, conditions: BenchConditions) -> dict[str, RunResu
     main = next(iter(evaluations[own_backend].values()))
     if not main.audio_s:
         raise EsoEdgeError(f"{some_of(main.folders)}: the recordings hold no audio to measure with")
-    workers = _workers(inputs, device, list(evaluations), [str(path) for path in main.audio_paths])
+    files = [str(path) for path in main.audio_paths]
+    workers = _workers(inputs, device, list(evaluations), files, birdnet_file)
     repeats = conditions.plan.repeats
     say(f"measuring {len(workers)} cases, {repeats} times each; leave the machine alone meanwhile")
     footprints = Bench(conditions, main.audio_s).run(workers)
@@ -63,13 +67,13 @@ def compare(inputs: RunInputs, conditions: BenchConditions) -> dict[str, RunResu
             cases_by_backend=cases_by_backend,
             conditions=conditions,
             bench_notices=notices,
-            teacher_footprint=footprints.get(_TEACHER_ALONE),
+            birdnet_footprint=footprints.get(_BIRDNET),
         )
     return results
 
 
 def _workers(
-    inputs: RunInputs, device: Device, backends: list[str], files: list[str]
+    inputs: RunInputs, device: Device, backends: list[str], files: list[str], birdnet_file: Path | None
 ) -> dict[BenchCase, WorkerSettings]:
     """A bundle is measured once on each back end, with all its chosen labels."""
     common = WorkerSettings(
@@ -87,9 +91,9 @@ def _workers(
                 "teacher": str(inputs.teacher) if manifests[0].uses_teacher else None,
             }
             workers[BenchCase(name, backend)] = replace(common, bundle=str(bundle), detector_options=options)
-    if inputs.teacher:
-        options = {"teacher": str(inputs.teacher), "threads": device.threads}
-        workers[_TEACHER_ALONE] = replace(common, detector_options=options)
+    if birdnet_file:
+        options = {"model_file": str(birdnet_file), "threads": device.threads}
+        workers[_BIRDNET] = replace(common, detector_options=options)
     return workers
 
 

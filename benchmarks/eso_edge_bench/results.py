@@ -126,8 +126,8 @@ class RunResults:
     """The main back end is first, and in each list the reference model."""
     conditions: BenchConditions | None = None
     bench_notices: list[str] = field(default_factory=list)
-    teacher_footprint: CaseFootprint | None = None
-    """That of the teacher on all the audio, without any bundle."""
+    birdnet_footprint: CaseFootprint | None = None
+    """That of BirdNET on all the audio, without any bundle."""
     finished_at: datetime = field(default_factory=_now)
 
     @property

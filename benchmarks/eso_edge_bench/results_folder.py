@@ -78,7 +78,7 @@ class ResultsFolder:
         overwrite: bool,
         with_report: bool,
         is_bench: bool = False,
-        other_inputs: Sequence[Path] = (),
+        other_inputs: Sequence[Path | None] = (),
     ) -> None:
         self._path = path
         self._with_report = with_report

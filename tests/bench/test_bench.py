@@ -6,9 +6,12 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import psutil
 import pytest
+import soundfile
 
+from eso_edge.backends.tflite import TfliteVectorBackend
 from eso_edge.board.meters import SampledMeter
 from eso_edge.errors import EsoEdgeError
 from eso_edge.recorder.doctor.power import read_bench_results
@@ -16,7 +19,7 @@ from eso_edge_bench.footprint.measurements import RepeatedFigure
 from eso_edge_bench.footprint.process import CaseProcess
 from eso_edge_bench.footprint.runs import interleaved
 from eso_edge_bench.footprint.watches import BoardWatch, LoadWatch, is_busy
-from eso_edge_bench.footprint.worker import WorkerSettings
+from eso_edge_bench.footprint.worker import MeasuredDetector, WorkerSettings
 
 QUICK = ("bench", "--run-seconds", 0, "--power-seconds", 0, "--repeats")
 
@@ -157,6 +160,51 @@ def test_watts_from_the_device_config_are_never_called_measured(evaluate, folder
     assert [footprint[key]["basis"] for key in ("idle_w", "battery_days")] == ["given", "estimated"]
     assert "changes battery life by less than 1 %" in outcome.out
     assert read_bench_results(outcome.folder)[0].listening_watts is None
+
+
+def test_birdnet_gets_watts_beside_a_bundle_that_had_no_teacher(
+    evaluate, example_models, folder, stand_in_teacher, tmp_path
+):
+    (tmp_path / "hut.yaml").write_text("meter: none\nidle_watts: 2\nbusy_watts: 4\n")
+    options = ("--device", tmp_path / "hut.yaml", "--power-seconds", 1, "--min-windows", 1)
+
+    outcome = evaluate(
+        folder, "--birdnet", stand_in_teacher, *options, models=example_models / "eso", command=(*QUICK, 1)
+    )
+
+    assert (outcome.status, list(outcome.metrics)) == (0, ["eso"])
+    cost = outcome.metrics["eso"]["run"]["birdnet"]
+    assert min(cost[key]["median"] for key in ("inference_s", "peak_ram_mb", "energy_wh")) > 0
+    assert cost["listening_w"]["median"] == pytest.approx(2 + 2 * cost["listening_cpu_share"]["median"])
+    table = outcome.out.partition("Beside BirdNET")[2]
+    assert "Listening at true pace (W, estimated)" in table
+    assert "Beside BirdNET" in (outcome.folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_another_file_than_birdnet_is_refused_before_the_work(evaluate, example_models, folder):
+    outcome = evaluate(folder, "--birdnet", example_models / "eso" / "model.tflite", command=(*QUICK, 1))
+    assert outcome.status == 1
+    assert "model.tflite: cannot be used" in outcome.err
+    assert "measuring" not in outcome.err
+
+
+@pytest.mark.parametrize(("duration_s", "windows"), [(2, 1), (6, 2), (7.4, 2), (7.5, 3)])
+def test_the_whole_of_birdnet_scores_a_window_every_three_seconds(
+    birdnet, tmp_path, monkeypatch, duration_s, windows
+):
+    score = TfliteVectorBackend.__call__
+    species_counts = []
+    monkeypatch.setattr(
+        TfliteVectorBackend, "__call__", lambda *call: species_counts.append(len(score(*call)))
+    )
+    soundfile.write(tmp_path / "a.wav", np.zeros((round(duration_s * 16_000), 2)), 16_000)
+    options = {"model_file": str(birdnet), "threads": 1}
+
+    MeasuredDetector(WorkerSettings(bundle=None, detector_options=options, files=[tmp_path / "a.wav"])).score(
+        0
+    )
+
+    assert species_counts == [6522] * windows
 
 
 def test_the_results_of_evaluate_are_no_bench_to_plan_with(evaluate, folder):

@@ -1,5 +1,7 @@
 """`evaluate` and `bench` with bundles of several labels, single calls and a second opinion."""
 
+import re
+
 import numpy as np
 import pytest
 import soundfile
@@ -59,7 +61,7 @@ def test_one_chosen_label_gives_the_usual_results_and_labels_that_all_are_absent
     assert "occurs nowhere" in evaluate(dawn, "--overwrite", models=bird_models).err
 
 
-def test_a_second_opinion_stands_beside_the_student_and_the_teacher_alone(
+def test_a_second_opinion_stands_beside_the_student_and_birdnet(
     evaluate, dawn, taught_models, stand_in_teacher
 ):
     quick = ["bench", "--run-seconds", 0, "--power-seconds", 0, "--repeats", 1]
@@ -73,9 +75,10 @@ def test_a_second_opinion_stands_beside_the_student_and_the_teacher_alone(
     assert checked["run"]["share_passed_to_teacher"] == pytest.approx(16 / 30)
     assert checked["footprint"] == outcome.metrics["eso/hooter"]["footprint"]
     assert checked["footprint"]["cnn_ms"]["median"] > 0
-    assert checked["run"]["teacher_alone"]["cpu_s"]["median"] > 0
-    assert "the teacher alone" in outcome.out
-    assert "Beside the teacher" in (outcome.folder / "hooter" / "report.html").read_text(encoding="utf-8")
+    assert checked["run"]["birdnet"]["cpu_s"]["median"] > 0
+    assert re.search(r"Beside BirdNET +eso-alone +eso +BirdNET", outcome.out)
+    assert "Beside BirdNET" in (outcome.folder / "report.html").read_text(encoding="utf-8")
+    assert "Beside BirdNET" in (outcome.folder / "hooter" / "report.html").read_text(encoding="utf-8")
 
 
 SPANS = st.lists(st.tuples(st.integers(0, 40), st.integers(1, 9)), max_size=8)

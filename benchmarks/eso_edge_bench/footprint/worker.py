@@ -12,16 +12,20 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import cycle, islice
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from eso_edge.audio.reader import AudioFile
+from eso_edge.backends import birdnet
+from eso_edge.backends.tflite import TfliteVectorBackend
 from eso_edge.core.second_opinion import HeldAudio
 from eso_edge.core.skipping import stride_for
 from eso_edge.core.steps import LIVE_BATCH_S, lag_s
 from eso_edge.core.stream import LabelModel, StreamGroup
-from eso_edge.detector import Detectors, load_teacher
+from eso_edge.detector import Detectors
 from eso_edge.errors import EsoEdgeError, describe
 from eso_edge.scorer import Scorer
 from eso_edge_bench.footprint.stages import StageTimes, Stopwatch, time_stages
@@ -38,9 +42,9 @@ class WorkerSettings:
     """Which detector to measure, on which recordings."""
 
     bundle: str | None
-    """None for the teacher alone."""
+    """None for BirdNET."""
     detector_options: dict[str, Any]
-    """Keyword arguments for `Detectors`, or for `load_teacher`."""
+    """Keyword arguments for `Detectors`, or for `_Birdnet`."""
     files: list[str]
     channel: int | None = None
     cores: int | None = None
@@ -73,20 +77,22 @@ class _Bundle:
         return lambda block: len(streams.push(block)[0].probabilities) > 0
 
 
-class _TeacherAlone:
-    """The teacher on all the audio, in windows that do not overlap."""
+class _Birdnet:
+    """The whole of BirdNET on all the audio, in windows that do not overlap, as it is normally run."""
 
     models: Sequence[LabelModel] = ()
+    first_score_s = period_s = birdnet.WINDOW_S
 
-    def __init__(self, settings: WorkerSettings) -> None:
-        self._teacher = load_teacher(**settings.detector_options)
-        self.first_score_s = self.period_s = self._teacher.window_s
+    def __init__(self, model_file: str, threads: int) -> None:
+        self._network = TfliteVectorBackend(Path(model_file).read_bytes(), threads)
 
     def score_file(self, path: str, channel: int | None) -> None:
         with AudioFile(path, channel) as audio:
             hear = self.listener(audio, bouts_only=False)
             for block in audio.blocks(audio.rate_hz):
                 hear(block)
+            # The end of a file is scored too if it fills half a window, as birdnetlib does it.
+            hear(np.zeros(birdnet.WINDOW_S * audio.rate_hz // 2, np.float32))
 
     def listener(self, audio: AudioFile, bouts_only: bool) -> _Listener:
         held = HeldAudio(audio.rate_hz)
@@ -95,10 +101,10 @@ class _TeacherAlone:
         def hear(block: NDArray[Any]) -> bool:
             nonlocal start_s
             held.append(block)
-            if held.end_s < start_s + self.period_s:
+            if held.end_s < start_s + birdnet.WINDOW_S:
                 return False
-            self._teacher.embed(held, start_s)
-            start_s += self.period_s
+            self._network(held.window(start_s, birdnet.WINDOW_S, birdnet.RATE_HZ))
+            start_s += birdnet.WINDOW_S
             held.forget_before(start_s)
             return True
 
@@ -111,7 +117,7 @@ class MeasuredDetector:
     def __init__(self, settings: WorkerSettings) -> None:
         self._files = settings.files
         self._channel = settings.channel
-        self._subject = _Bundle(settings) if settings.bundle else _TeacherAlone(settings)
+        self._subject = _Bundle(settings) if settings.bundle else _Birdnet(**settings.detector_options)
         self._heard_seconds: Iterator[tuple[_Listener, NDArray[Any]]] = iter(())
 
     def score(self, minimum_s: float) -> PassTimes:

@@ -199,8 +199,8 @@ def _run_json(results: RunResults) -> JsonObject:
         run["paper_changes"] = PAPER_CHANGES
     if results.share_passed is not None:
         run["share_passed_to_teacher"] = results.share_passed
-    if results.teacher_footprint:
-        run["teacher_alone"] = _footprint_json(results.teacher_footprint)
+    if results.birdnet_footprint:
+        run["birdnet"] = _footprint_json(results.birdnet_footprint)
     run["notices"] = results.notices
     run["failures"] = results.evaluation.failures
     return run

@@ -22,7 +22,7 @@ from eso_edge_bench.results import CaseResult, RunResults
 from eso_edge_bench.scoring.changes import Change, Estimate
 
 _MAX_SITES_PRINTED = 20
-_SECTIONS_BESIDE_THE_TEACHER = ("Time", "Memory", "Energy over the test set", "Power")
+_SECTIONS_BESIDE_BIRDNET = ("Time", "Memory", "Energy over the test set", "Power")
 _F1_ALONE = {
     "higher F1 alone": "higher F1 alone, which the ranking of windows does not bear out",
     "lower F1 alone": "lower F1 alone, which the ranking of windows does not bear out",
@@ -93,7 +93,7 @@ def summary(results: RunResults) -> str:
         blocks.append(_site_table(cases))
     for backend, backend_cases in results.cases_by_backend.items():
         blocks.append(_cost_table(backend, backend_cases))
-    blocks += [_paper_table(cases), _aligned(teacher_table(results))]
+    blocks += [_paper_table(cases), _aligned(birdnet_table(results))]
 
     spreads = "95 % interval"
     if results.conditions:
@@ -167,15 +167,15 @@ def _cost_table(backend: str, cases: Sequence[CaseResult]) -> list[str]:
     return _aligned(rows)
 
 
-def teacher_table(results: RunResults) -> list[list[str]]:
-    """The cost of each bundle beside that of the teacher on all the audio. The first row has the headings."""
-    if results.teacher_footprint is None:
+def birdnet_table(results: RunResults) -> list[list[str]]:
+    """The cost of each bundle beside that of BirdNET on all the audio. The first row has the headings."""
+    if results.birdnet_footprint is None:
         return []
-    rows = [["Beside the teacher", *(case.name for case in results.cases), "the teacher alone"]]
+    rows = [["Beside BirdNET", *(case.name for case in results.cases), "BirdNET"]]
     for row in comparison_table(results.cases):
         measure = row.measure
-        if row.section in _SECTIONS_BESIDE_THE_TEACHER and (
-            figure := results.teacher_footprint.figure(measure.key)
+        if row.section in _SECTIONS_BESIDE_BIRDNET and (
+            figure := results.birdnet_footprint.figure(measure.key)
         ):
             own = number(figure.median * measure.scale, measure.decimals)
             rows.append([_title(row), *(cell.text for cell in row.cells.values()), own])
@@ -216,7 +216,7 @@ def summary_of_labels(results_by_label: Mapping[str, RunResults]) -> str:
     first = next(iter(results_by_label.values()))
     blocks = [_aligned(label_table(results_by_label)), describe_labels_test(first)]
     blocks += [_cost_table(backend, cases) for backend, cases in first.cases_by_backend.items()]
-    blocks.append(_aligned(teacher_table(first)))
+    blocks.append(_aligned(birdnet_table(first)))
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 

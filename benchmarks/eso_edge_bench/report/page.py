@@ -24,11 +24,11 @@ from eso_edge_bench.outputs.measures import HEADLINE
 from eso_edge_bench.outputs.plan import PLAN_HEADINGS, conclusion, plan_rows
 from eso_edge_bench.outputs.text import (
     battery_sentence,
+    birdnet_table,
     comparisons,
     describe_labels_test,
     describe_test,
     label_table,
-    teacher_table,
 )
 from eso_edge_bench.report.lead_picture import WaitForPictures
 from eso_edge_bench.report.plots import bundle_colours, memory_plots, precision_recall_plot, threshold_plots
@@ -67,7 +67,7 @@ def render_report(results: RunResults, wait_for_lead_pictures: WaitForPictures) 
         comparisons=list(comparisons(results)),
         errors=[_worst_errors(case) for case in results.cases_to_deploy],
         battery=battery_sentence(cases),
-        teacher_rows=teacher_table(results),
+        birdnet_rows=birdnet_table(results),
         paper_species=list(PAPER_CHANGES),
         paper_rows=beside_the_paper(cases, rows),
         tables={
@@ -98,6 +98,7 @@ def render_index(results_by_label: Mapping[str, RunResults], folders: Mapping[st
     return load_template("eso_edge_bench.report", "labels.html", {}).render(
         test=describe_labels_test(first),
         rows=label_table(results_by_label),
+        birdnet_rows=birdnet_table(first),
         links={label: f"{quote(folder)}/report.html" for label, folder in folders.items()},
         failures=first.evaluation.failures,
         version=version("eso-edge"),
