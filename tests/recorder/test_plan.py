@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from eso_edge import Detector
+from eso_edge import Detector, Detectors
 from tests.recorder.rig import HAS_DAEMON, minute, needs_daemon
 from tests.store.folders import span, write_folder
 
@@ -99,6 +99,31 @@ def test_a_bench_gives_watts_that_count_as_measured_only_on_the_device(rig, cli,
     plan = figures(cli("doctor", rig.config, "--days", 10, "--bench", rig.folder))
     assert plan["processor"] == (2, basis)
     assert plan["power"] == (1.25, basis)
+
+
+def test_a_bundles_cost_counts_once_however_many_labels_it_has(rig, cli, bird_models):
+    medians = {"listening_cpu_share": 0.02, "idle_w": 1.0, "listening_w": 1.5}
+    footprint = {name: {"median": median} for name, median in medians.items()}
+    run = {"machine": "a board", "device": {"name": "pi5"}, "is_the_device": True, "meter": None}
+    bundles = {"birds": bird_models / "eso", "other": rig.model}
+    metrics = {}
+    for name, bundle in bundles.items():
+        for label, detector in Detectors(bundle).items():
+            case = {
+                "model": detector.manifest.model_id,
+                "bundle": name,
+                "backend": "onnx",
+                "footprint": footprint,
+            }
+            metrics[f"{name}/{label}"] = {"run": run, "backends": {"onnx": case}}
+    (rig.folder / "metrics.json").write_text(json.dumps(metrics))
+    rig.configure(model=[str(bundle) for bundle in bundles.values()])
+
+    plan = figures(cli("doctor", rig.config, "--days", 10, "--bench", rig.folder))
+
+    assert len(metrics) == 4
+    assert plan["processor"] == (2 + 2, "measured")
+    assert plan["power"] == (1 + 0.5 + 0.5, "measured")
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,8 @@ class BenchResult:
     """The medians for one model on one back end. A figure that was not measured is None."""
 
     model_id: str
+    bundle: str
+    """Its name in the bench. The figures are for all the labels of that bundle together."""
     backend: str
     machine: str
     """The machine that ran the bench, in words."""
@@ -60,6 +62,8 @@ def _result(case: dict[str, Any], run: dict[str, Any]) -> BenchResult:
     meter = run["meter"] or {}
     return BenchResult(
         model_id=str(case["model"]),
+        # Release 0.2.0 had one model in each bundle, and did not name the bundle here.
+        bundle=str(case.get("bundle", case["model"])),
         backend=str(case["backend"]),
         machine=str(run["machine"]),
         device=str(run["device"]["name"]),
@@ -80,17 +84,18 @@ def _median(footprint: dict[str, Any], key: str) -> float | None:
 
 
 def bench_results_for(path: Path, detectors: Sequence[Detector], backend: str | None) -> list[BenchResult]:
-    """One for each detector, on this back end where the bench had that."""
+    """One for each of these detectors' bundles, on this back end where the bench had that."""
     results = read_bench_results(path)
-    chosen = []
+    by_bundle = {}
     for detector in detectors:
         model_id = detector.manifest.model_id
         of_model = [result for result in results if result.model_id == model_id]
         if not of_model:
             raise EsoEdgeError(f"{path}: has no result for the config's model {model_id}; run `bench` on it")
         on_backend = [result for result in of_model if result.backend == backend]
-        chosen.append((on_backend or of_model)[0])
-    return chosen
+        chosen = (on_backend or of_model)[0]
+        by_bundle[chosen.bundle] = chosen
+    return list(by_bundle.values())
 
 
 def cpu_share(detectors: Sequence[Detector], rate_hz: int, bench: Sequence[BenchResult]) -> PlanFigure:
