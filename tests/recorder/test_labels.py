@@ -62,6 +62,28 @@ def test_it_keeps_the_bouts_and_calls_of_replay_with_their_clips(rig, cli, tmp_p
     assert [row["bout_id"] for row in rows] == [bout.id for bout in bouts for _call in bout.calls]
 
 
+def test_a_power_failure_in_a_long_chorus_keeps_the_calls_of_the_bout(rig, bird_models):
+    samples, _ = songs({"piper": np.arange(250) * 1.2 + 0.3}, 301, notes=1)
+    config = load_config(rig.configure(model=str(bird_models / "eso"), clips={"budget_mb": 0}).config)
+    store = Store(rig.data)
+    clock = SystemClock()
+    recorder = bout_recorder.BoutRecorder(
+        config, load_detectors(config, Device()), store, UtcClock(clock), Condition(clock), free_bytes
+    )
+
+    recorder.handle(Started(0, PcmFormat(RATE_HZ, 1), "test"))
+    for block in np.split(samples[:, None], 301):
+        recorder.handle(Block(block, 0))
+    store.commit()
+    store.close()
+
+    with Study([rig.data]) as study:
+        (bout,) = study.bouts()
+    assert bout.state == "open"
+    assert bout.duration_s > 0.9 * 295
+    assert len(bout.calls) == pytest.approx(bout.duration_s / 1.2, abs=2)
+
+
 def test_the_config_chooses_labels_and_thresholds_on_one_network(rig, bird_models):
     def detectors(model):
         rig.configure(model=yaml.safe_load(model.replace("BIRDS", str(bird_models / "eso"))))

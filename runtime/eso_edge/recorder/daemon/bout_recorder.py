@@ -5,7 +5,6 @@ import os
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 
 from eso_edge.bundle.manifest import Manifest
 from eso_edge.bundle.summary import unheard_bands_notice
@@ -34,10 +33,8 @@ from eso_edge.store.card.writer import Store
 from eso_edge.store.folders import CLIPS_FOLDER
 from eso_edge.store.records import Cause, calls_to_json
 
-# An open bout is saved each time it has grown by a tenth, and at least this often.
 _MAX_UNSAVED_WINDOWS = 10
-# Each save writes the whole row, and a chorus may last all night.
-_MAX_CALLS_OF_AN_OPEN_BOUT = 100
+_MAX_CALLS_WRITTEN_PER_S = 10
 _MAX_DRIFT_WITHIN_A_SPAN_S = 2.0
 _MAX_LABEL_IN_NAME = 40
 
@@ -51,6 +48,8 @@ class _LabelState:
     row: BoutRow | None = None
     clip: OpenClip | None = None
     calls: HeldCalls = field(default_factory=HeldCalls)
+    saved_calls: int = 0
+    """How many calls the open bout had when it was last saved."""
     ended: list[tuple[Bout, BoutRow]] = field(default_factory=list)
     """Bouts that have ended, but stay open until their last call has."""
     unchecked_s: list[float] = field(default_factory=list)
@@ -58,6 +57,15 @@ class _LabelState:
 
     def forget_unchecked_before(self, time_s: float) -> None:
         del self.unchecked_s[: bisect_left(self.unchecked_s, time_s)]
+
+    def is_due_for_saving(self, bout: Bout) -> bool:
+        """An open bout is saved when it has grown by a tenth, or by `_MAX_UNSAVED_WINDOWS` if that is less.
+
+        Each save writes all its calls, so a chorus that lasts all night waits longer, to spare the card.
+        """
+        saved_windows = self.row.windows if self.row else 0
+        longest_wait = max(_MAX_UNSAVED_WINDOWS, self.saved_calls / _MAX_CALLS_WRITTEN_PER_S)
+        return bout.windows - saved_windows >= min(longest_wait, saved_windows / 10)
 
     def was_checked(self, bout: Bout) -> bool | None:
         if self.model.second_opinion is None:
@@ -231,8 +239,7 @@ class BoutRecorder:
             if label.unchecked_s:
                 label.forget_unchecked_before(growing.start_s if growing else judged_s - self._known_after_s)
             if growing:
-                saved_windows = label.row.windows if label.row else 0
-                if growing.windows - saved_windows >= min(_MAX_UNSAVED_WINDOWS, saved_windows / 10):
+                if label.is_due_for_saving(growing):
                     self._put_open(label, self._grown_row(label, growing), growing)
             elif not label.ended and result.calls:
                 # A run of windows that is too short for a bout leaves calls that no bout will take.
@@ -264,7 +271,9 @@ class BoutRecorder:
         return row
 
     def _put_open(self, label: _LabelState, row: BoutRow, bout: Bout) -> None:
-        self._put(label, row, bout, islice(label.calls.within(bout), _MAX_CALLS_OF_AN_OPEN_BOUT))
+        calls = list(label.calls.within(bout))
+        label.saved_calls = len(calls)
+        self._put(label, row, bout, calls)
 
     def _put(self, label: _LabelState, row: BoutRow, bout: Bout, calls: Iterable[Call]) -> None:
         if label.manifest.call_rules:
