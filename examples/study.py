@@ -1,4 +1,4 @@
-"""Make the tutorial's synthetic study: annotated recordings, and an archive from four sites.
+"""Make the tutorial's synthetic study: three clips, annotated recordings, and an archive from four sites.
 
 Usage: python examples/study.py FOLDER
 """
@@ -10,11 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from soundscapes import CALL_BAND_HZ, DURATION_S, LABEL, RATE_HZ, phrase, wind
+from soundscapes import CALL_BAND_HZ, LABEL, RATE_HZ, phrase, wind
 
 SLOT_S = 10
 ANNOTATED_RECORDINGS = {"train": 8, "test": 10}
 MORNINGS = 6
+EXAMPLE_CLIPS = 3
+CLIP_S = 3
 
 # Each recording has six slots, and these are the animals that fill them.
 ANNOTATED_ANIMALS = [LABEL, LABEL, LABEL, LABEL, "dove", "wren"]
@@ -106,15 +108,27 @@ def write_archive(folder: Path, answers_path: Path, random: np.random.Generator)
                     answers.writerow([site, name, f"{call.start_s:.2f}", f"{call.end_s:.2f}"])
 
 
+def write_clips(folder: Path, random: np.random.Generator) -> None:
+    """Short clips with one call each."""
+    folder.mkdir(parents=True)
+    for number in range(1, EXAMPLE_CLIPS + 1):
+        audio = wind(random)[: CLIP_S * RATE_HZ]
+        sound = _sound_of(LABEL, pitch=random.uniform(0.95, 1.05))
+        first = (len(audio) - len(sound)) // 2
+        audio[first : first + len(sound)] += sound * random.uniform(0.015, 0.06)
+        soundfile.write(folder / f"clip{number}.wav", audio, RATE_HZ)
+
+
 def write_study(folder: Path) -> None:
     if folder.exists():
         sys.exit(f"{folder} exists already; delete it, or name another folder")
     random = np.random.default_rng(0)
     write_annotated(folder / "annotated", random)
     write_archive(folder / "recordings", folder / "answers.csv", random)
+    write_clips(folder / "clips" / LABEL, random)
     (folder / "sites.csv").write_text(SITES_CSV, encoding="utf-8")
     (folder / "recorder.yaml").write_text(RECORDER_YAML, encoding="utf-8")
-    minutes = len(list(folder.rglob("*.wav"))) * DURATION_S // 60
+    minutes = round(sum(soundfile.info(path).duration for path in folder.rglob("*.wav")) / 60)
     print(f"wrote {minutes} minutes of synthetic audio to {folder}")
 
 

@@ -227,3 +227,7 @@ def test_a_pause_is_bridged_only_where_the_boxes_join_the_notes(call_s, bridges_
     rules = choose_call_rules([scored], Calibration(slope=0.5, offset=0.5), STEPS_PER_S)
 
     assert (rules.gap_s >= 0.4) == bridges_the_pause
+
+
+def test_without_boxes_the_notes_of_a_call_are_joined():
+    assert choose_call_rules([], Calibration(slope=0.5, offset=0.5), STEPS_PER_S).gap_s == 0.8

@@ -16,7 +16,7 @@ from tests.train.datasets import RATE_HZ, audio_with
 
 pytestmark = needs_torch
 
-BRIEFLY = ["--steps", "150", "--generations", "1", "--mel-rows", "32"]
+BRIEFLY = ["--steps", "300", "--generations", "1", "--mel-rows", "32"]
 ARCHIVE_CALLS_S = np.arange(7.3, 60, 15)
 NEW_CALLS_S = np.arange(4.3, 115, 11)
 
@@ -89,7 +89,7 @@ def test_birdnet_itself_teaches(cli, study, birdnet):
     outcome = train(cli, "--teacher", birdnet, "-o", "models")
 
     assert outcome.status == 0, outcome.err
-    assert "teacher    BirdNET 2.4" in outcome.out
+    assert "teacher    BirdNET 2.4" in cli("inspect", "models/eso").out
     assert_ranks_new_calls_first("models/eso", birdnet)
     (cache,) = (study / "cache/eso-edge").iterdir()
     assert sqlite3.connect(cache).execute("SELECT count(*) FROM embeddings").fetchone() == (3 + 4 * 30,)

@@ -159,7 +159,7 @@ def _add_bout_options(parser: argparse.ArgumentParser) -> None:
         type=bounded(int, 1, 30),
         default=_DEFAULTS.window_s,
         metavar="S",
-        help="the whole seconds of a window, which gets their highest score (default: %(default)s)",
+        help="the seconds of a window, whose score is the highest within it (default: %(default)s)",
     )
     group.add_argument(
         "--min-windows",

@@ -12,12 +12,12 @@ import numpy as np
 from eso_edge import Detectors
 from eso_edge.audio.identity import file_checksum
 from eso_edge.backends.teacher import LoadedTeacher
-from eso_edge.bundle.folder import SECOND_OPINION_FILE, bundles_in, read_manifests
+from eso_edge.bundle.folder import SECOND_OPINION_FILE, bundles_in
 from eso_edge.bundle.manifest import DataAmount, Kind
 from eso_edge.bundle.streaming import MAX_LABELS, Teacher, Training
-from eso_edge.bundle.summary import summarise
 from eso_edge.bundle.used_audio import USED_AUDIO_FILE, UsedRecording, write_used_audio
 from eso_edge.console import counted, say, some_of
+from eso_edge.core.mel import bands_hz
 from eso_edge.errors import EsoEdgeError, UsageError
 from eso_edge.files.results import Input, OutputGuard
 from eso_edge.store.folders import find_data_folders
@@ -35,7 +35,7 @@ from eso_edge_train.retraining.sources import TrainingSources, load_sources
 from eso_edge_train.stretches import AnnotatedAudio, Stretch, count_calls, total_s, whole, without
 from eso_edge_train.teaching.embeddings import CachedTeacher
 from eso_edge_train.time_budget import TimeBudget
-from eso_edge_train.training import TrainingResult, train
+from eso_edge_train.training import FinishedModel, TrainingResult, train
 
 REPORT_FILE = "report.html"
 _KINDS: tuple[Kind, ...] = ("baseline", "eso")
@@ -111,16 +111,13 @@ def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudg
         page = render_report(result, staged, cautions, failures, notices, comparison)
         (staged / REPORT_FILE).write_text(page, encoding="utf-8", errors="backslashreplace")
 
-    print(summarise(request.output / "eso", *read_manifests(request.output / "eso")))
+    print(_describe_detector(request, result.eso))
     if comparison:
         print(comparison.describe())
+    _tell(cautions)
+    say(f"done in {budget.elapsed_s:.0f} s; {request.output / REPORT_FILE} shows the bands and any mistakes")
     if not all(label.validation for label in result.eso.labels):
         print(_next_commands(request))
-    _tell(cautions)
-    say(
-        f"done in {budget.elapsed_s:.0f} s; the detector is {request.output / 'eso'}, "
-        f"and {request.output / REPORT_FILE} shows its bands and any mistakes"
-    )
     return 1 if failures else 0
 
 
@@ -226,6 +223,19 @@ def _describe(plan: Plan) -> str:
     return "\n".join(lines)
 
 
+def _describe_detector(request: Request, model: FinishedModel) -> str:
+    bands = " and ".join(f"{low_hz:.0f}-{high_hz:.0f} Hz" for low_hz, high_hz in bands_hz(model.features))
+    lines = [f"The detector is {request.output / 'eso'}. It listens to {bands}."]
+    for label in model.labels:
+        if figures := label.validation:
+            lines.append(
+                f"{request.bundle_label or label.name}: on held-out audio, a quick check found "
+                f"{figures.calls_found} of {counted(label.calls, 'call')}, "
+                f"with {counted(figures.false_alarms, 'false alarm')} (AUC {figures.auc:.2f})."
+            )
+    return "\n".join(lines)
+
+
 def _amount(stretches: Sequence[Stretch]) -> DataAmount:
     return DataAmount(
         sites=len({stretch.audio.recording.site for stretch in stretches}),
@@ -238,25 +248,18 @@ def _amount(stretches: Sequence[Stretch]) -> DataAmount:
 def _cautions(request: Request, result: TrainingResult, budget: TimeBudget) -> list[str]:
     """What the user must know before trusting the results. Each lacks its capital letter and full stop."""
     cautions = []
-    is_one = len(result.eso.labels) == 1
-    weak = [label for label in result.eso.labels if label.validation and label.validation.f1 < _WEAK_F1]
+    weak = [each.name for each in result.eso.labels if each.validation and each.validation.f1 < _WEAK_F1]
     if weak:
-        findings = (
-            f"{label.validation.calls_found} of {label.calls} calls{'' if is_one else f' of {label.name}'}, "
-            f"with {counted(label.validation.false_alarms, 'false alarm')}"
-            for label in weak
-            if label.validation
-        )
         cautions.append(
-            f"the eso model may be weak: in the folds it finds {some_of(findings, 3)}; annotate more "
-            "calls like those that it misses, and mark any call among its false alarms"
+            f"the model of {some_of(weak)} may be weak; annotate more calls like those that it misses, "
+            "and mark any call among its false alarms"
         )
     if rough := [label.name for label in result.eso.labels if label.validation and label.calls < _FEW_CALLS]:
         cautions.append(f"with fewer than {_FEW_CALLS} calls, the figures of {some_of(rough)} are rough")
     if unchecked := [label.name for label in result.eso.labels if not label.validation]:
         cautions.append(
-            f"the model of {some_of(unchecked)} is unchecked, as too few examples could be held out. "
-            "Use it to find more, and not to report results"
+            f"the model of {some_of(unchecked)} is unchecked, as there are too few examples to test it on. "
+            "Use it to find more calls, and not to report results"
         )
     if request.unlabelled and not result.unlabelled:
         cautions.append(

@@ -146,10 +146,9 @@ class _Training:
             say(f"reading {total_s(unlabelled) / 60:,.0f} min of unlabelled audio")
         tape = self._read(unlabelled, budget.deadline(0.25))
         self._unlabelled = Source.of(tape, self._kinds, unknown_marks(tape, self._kinds))
+        # This stops now, before the long work, if silence leaves too little in some fold.
         for fold in range(FOLDS):
-            self._examples_without(
-                fold, plan.folds, plan.features
-            )  # It stops now if silence leaves too little.
+            self._examples_without(fold, plan.folds, plan.features)
 
         call_rows = rows_of(plan.band_hz, plan.features) if plan.band_hz else None
         self._space = ChromosomeSpace.around(call_rows, plan.features.n_mels, len(plan.labels))
@@ -162,21 +161,21 @@ class _Training:
 
     def begin_baseline(self) -> StepNetwork:
         """It learns without the first fold, and also learns to judge chromosomes."""
-        say(f"training a network on all rows, for {self._brief_steps:,} steps")
+        say(f"training a first network on all frequencies, for {self._brief_steps:,} steps")
         network = self.new_network(self._plan.features)
         examples = self._examples_without(0, self._plan.folds, network.features)
         self._fit([network], [examples], self._brief_steps, share_of_time=0.15, blank=self._space)
         return network
 
     def finish_baseline(self, network: StepNetwork) -> None:
-        say("training the baseline on all the calls")
+        say("finishing the baseline, which hears all frequencies")
         examples = self._examples(self._plan.folds.stretches, network.features)
         self._fit([network], [examples], self._brief_steps, share_of_time=0.6)
 
     def search(self, baseline: StepNetwork) -> list[Trial]:
         """Every chromosome that was tried, the fittest first."""
         generations = self._options.generations
-        say(f"searching for bands, for {generations} generations")
+        say(f"searching for the best frequency bands, for {generations} generations")
         random = self._random()
         examples = self._examples(self._plan.folds.stretches, baseline.features)
         mixer = Mixer(examples, self._invented, baseline.features, random)
@@ -192,7 +191,7 @@ class _Training:
         examples = [self._examples_without(fold, folds, each.features) for fold, each in enumerate(networks)]
         for steps in (self._brief_steps, _SECOND_TRY * self._brief_steps):
             if self._plan.checked:
-                say(f"judging the bands on {FOLDS} folds, with {steps:,} steps for each")
+                say(f"checking those bands on held-out audio, {FOLDS} times, for {steps:,} steps each")
             self._fit(networks, examples, steps, share_of_time=0.35)
             validations = self.validate(networks, folds)
             if all(each.beats_chance or each.auc_needed > 1 for each in validations.values()):
@@ -239,7 +238,7 @@ class _Training:
         unlabelled = self._unlabelled_for(network.features)
 
         steps = self._options.steps
-        say(f"training on all the calls, for {steps:,} steps")
+        say(f"training the detector on all the calls, for {steps:,} steps")
         self._fit([network], [examples], steps, share_of_time=0.8, unlabelled=unlabelled, teaching=teaching)
         return hard_background
 

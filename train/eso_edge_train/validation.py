@@ -142,7 +142,11 @@ class Validation:
 def choose_call_rules(
     scored: Sequence[ScoredStretch], calibration: Calibration, steps_per_s: int
 ) -> CallRules:
-    """Those under which the held-out calls match their boxes best, for a network with this calibration."""
+    """Those under which the held-out calls match their boxes best, for a network with this calibration.
+
+    Without boxes, a network marks only the most telling notes of a call. The longest pause then joins them,
+    or one call would be counted as several.
+    """
     boxed = [
         each for each in scored if len(each.stretch.calls) and not each.stretch.audio.recording.is_sorted_clip
     ]
@@ -158,6 +162,6 @@ def choose_call_rules(
 
     choices = (
         CallRules(edge=round(float(calibration.scores(THRESHOLD_LOGIT - below)), 2), gap_s=gap / steps_per_s)
-        for below, gap in product(_EDGES_BELOW_THRESHOLD, _GAP_STEPS)
+        for below, gap in product(_EDGES_BELOW_THRESHOLD, _GAP_STEPS if boxed else [max(_GAP_STEPS)])
     )
     return max(choices, key=f1)
