@@ -7,12 +7,15 @@ from pathlib import Path
 import birdnet
 import numpy as np
 from measure import print_table
-from trained import SEEDS, THREE_SETS, Training, Trial, with_range
+from trained import SEEDS, THREE_SETS, WARBLER, Training, Trial, with_range
 
 from eso_edge import Detector
+from eso_edge.core.calls import Call
 from eso_edge.core.settings import BoutRules
 from eso_edge.scorer import Scorer
 from eso_edge.spans import spans_of
+from eso_edge_datasets.annotations import Box
+from eso_edge_datasets.call_matching import CallCounts, match_calls
 from eso_edge_datasets.calls import find_calls
 from eso_edge_datasets.counting import Counts, ScoringRules, default_overlap, judge
 from eso_edge_datasets.options import DatasetOptions
@@ -31,17 +34,35 @@ class Figures:
     counts: Counts
 
 
-def print_accuracy(birdnet_python: Path) -> None:
+def print_accuracy() -> None:
     header = ["Set", "Model", "Window AUC", "Average precision", "F1", "Calls found", "False alarms"]
-    print_table("Accuracy on the test parts", header, _rows(birdnet_python))
+    print_table("Accuracy on the test parts", header, _rows())
 
 
-def _rows(birdnet_python: Path) -> Iterator[list[object]]:
+def print_single_calls() -> None:
+    rows = []
+    for seed in SEEDS:
+        detector = Detector(Training((WARBLER,), seed).models() / "eso")
+        dataset = WARBLER.test_part()
+        boxes = find_calls(dataset, WARBLER.label, DatasetOptions()).by_recording
+        counts = CallCounts.total(
+            match_calls(_times_s(detector.detect_file(each.audio).calls), _times_s(boxes[each.name]))
+            for each in dataset.recordings
+        )
+        rows.append([seed, *counts, f"{100 * counts.f1:.0f}"])
+    print_table("The warbler's single songs", ["Seed", "Calls", "Boxes", "Matched", "F1"], rows)
+
+
+def _times_s(calls: Sequence[Call | Box]) -> np.ndarray:
+    return np.array([(call.start_s, call.end_s) for call in calls]).reshape(-1, 2)
+
+
+def _rows() -> Iterator[list[object]]:
     for trial in THREE_SETS:
         for kind in ("baseline", "eso"):
-            by_seed = [_test_bundle(trial, Training(trial, seed).models() / kind) for seed in SEEDS]
+            by_seed = [_test_bundle(trial, Training((trial,), seed).models() / kind) for seed in SEEDS]
             yield [trial.name, f"`{kind}`", *_cells(by_seed)]
-        yield [trial.name, "BirdNET 2.4", *_cells([_test_birdnet(trial, birdnet_python)])]
+        yield [trial.name, "BirdNET 2.4", *_cells([_test_birdnet(trial)])]
 
 
 def _cells(by_seed: Sequence[Figures]) -> list[str]:
@@ -64,9 +85,9 @@ def _test_bundle(trial: Trial, bundle: Path) -> Figures:
     return _figures(dataset, trial.label, probabilities, manifest.features.window_s, manifest.rules)
 
 
-def _test_birdnet(trial: Trial, birdnet_python: Path) -> Figures:
+def _test_birdnet(trial: Trial) -> Figures:
     dataset = trial.test_part()
-    windows = birdnet.on_dataset(birdnet_python, trial.folder)
+    windows = birdnet.on_dataset(trial.folder)
     probabilities = [windows[each.audio].confidences(trial.birdnet_species) for each in dataset.recordings]
     return _figures(dataset, trial.label, probabilities, birdnet.WINDOW_S, _BIRDNET_RULES)
 

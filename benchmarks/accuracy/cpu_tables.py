@@ -1,70 +1,123 @@
-"""What the trained models cost to run, beside their baselines, BirdNET and the `eso` package."""
+"""What the trained models cost to run, beside BirdNET. All are timed in turns, on one thread."""
 
 import time
-import timeit
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from birdnet import PEER_BIRDNET
-from inputs import CHECKOUT, SHARED, real_audio, recording
-from measure import ESO_EDGE, measure, print_table
-from trained import BOOBOOK, SEEDS, TWELVE_TRIALS, WARBLER, Training, with_range
+import numpy as np
+import soundfile
+from birdnet import PEER_BIRDNET, WINDOW_S, model_file
+from inputs import recording
+from measure import measure, print_table
+from scipy.signal import resample_poly
+from trained import BOOBOOK, EIGHT_BIRDS, SCRATCH, SEEDS, TEN_BIRDS, TWELVE_TRIALS, Recipe, Training
+from twelve_trials import unfamiliar_files
 
-from eso_edge import Detector
+from eso_edge import Detectors
 from eso_edge.scorer import Scorer
 
 _RECORDER_RATE_HZ = 48_000
-_DETECTED_S = 120
-_REPEATS = 3
+_ROUNDS = 3
+# The teacher is slow, so it is timed on a part of the audio, from all over it.
+_LONGEST_S = 1200
 
 
-def print_cpu_times(birdnet_python: Path) -> None:
-    header = ["Trial", "`baseline`", "`eso`", "`eso` as a share of `baseline`", "`eso`, from a WAV file"]
-    print_table("CPU µs a second of 48 kHz audio, for every window", header, _detection_rows())
-    with TemporaryDirectory() as scratch:
-        birdnet = [birdnet_python, PEER_BIRDNET, 3, Path(scratch, "out.npz"), BOOBOOK.birdnet_species]
-        print(f"\nBirdNET 2.4, with a window every 3 s: {_process_us(birdnet, 600, repeats=2):,.0f}")
+@dataclass(frozen=True)
+class _Timing:
+    """What one bundle took for one recording."""
+
+    us: float
+    """CPU time for each second of audio."""
+    share_passed: float
 
 
-def print_replay_speed(eso_python: Path) -> None:
-    peer_eso = CHECKOUT / "benchmarks" / "speed" / "peer_eso.py"
-    package_us = _process_us([eso_python, peer_eso, SHARED / "runs" / "gibbon-shape", "eso"], 900, repeats=2)
-    commands = [[ESO_EDGE, "replay", Training(BOOBOOK, seed).models() / "eso", "--jobs", 1] for seed in SEEDS]
-    replay_us = [_process_us(command, 3600, repeats=3) for command in commands]
-    header = ["`replay`, trained boobook model", "`eso` package, gibbon-shape", "Times as fast"]
-    row = [with_range(replay_us, ".0f"), f"{package_us:,.0f}", f"{package_us / median(replay_us):.0f}"]
-    print_table("CPU µs a second of 48 kHz WAV, decoding included", header, [row])
+def print_cpu_times() -> None:
+    wav = _unfamiliar_wav()
+    header = ["Trial", "`baseline`", "`eso`", "Times as fast as BirdNET"]
+    print_table("CPU µs for a second of unfamiliar audio as 48 kHz WAV", header, _alone_rows(wav))
+
+    header = ["Audio", "Trials", "Alone", "With the teacher", "Share passed", "Times as fast as BirdNET"]
+    rows = [
+        ["Unfamiliar", *_second_opinion_cells(TWELVE_TRIALS, wav)],
+        ["`nips4b`", *_second_opinion_cells(EIGHT_BIRDS, _nips4b_wav())],
+    ]
+    print_table("The same for taught models: the median of the trials, and their range", header, rows)
+    print(f"\nBirdNET 2.4, with a window every {WINDOW_S} s: {_birdnet_us():,.0f}")
 
 
-def _detection_rows() -> Iterator[list[object]]:
-    samples = real_audio(_RECORDER_RATE_HZ)[: _DETECTED_S * _RECORDER_RATE_HZ]
-    wav = recording(_RECORDER_RATE_HZ, _DETECTED_S)
-    for trial in (*TWELVE_TRIALS, WARBLER, BOOBOOK):
-        folders = [Training(trial, seed).models() for seed in SEEDS]
-        baselines = [Detector(folder / "baseline") for folder in folders]
-        detectors = [Detector(folder / "eso") for folder in folders]
-        baseline_us = median(_us(each.detect, samples, _RECORDER_RATE_HZ) for each in baselines)
-        eso_us = median(_us(each.detect, samples, _RECORDER_RATE_HZ) for each in detectors)
-        from_wav_us = [_us(Scorer([each]).score_file, wav) for each in detectors]
-        yield [
-            trial.name,
-            f"{baseline_us:.0f}",
-            f"{eso_us:.0f}",
-            f"{eso_us / baseline_us:.2f}",
-            with_range(from_wav_us, ".0f"),
-        ]
+def _alone_rows(wav: Path) -> Iterator[list[object]]:
+    groups = [*((trial,) for trial in TWELVE_TRIALS), EIGHT_BIRDS, TEN_BIRDS]
+    trainings = [Training(trials, SEEDS[0]) for trials in groups]
+    baselines = _time([Detectors(each.models() / "baseline") for each in trainings], wav)
+    timings = _time([Detectors(each.models() / "eso") for each in trainings], wav)
+    for training, baseline, eso in zip(trainings, baselines, timings, strict=True):
+        yield [training.name, f"{baseline.us:.0f}", f"{eso.us:.0f}", f"{_birdnet_us() / eso.us:.0f}"]
+    usual_us = median(each.us for each in timings[: len(TWELVE_TRIALS)])
+    yield ["The median of the twelve", "", f"{usual_us:.0f}", f"{_birdnet_us() / usual_us:.0f}"]
 
 
-def _us(job: Callable[..., object], *arguments: object) -> float:
-    """The least CPU time for each second of audio."""
-    times_s = timeit.repeat(lambda: job(*arguments), timer=time.process_time, number=1, repeat=_REPEATS)
-    return min(times_s) / _DETECTED_S * 1e6
+def _second_opinion_cells(trials: Sequence[object], wav: Path) -> list[object]:
+    bundles = [Training((trial,), SEEDS[0], Recipe.TAUGHT).models() / "eso" for trial in trials]
+    alone_us = median(each.us for each in _time([Detectors(bundle) for bundle in bundles], wav))
+    timings = _time([Detectors(bundle, teacher=model_file()) for bundle in bundles], wav, rounds=1)
+    joint_us = [each.us for each in timings]
+    shares = [each.share_passed for each in timings]
+    return [
+        len(trials),
+        f"{alone_us:.0f}",
+        f"{median(joint_us):,.0f} ({min(joint_us):,.0f}–{max(joint_us):,.0f})",
+        f"{median(shares):.1%} ({min(shares):.1%}–{max(shares):.1%})",
+        f"{_birdnet_us() / alone_us:.0f}, {_birdnet_us() / median(joint_us):.1f}",
+    ]
 
 
-def _process_us(command: Sequence[object], longer_by_s: int, repeats: int) -> float:
+def _time(bundles: Sequence[Detectors], wav: Path, rounds: int = _ROUNDS) -> list[_Timing]:
+    """The quickest round of each. Scoring is that of `replay`, with decoding and without start-up."""
+    duration_s = soundfile.info(wav).duration
+
+    def once(detectors: Detectors) -> _Timing:
+        began_s = time.process_time()
+        scores = Scorer(list(detectors.values()), bouts_only=True).score_file(wav)
+        return _Timing((time.process_time() - began_s) / duration_s * 1e6, scores.passed_s / duration_s)
+
+    by_round = [[once(detectors) for detectors in bundles] for _ in range(rounds)]
+    return [min(timings, key=lambda each: each.us) for timings in zip(*by_round, strict=True)]
+
+
+@cache
+def _birdnet_us() -> float:
     """A whole process's time without its start-up, which is taken to be that for a minute of audio."""
-    short = measure(*command, recording(_RECORDER_RATE_HZ, 60), repeats=repeats)
-    long = measure(*command, recording(_RECORDER_RATE_HZ, 60 + longer_by_s), repeats=repeats)
+    longer_by_s = 600
+    with TemporaryDirectory() as scratch:
+        command = [*PEER_BIRDNET, WINDOW_S, Path(scratch, "out.npz"), BOOBOOK.birdnet_species]
+        short = measure(*command, recording(_RECORDER_RATE_HZ, 60), repeats=_ROUNDS)
+        long = measure(*command, recording(_RECORDER_RATE_HZ, 60 + longer_by_s), repeats=_ROUNDS)
     return (long.cpu_s - short.cpu_s) / longer_by_s * 1e6
+
+
+def _unfamiliar_wav() -> Path:
+    return _as_one_wav("unfamiliar", unfamiliar_files())
+
+
+def _nips4b_wav() -> Path:
+    return _as_one_wav("nips4b", [each.audio for each in EIGHT_BIRDS[0].test_part().recordings])
+
+
+def _as_one_wav(name: str, paths: Sequence[Path]) -> Path:
+    """Up to 30 s of each recording in random order, until it is long enough. It is kept for the next run."""
+    wav = SCRATCH / f"{name}.wav"
+    if wav.exists():
+        return wav
+    partial = wav.with_stem("partial")
+    with soundfile.SoundFile(partial, "w", _RECORDER_RATE_HZ, 1) as file:
+        for index in np.random.default_rng(0).permutation(len(paths)):
+            channels, rate_hz = soundfile.read(paths[index], dtype="float32", always_2d=True)
+            samples = resample_poly(channels[: 30 * rate_hz].mean(axis=1), _RECORDER_RATE_HZ, rate_hz)
+            file.write(np.clip(samples, -1, 1))
+            if file.frames >= _LONGEST_S * _RECORDER_RATE_HZ:
+                break
+    return partial.rename(wav)

@@ -7,14 +7,13 @@ import csv
 import io
 import json
 import shutil
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from inputs import SHARED
-from measure import ESO_EDGE, print_table
-from trained import SCRATCH, SEEDS, WARBLER, Training
+from measure import print_table
+from trained import SCRATCH, SEEDS, WARBLER, Training, eso_edge
 
 _ELSEWHERE = SHARED / "bobwhite"
 
@@ -44,7 +43,7 @@ def _rows() -> Iterator[list[object]]:
     for seed in SEEDS:
         folder = SCRATCH / "retraining" / f"seed{seed}"
         shutil.rmtree(folder, ignore_errors=True)
-        earlier = Training(WARBLER, seed).models() / "eso"
+        earlier = Training((WARBLER,), seed).models() / "eso"
         before = _figures(earlier, folder / "before")
         if not before.false_in_reviewed:
             yield [
@@ -67,33 +66,24 @@ def _rows() -> Iterator[list[object]]:
 
 def _train_again(earlier: Path, folder: Path, seed: int) -> Path:
     data = folder / "data"
-    _eso_edge("replay", earlier, _ELSEWHERE / "train", "--data-dir", data)
-    verdicts = [f"{bout['id']},no\n" for bout in _table(_eso_edge("detections", data))]
+    eso_edge("replay", earlier, _ELSEWHERE / "train", "--data-dir", data)
+    verdicts = [f"{bout['id']},no\n" for bout in _table(eso_edge("detections", data))]
     (data / "verdicts.csv").write_text("".join(["id,verdict\n", *verdicts]), encoding="utf-8")
     datasets = [WARBLER.folder, data]
     options = ["--label", WARBLER.label, "--seed", seed, "--earlier", earlier]
-    _eso_edge("train", *datasets, *options, "-o", folder / "models")
+    eso_edge("train", *datasets, *options, "-o", folder / "models")
     return folder / "models" / "eso"
 
 
 def _figures(bundle: Path, report: Path) -> _ModelFigures:
-    _eso_edge("evaluate", bundle, WARBLER.folder, "-o", report)
+    eso_edge("evaluate", bundle, WARBLER.folder, "-o", report)
     metrics = json.loads((report / "metrics.json").read_text(encoding="utf-8"))["eso"]
     return _ModelFigures(
-        false_in_reviewed=len(_table(_eso_edge("replay", bundle, _ELSEWHERE / "train"))),
-        false_in_unseen=len(_table(_eso_edge("replay", bundle, _ELSEWHERE / "test"))),
+        false_in_reviewed=len(_table(eso_edge("replay", bundle, _ELSEWHERE / "train"))),
+        false_in_unseen=len(_table(eso_edge("replay", bundle, _ELSEWHERE / "test"))),
         f1=100 * metrics["f1"],
         calls_found=metrics["calls_found"],
     )
-
-
-def _eso_edge(*words: object) -> str:
-    """Its standard output."""
-    command = [str(word) for word in (ESO_EDGE, *words)]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
-    if done.returncode:
-        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
-    return done.stdout
 
 
 def _table(text: str) -> list[dict[str, str]]:

@@ -6,49 +6,43 @@ Delete `build/accuracy/models` to train afresh.
 """
 
 import argparse
-from pathlib import Path
 
-from accuracy_table import print_accuracy
-from cpu_tables import print_cpu_times, print_replay_speed
+from accuracy_table import print_accuracy, print_single_calls
+from cpu_tables import print_cpu_times
+from few_examples import print_few_examples
 from retraining import print_retraining
 from ten_hours import print_hundred_unlabelled_hours, print_ten_hours
 from trained import print_training, warn_of_outdated_models
-from twelve_trials import print_twelve_trials
+from twelve_trials import print_eight_birds, print_twelve_trials
 
 from eso_edge.board.cores import usable_cores
 
-TABLES = ("training", "trials", "accuracy", "retraining", "cpu", "replay", "ten-hours", "unlabelled")
+TABLES = {
+    "training": lambda: print_training(jobs=usable_cores()),
+    "trials": print_twelve_trials,
+    "eight-birds": print_eight_birds,
+    "few-examples": print_few_examples,
+    "accuracy": print_accuracy,
+    "calls": print_single_calls,
+    "retraining": print_retraining,
+    "cpu": print_cpu_times,
+    "ten-hours": print_ten_hours,
+    "unlabelled": print_hundred_unlabelled_hours,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--eso-python", type=Path, required=True, help="a Python that has the eso package")
-    parser.add_argument("--birdnet-python", type=Path, required=True, help="a Python that has birdnetlib")
     parser.add_argument(
         "tables", nargs="*", metavar="TABLE", help=f"any of {', '.join(TABLES)} (default: all)"
     )
-    arguments = parser.parse_args()
-    tables = arguments.tables or TABLES
+    tables = parser.parse_args().tables or list(TABLES)
     if unknown := set(tables) - set(TABLES):
         parser.error(f"there is no table called {', '.join(sorted(unknown))}")
 
     warn_of_outdated_models()
-    if "training" in tables:
-        print_training(jobs=usable_cores())
-    if "trials" in tables:
-        print_twelve_trials(arguments.birdnet_python)
-    if "accuracy" in tables:
-        print_accuracy(arguments.birdnet_python)
-    if "retraining" in tables:
-        print_retraining()
-    if "cpu" in tables:
-        print_cpu_times(arguments.birdnet_python)
-    if "replay" in tables:
-        print_replay_speed(arguments.eso_python)
-    if "ten-hours" in tables:
-        print_ten_hours()
-    if "unlabelled" in tables:
-        print_hundred_unlabelled_hours()
+    for table in tables:
+        TABLES[table]()
 
 
 if __name__ == "__main__":

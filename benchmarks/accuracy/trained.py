@@ -2,23 +2,28 @@
 
 import hashlib
 import json
+import shutil
+import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 from statistics import median
 
+from birdnet import model_file
 from inputs import CHECKOUT, SHARED
 from measure import ESO_EDGE, Cost, measure, print_table
 
-from eso_edge.bundle.folder import read_manifest
+from eso_edge.bundle.folder import read_manifests
 from eso_edge.core.mel import bands_hz
 from eso_edge_datasets.loading import load_test_set, load_training_set
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_datasets.recordings import Dataset, TrainingSet
 
 SCRATCH = CHECKOUT / "build" / "accuracy"
+MODELS = SCRATCH / "models"
 UNLABELLED = SHARED / "trials" / "unlabelled"
 SEEDS = (0, 1)
 
@@ -36,6 +41,10 @@ class Trial:
     def folder(self) -> Path:
         return SHARED / self.dataset
 
+    @property
+    def folder_name(self) -> str:
+        return self.name.replace(" ", "-")
+
     def training_part(self) -> TrainingSet:
         return load_training_set([self.folder], [self.label], DatasetOptions())
 
@@ -44,11 +53,7 @@ class Trial:
 
 
 BOBWHITE = Trial("bobwhite", "bobwhite", "Presence", "Colinus virginianus")
-TWELVE_TRIALS = (
-    BOBWHITE,
-    Trial("ovenbird", "trials/ovenbird", "ovenbird", "Seiurus aurocapilla"),
-    Trial("rooster", "trials/esc10", "rooster", "Gallus gallus"),
-    Trial("chainsaw", "trials/esc10", "chainsaw", None),
+EIGHT_BIRDS = (
     Trial("robin", "trials/nips4b", "Erithacus rubecula", "Erithacus rubecula"),
     Trial("subalpine warbler", "trials/nips4b", "Sylvia cantillans", "Curruca iberiae"),
     Trial("song thrush", "trials/nips4b", "Turdus philomelos", "Turdus philomelos"),
@@ -58,56 +63,97 @@ TWELVE_TRIALS = (
     Trial("blackbird", "trials/nips4b", "Turdus merula", "Turdus merula"),
     Trial("nightingale", "trials/nips4b", "Luscinia megarhynchos", "Luscinia megarhynchos"),
 )
+TEN_BIRDS = (
+    *EIGHT_BIRDS,
+    Trial("crested lark", "trials/nips4b", "Galerida cristata", None),
+    Trial("cirl bunting", "trials/nips4b", "Emberiza cirlus", None),
+)
+TWELVE_TRIALS = (
+    BOBWHITE,
+    Trial("ovenbird", "trials/ovenbird", "ovenbird", "Seiurus aurocapilla"),
+    Trial("rooster", "trials/esc10", "rooster", "Gallus gallus"),
+    Trial("chainsaw", "trials/esc10", "chainsaw", None),
+    *EIGHT_BIRDS,
+)
 WARBLER = Trial("warbler", "powdermill", "BTNW", "Setophaga virens")
 BOOBOOK = Trial("boobook", "boobook", "boobook", "Ninox boobook")
 THREE_SETS = (WARBLER, BOBWHITE, BOOBOOK)
 
 
+class Recipe(Enum):
+    """What a training has beside its annotations. The value ends its folder's name."""
+
+    PLAIN = ""
+    UNLABELLED = "-unlabelled"
+    TAUGHT = "-taught"
+
+    def options(self) -> list[object]:
+        options: list[object] = []
+        if self is not Recipe.PLAIN:
+            options += ["--unlabelled", UNLABELLED]
+        if self is Recipe.TAUGHT:
+            options += ["--teacher", model_file(), "--cache", MODELS / "cache"]
+        return options
+
+
 @dataclass(frozen=True)
 class Training:
-    """One run of `train` with its defaults."""
+    """One run of `train` with its defaults, for one or more labels of a dataset."""
 
-    trial: Trial
+    trials: tuple[Trial, ...]
     seed: int
-    with_unlabelled: bool = False
+    recipe: Recipe = Recipe.PLAIN
+
+    @property
+    def name(self) -> str:
+        return self.trials[0].folder_name if len(self.trials) == 1 else f"{len(self.trials)}-birds"
 
     @property
     def folder(self) -> Path:
-        suffix = "-unlabelled" if self.with_unlabelled else ""
-        return SCRATCH / "models" / self.trial.name.replace(" ", "-") / f"seed{self.seed}{suffix}"
+        return MODELS / self.name / f"seed{self.seed}{self.recipe.value}"
 
     def models(self) -> Path:
         self.cost()
         return self.folder
 
     def cost(self) -> Cost:
-        """What the training took. It is run now, unless an earlier run finished it."""
-        kept = self.folder / "cost.json"
-        if not kept.exists():
-            command = [ESO_EDGE, "train", self.trial.folder, "--label", self.trial.label, "--seed", self.seed]
-            if self.with_unlabelled:
-                command += ["--unlabelled", UNLABELLED]
-            source = _source_checksum()
-            cost = measure(*command, "--jobs", 1, "--minutes", 60, "-o", self.folder, "--overwrite")
-            kept.write_text(json.dumps({"source": source, "cost": cost}), encoding="utf-8")
-        return Cost(*json.loads(kept.read_text(encoding="utf-8"))["cost"])
+        labels = [word for trial in self.trials for word in ("--label", trial.label)]
+        words = [self.trials[0].folder, *labels, "--seed", self.seed, *self.recipe.options()]
+        return train_once(self.folder, *words)
 
-    def is_outdated(self) -> bool:
-        kept = self.folder / "cost.json"
-        return kept.exists() and json.loads(kept.read_text(encoding="utf-8"))["source"] != _source_checksum()
+
+def train_once(folder: Path, *words: object) -> Cost:
+    """What the training took. It is run now, unless an earlier run finished it."""
+    kept = folder / "cost.json"
+    if not kept.exists():
+        source = _source_checksum()
+        shutil.rmtree(folder, ignore_errors=True)
+        cost = measure(ESO_EDGE, "train", *words, "--jobs", 1, "--minutes", 60, "-o", folder)
+        kept.write_text(json.dumps({"source": source, "cost": cost}), encoding="utf-8")
+    return Cost(*json.loads(kept.read_text(encoding="utf-8"))["cost"])
+
+
+def eso_edge(*words: object) -> str:
+    """Run the command, and give its standard output."""
+    command = [str(word) for word in (ESO_EDGE, *words)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
+    return done.stdout
 
 
 def all_trainings() -> list[Training]:
-    trainings = []
+    trainings = [Training(TEN_BIRDS, SEEDS[0])]
     for seed in SEEDS:
-        trainings += [Training(trial, seed) for trial in (*TWELVE_TRIALS, WARBLER, BOOBOOK)]
-        trainings += [Training(trial, seed, with_unlabelled=True) for trial in TWELVE_TRIALS]
+        trainings += [Training((trial,), seed, recipe) for recipe in Recipe for trial in TWELVE_TRIALS]
+        trainings += [Training(trials, seed) for trials in ((WARBLER,), (BOOBOOK,), EIGHT_BIRDS)]
     return trainings
 
 
 def warn_of_outdated_models() -> None:
-    if count := sum(training.is_outdated() for training in all_trainings()):
-        print(f"{count} kept models are from other code; delete {SCRATCH / 'models'}", file=sys.stderr)
+    sources = [json.loads(kept.read_text(encoding="utf-8"))["source"] for kept in MODELS.rglob("cost.json")]
+    if count := len(sources) - sources.count(_source_checksum()):
+        print(f"{count} kept models are from other code; delete {MODELS}", file=sys.stderr)
 
 
 def _source_checksum() -> str:
@@ -127,18 +173,17 @@ def with_range(values: Sequence[float], style: str) -> str:
 def print_training(jobs: int) -> None:
     with ThreadPoolExecutor(jobs) as pool:
         list(pool.map(Training.cost, all_trainings()))
-    header = ["Trial", "Seed", "`--unlabelled`", "CPU s", "Peak MB", "`eso` bands, Hz", "Rows", "Rate, Hz"]
+    header = ["Trial", "Training", "CPU s", "Peak MB", "`eso` bands, Hz", "Rows", "Rate, Hz"]
     print_table("Training", header, _training_rows())
 
 
 def _training_rows() -> Iterator[list[object]]:
     for training in all_trainings():
         cost = training.cost()
-        features = read_manifest(training.models() / "eso").features
+        features = read_manifests(training.models() / "eso")[0].features
         yield [
-            training.trial.name,
-            training.seed,
-            "yes" if training.with_unlabelled else "",
+            training.name,
+            training.folder.name,
             f"{cost.cpu_s:.0f}",
             f"{cost.peak_mb:.0f}",
             ", ".join(f"{low_hz:,.0f}–{high_hz:,.0f}" for low_hz, high_hz in bands_hz(features)),

@@ -4,8 +4,9 @@ A clip's score is its highest. A false alarm is a slot of 3 s in the unfamiliar 
 threshold, so that models with other windows can be compared.
 """
 
+import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 from statistics import mean, median
@@ -15,11 +16,11 @@ import numpy as np
 import soundfile
 from inputs import SHARED
 from measure import print_table
-from trained import SEEDS, TWELVE_TRIALS, Training, Trial
+from trained import EIGHT_BIRDS, SEEDS, TWELVE_TRIALS, Recipe, Training, Trial
 
-from eso_edge import Detector
+from eso_edge import Detectors
 from eso_edge.core.settings import DEFAULT_THRESHOLD
-from eso_edge.scorer import Scorer
+from eso_edge.scorer import Scorer, Scores
 from eso_edge.spans import spans_of
 from eso_edge_datasets.calls import find_calls
 from eso_edge_datasets.options import DatasetOptions
@@ -40,20 +41,33 @@ class Figures:
     false_alarms_an_hour: float
 
 
-def print_twelve_trials(birdnet_python: Path) -> None:
+_HEADER = ["Detector", "AP", "Found at ten", "Found", "False alarms an hour"]
+
+
+def print_twelve_trials() -> None:
     """A row is the mean of its seeds, each of which is a mean of the trials, or for false alarms a median."""
     known = [trial for trial in TWELVE_TRIALS if trial.birdnet_species]
     by_detector = {
-        "`train`": _trained(with_unlabelled=False),
-        "`train --unlabelled`": _trained(with_unlabelled=True),
-        "The rival": [{trial: _rival(trial, birdnet_python) for trial in TWELVE_TRIALS}],
-        "BirdNET 2.4": [{trial: _off_the_shelf(trial, birdnet_python) for trial in known}],
+        "`train`": _each_alone(TWELVE_TRIALS, Recipe.PLAIN),
+        "`--unlabelled`": _each_alone(TWELVE_TRIALS, Recipe.UNLABELLED),
+        "Taught": _each_alone(TWELVE_TRIALS, Recipe.TAUGHT),
+        "Second opinion": _each_alone(TWELVE_TRIALS, Recipe.TAUGHT, second_opinion=True),
+        "The rival": [{trial: _rival(trial) for trial in TWELVE_TRIALS}],
+        "BirdNET 2.4": [{trial: _off_the_shelf(trial) for trial in known}],
     }
-    header = ["Detector", "AP", "Found at ten", "Found", "False alarms an hour"]
     rows = ([name, *_summary(by_seed)] for name, by_seed in by_detector.items())
-    print_table("The twelve trials, with each seed's figure in brackets", header, rows)
+    print_table("The twelve trials, with each seed's figure in brackets", _HEADER, rows)
     title = "AP, found at ten; found, false alarms an hour"
     print_table(title, ["Trial", "Test clips with it", *by_detector], _trial_rows(list(by_detector.values())))
+
+
+def print_eight_birds() -> None:
+    together = [try_model(Training(EIGHT_BIRDS, seed).models(), EIGHT_BIRDS) for seed in SEEDS]
+    rows = [
+        ["One bundle", *_summary(together)],
+        ["Eight bundles", *_summary(_each_alone(EIGHT_BIRDS, Recipe.PLAIN))],
+    ]
+    print_table("The eight birds, with each seed's figure in brackets", _HEADER, rows)
 
 
 def _summary(by_seed: Sequence[dict[Trial, Figures]]) -> list[str]:
@@ -96,45 +110,59 @@ def _test_clips(trial: Trial) -> tuple[list[Path], np.ndarray]:
     return [recording.audio for recording in dataset.recordings], has_call
 
 
-def _unfamiliar_files() -> list[Path]:
+def unfamiliar_files() -> list[Path]:
     return sorted(_UNFAMILIAR.rglob("*.ogg"))
 
 
 @cache
 def _unfamiliar_hours() -> float:
-    return sum(soundfile.info(path).duration for path in _unfamiliar_files()) / 3600
+    return sum(soundfile.info(path).duration for path in unfamiliar_files()) / 3600
 
 
-def _trained(*, with_unlabelled: bool) -> list[dict[Trial, Figures]]:
+def _each_alone(
+    trials: Sequence[Trial], recipe: Recipe, *, second_opinion: bool = False
+) -> list[dict[Trial, Figures]]:
+    """For each seed, with a bundle for each trial."""
     by_seed = []
     for seed in SEEDS:
-        bundles = [Training(trial, seed, with_unlabelled).models() / "eso" for trial in TWELVE_TRIALS]
-        unfamiliar = _scores(bundles, _unfamiliar_files())
         figures = {}
-        for trial, bundle, by_file in zip(TWELVE_TRIALS, bundles, unfamiliar, strict=True):
-            (by_clip,) = _scores([bundle], _test_clips(trial)[0])
-            clips = np.array([scores.max(initial=0) for scores in by_clip])
-            slots = [
-                scores[at : at + _SLOT_S].max() for scores in by_file for at in range(0, len(scores), _SLOT_S)
-            ]
-            figures[trial] = _figures(trial, clips, np.array(slots), DEFAULT_THRESHOLD)
+        for trial in trials:
+            models = Training((trial,), seed, recipe).models()
+            figures |= try_model(models, [trial], second_opinion=second_opinion)
         by_seed.append(figures)
     return by_seed
 
 
-def _scores(bundles: Sequence[Path], paths: Sequence[Path]) -> list[tuple[np.ndarray, ...]]:
-    """For each bundle and each file, the score of the window at each second."""
-    scorer = Scorer([Detector(bundle) for bundle in bundles])
-    return list(zip(*(scorer.score_file(path).probabilities for path in paths), strict=True))
+def try_model(models: Path, trials: Sequence[Trial], *, second_opinion: bool = False) -> dict[Trial, Figures]:
+    """For trials that share their test clips. The figures are kept beside the model, for the next run."""
+    kept = models / ("figures-with-teacher.json" if second_opinion else "figures.json")
+    if not kept.exists():
+        detectors = Detectors(models / "eso", teacher=birdnet.model_file() if second_opinion else None)
+        scorer = Scorer([detectors[trial.label] for trial in trials])
+        of_clips = [scorer.score_file(path) for path in _test_clips(trials[0])[0]]
+        of_unfamiliar = [scorer.score_file(path) for path in unfamiliar_files()]
+        figures = []
+        for index, trial in enumerate(trials):
+            clips = np.array([scores.probabilities[index].max(initial=0) for scores in of_clips])
+            slots = np.concatenate([_slots(scores, index) for scores in of_unfamiliar])
+            figures.append(asdict(_figures(trial, clips, slots, DEFAULT_THRESHOLD)))
+        kept.write_text(json.dumps(figures), encoding="utf-8")
+    figures = json.loads(kept.read_text(encoding="utf-8"))
+    return {trial: Figures(**each) for trial, each in zip(trials, figures, strict=True)}
 
 
-def _off_the_shelf(trial: Trial, python: Path) -> Figures:
-    return _on_birdnet(trial, python, lambda each: each.confidences(trial.birdnet_species), birdnet.THRESHOLD)
+def _slots(scores: Scores, index: int) -> np.ndarray:
+    by_second = scores.probabilities[index]
+    return np.maximum.reduceat(by_second, np.arange(0, len(by_second), _SLOT_S))
 
 
-def _rival(trial: Trial, python: Path) -> Figures:
+def _off_the_shelf(trial: Trial) -> Figures:
+    return _on_birdnet(trial, lambda each: each.confidences(trial.birdnet_species), birdnet.THRESHOLD)
+
+
+def _rival(trial: Trial) -> Figures:
     part = trial.training_part()
-    windows_by_path = birdnet.on_dataset(python, trial.folder)
+    windows_by_path = birdnet.on_dataset(trial.folder)
     embeddings = []
     labels = []
     for recording in part.train + part.validation:
@@ -144,14 +172,14 @@ def _rival(trial: Trial, python: Path) -> Figures:
     embeddings = np.concatenate(embeddings)
     labels = np.concatenate(labels)
     rival = birdnet.fit_rival(embeddings[labels == POSITIVE], embeddings[labels == NEGATIVE])
-    return _on_birdnet(trial, python, rival.probabilities, birdnet.RIVAL_THRESHOLD)
+    return _on_birdnet(trial, rival.probabilities, birdnet.RIVAL_THRESHOLD)
 
 
 def _on_birdnet(
-    trial: Trial, python: Path, score: Callable[[birdnet.BirdnetWindows], np.ndarray], threshold: float
+    trial: Trial, score: Callable[[birdnet.BirdnetWindows], np.ndarray], threshold: float
 ) -> Figures:
     """Clips get a window every second, as ours do. The unfamiliar audio gets one for each slot."""
-    windows_by_path = birdnet.on_dataset(python, trial.folder)
+    windows_by_path = birdnet.on_dataset(trial.folder)
     clips = np.array([score(windows_by_path[path]).max() for path in _test_clips(trial)[0]])
-    unfamiliar = birdnet.run_birdnet(python, _unfamiliar_files(), step_s=_SLOT_S)
+    unfamiliar = birdnet.run_birdnet(unfamiliar_files(), step_s=_SLOT_S)
     return _figures(trial, clips, np.concatenate([score(windows) for windows in unfamiliar]), threshold)
