@@ -4,7 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy.signal import resample_poly
 
 from tests.optional import needs_symlinks
 from tests.replay.conftest import table
@@ -77,6 +79,9 @@ def test_our_own_clips_are_left_out_unless_they_are_all_there_is(replay, save):
         ("long name.wav", "b.flac"),
         ("a.flac", "other.aiff"),
         ("wav/a.wav", "flac/a.flac"),
+        ("a.WAV", "a.mp3"),
+        ("a.flac", "a.ogg"),
+        ("wav/north/a.wav", "mp3/north/a.mp3"),
     ],
 )
 def test_a_copy_in_another_format_counts_once(replay, save, original, copy):
@@ -94,7 +99,8 @@ def test_a_copy_in_another_format_counts_once(replay, save, original, copy):
     [
         ("west/a.flac", calls(seed=301)),
         ("west/a.mp3", calls(seed=301)),
-        ("east/a.mp3", calls()),
+        ("east/a.mp3", calls(seed=301)),
+        ("east/a.mp3", calls()[: 50 * RATE_HZ]),
         ("east/a.flac", calls(seed=301)),
     ],
 )
@@ -103,6 +109,22 @@ def test_another_recording_of_the_same_name_in_another_format_counts(replay, sav
     save(f"card/{name}", samples)
 
     assert len(files_with_bouts(replay("card"))) == 2
+
+
+def test_an_mp3_at_another_rate_and_with_a_delay_is_a_copy(replay, save):
+    save("card/a.wav")
+    resampled = resample_poly(calls() / 32768, 44_100, RATE_HZ)
+    save("card/a.mp3", np.concatenate([np.zeros(1105), resampled]), 44_100)
+
+    assert "1 recording scored, 1 skipped" in replay("card").err
+
+
+def test_two_recorders_that_heard_the_same_loud_sound_both_count(replay, save):
+    loud = 8000 * np.sin(2 * np.pi * 900 * np.arange(20 * RATE_HZ) / RATE_HZ)
+    for seed, name in enumerate(["card/a.wav", "card/a.mp3"]):
+        save(name, (loud + noise(20, RATE_HZ, seed)).astype(np.int16))
+
+    assert "2 recordings scored, 0 skipped" in replay("card").err
 
 
 def test_a_copy_without_a_time_is_matched_with_the_file_that_has_its_samples(replay, save):

@@ -1,6 +1,7 @@
 """Step 1 of a replay: find the files under the user's paths, and keep one for each recording.
 
 Files hold the same recording if they have the same samples, and start times that do not differ.
+An MP3 or Ogg copy has other samples, and `lossy_copies` finds those.
 """
 
 import math
@@ -30,6 +31,7 @@ from eso_edge.audio.search import AudioSearch
 from eso_edge.console import counted, say, some_of
 from eso_edge.errors import EsoEdgeError
 from eso_edge.files.results import Input
+from eso_edge.replay.lossy_copies import find_lossy_copies
 from eso_edge.replay.recording import RecordingHeader, ScoredRecording, read_header, unreadable_header
 
 _CLIP_NAME = re.compile(
@@ -113,7 +115,7 @@ def find_inputs(
     )
     if notice := clocks.notice():
         say(notice)
-    if originals := _find_copies(names, facts, clock):
+    if originals := _find_copies(names, facts, clock) | find_lossy_copies(names):
         pairs = (f"{name} (the same as {originals[name]})" for name in names if name in originals)
         say(f"skipped {counted(len(originals), 'duplicate')}, so that nothing counts twice: {some_of(pairs)}")
         facts = facts[[name not in originals for name in names]]
