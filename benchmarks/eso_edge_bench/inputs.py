@@ -1,15 +1,19 @@
 """Load what the shared options of `evaluate` and `bench` name."""
 
 import argparse
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from eso_edge.audio.identity import checksums_of
 from eso_edge.bundle.folder import find_bundles, read_manifests
 from eso_edge.bundle.manifest import Manifest, Overrides
+from eso_edge.bundle.used_audio import read_used_audio
 from eso_edge.cli.options import overrides_from
+from eso_edge.console import counted, some_of
 from eso_edge.detector import Detector, asking_teacher, detectors_for
+from eso_edge.errors import EsoEdgeError
 from eso_edge.names import folded
 from eso_edge_bench.scoring.evaluation import CaseKey, EvaluationOptions
 from eso_edge_datasets.loading import load_test_sets
@@ -68,13 +72,53 @@ def load_inputs(arguments: argparse.Namespace) -> RunInputs:
         dataset=dataset_options(arguments),
     )
     labels = sorted({manifest.label for manifest in manifests.values()})
+    datasets = load_test_sets(arguments.datasets, labels, options.dataset)
+    if learned := _learned_checksums(bundles[name] for name in by_name):
+        datasets = [_without_learned_audio(dataset, learned, options.dataset.split) for dataset in datasets]
     return RunInputs(
         bundles={name: bundles[name] for name in by_name},
         manifests=manifests,
         teacher=arguments.teacher,
-        datasets=load_test_sets(arguments.datasets, labels, options.dataset),
+        datasets=datasets,
         options=options,
     )
+
+
+def _learned_checksums(bundles: Iterable[Path]) -> set[str]:
+    """Those of the recordings on which `train` fitted or validated any of these bundles."""
+    return {
+        checksum
+        for bundle in bundles
+        if (used := read_used_audio(bundle))
+        for checksum, stretches in [*used.training.items(), *used.validation.items()]
+        if stretches
+    }
+
+
+def _without_learned_audio(dataset: Dataset, learned: set[str], split: str | None) -> Dataset:
+    """Such recordings would flatter a model. They stay only if the user has asked for their part by name."""
+    unseen = []
+    seen_names = []
+    for recording in dataset.recordings:
+        if learned.isdisjoint(checksums_of(recording.audio)):
+            unseen.append(recording)
+        else:
+            seen_names.append(recording.name)
+    if not seen_names:
+        return dataset
+
+    seen = counted(len(seen_names), "recording")
+    names = some_of(seen_names, 3)
+    if split is not None:
+        notice = f"--split {split} includes {seen} that a model learned from, which flatters it: {names}"
+        return replace(dataset, notices=[*dataset.notices, notice])
+    if not unseen:
+        raise EsoEdgeError(
+            f"{dataset.folder}: a model learned from all these recordings, so they cannot test it; "
+            "evaluate on other recordings, or pass --split all to score these anyway"
+        )
+    notice = f"left out {seen} that a model learned from: {names}"
+    return replace(dataset, recordings=unseen, notices=[*dataset.notices, notice])
 
 
 def _chosen_manifests(bundles: Mapping[str, Path], overrides: Overrides) -> dict[str, list[Manifest]]:

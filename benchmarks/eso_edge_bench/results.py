@@ -162,8 +162,6 @@ class RunResults:
     def notices(self) -> list[str]:
         """What the user must know before quoting a figure."""
         notices = [*self.bench_notices, *self.evaluation.notices]
-        bundles = {case.name: case.bundle for case in self.cases}
-        notices += cautions.about_seen_audio(bundles, self.evaluation)
         for case in self.cases:
             notices += cautions.about_the_ranking(case.name, case.accuracy, case.estimates.auc.interval)
             notices += cautions.about_the_bouts(case.name, case.model, case.accuracy, case.chance)

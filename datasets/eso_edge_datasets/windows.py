@@ -68,9 +68,20 @@ def window_scores(
     calls: Doubles,
     dead: Flags | None = None,
     doubtful: Doubles = NO_SPANS,
+    windows_per_score: int = 1,
 ) -> LabelledScores:
-    """Sort the probabilities of one recording's windows, which start at 0, 1, 2, ... seconds."""
+    """Sort the probabilities of one recording's windows, which start at 0, 1, 2, ... seconds.
+
+    To be ranked beside clips, each of which scores its highest window, a recording is cut into stretches of
+    `windows_per_score`. One with a positive window is positive, and one with only negative ones negative.
+    """
     labels = label_windows(np.arange(len(probabilities)), window_s, calls, dead, doubtful)
+    if windows_per_score > 1 and len(labels):
+        firsts = np.arange(0, len(labels), windows_per_score)
+        has_call = np.logical_or.reduceat(labels == POSITIVE, firsts)
+        is_unclear = np.logical_or.reduceat(labels == LEFT_OUT, firsts)
+        labels = np.select([has_call, is_unclear], [POSITIVE, LEFT_OUT], NEGATIVE)
+        probabilities = np.maximum.reduceat(probabilities, firsts)
     return LabelledScores(
         positives=probabilities[labels == POSITIVE],
         negatives=probabilities[labels == NEGATIVE],

@@ -159,6 +159,16 @@ def test_clips_sorted_into_folders_count_once_each(evaluate, tmp_path):
     assert (figures["auc"], figures["f1"], figures["chance"]["always_fires"]["f1"]) == (1, 1, 0.75)
 
 
+def test_other_audio_is_ranked_in_stretches_as_long_as_the_clips(evaluate, tmp_path):
+    samples, _ = soundscape(200)
+    for name, duration_s in (("clips/Presence/a.wav", 8), ("other/b.wav", 50)):
+        (tmp_path / name).parent.mkdir(parents=True)
+        soundfile.write(tmp_path / name, samples[: duration_s * RATE_HZ], RATE_HZ)
+    figures = evaluate([tmp_path / "clips", tmp_path / "other"], "--label", "Presence").metrics["eso"]
+    # A clip has 7 windows of 2 s, and the other recording has 49.
+    assert (figures["positive_windows"], figures["negative_windows"]) == (1, 7)
+
+
 @pytest.mark.parametrize("seconds_in_first_file", [0.3, 3.6])
 def test_a_call_that_runs_into_the_next_file_is_one_call(evaluate, tmp_path, seconds_in_first_file):
     samples, boxes = soundscape(200)

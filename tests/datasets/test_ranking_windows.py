@@ -44,6 +44,19 @@ def test_a_clip_is_one_score_with_or_without_the_call():
     assert auc(joined) == pytest.approx(0.5, abs=0.05)
 
 
+def test_random_scores_show_no_skill_where_clips_stand_beside_other_audio():
+    random = np.random.default_rng(0)
+    clips = [clip_scores(random.random(8, np.float32), has_call=True) for _ in range(500)]
+    noise = window_scores(random.random(4000, np.float32), 1, np.empty((0, 2)), windows_per_score=8)
+    assert auc(LabelledScores.join([*clips, noise])) == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_stretch_scores_its_highest_window_and_is_negative_only_if_it_touches_no_call():
+    probabilities = np.arange(7, dtype=np.float32)
+    labelled = window_scores(probabilities, 1, np.array([[1, 2.2]]), windows_per_score=2)
+    assert (labelled.positives.tolist(), labelled.negatives.tolist()) == ([1], [5, 6])
+
+
 tied_scores = st.lists(st.sampled_from([0, 0.25, 0.5, 1]), min_size=1, max_size=12)
 
 

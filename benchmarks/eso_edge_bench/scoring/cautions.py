@@ -1,12 +1,9 @@
 """Name whatever makes a model's figures mean less than they seem to."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 
-from eso_edge.audio.identity import checksums_of
-from eso_edge.bundle.used_audio import read_used_audio
 from eso_edge.console import some_of
 from eso_edge.spans import longer_than, spans_of
 from eso_edge_bench.scoring.accuracy import Accuracy, Chance
@@ -41,26 +38,6 @@ def about_the_test(evaluation: Evaluation) -> Iterator[str]:
     files = len(evaluation.reference.files)
     if files < ENOUGH_FILES:
         yield f"intervals need {ENOUGH_FILES} files or more to be trusted, and this test has {files}"
-
-
-def about_seen_audio(bundles: Mapping[str, Path], evaluation: Evaluation) -> Iterator[str]:
-    """Name the test's recordings, or copies of them, that `train` used for a model."""
-    used_by_model = {name: used for name, bundle in bundles.items() if (used := read_used_audio(bundle))}
-    if not used_by_model:
-        return
-    recordings = [file.recording for file in evaluation.reference.files]
-    checksums_by_name = {recording.name: checksums_of(recording.audio) for recording in recordings}
-    for model, used in used_by_model.items():
-        seen = [
-            name
-            for name, checksums in checksums_by_name.items()
-            if any(used.training.get(checksum) or used.validation.get(checksum) for checksum in checksums)
-        ]
-        if seen:
-            yield (
-                f"{model} was trained or validated on {len(seen)} of these {len(recordings)} recordings, "
-                f"so its figures flatter it; test on others before you publish them: {some_of(seen, 3)}"
-            )
 
 
 def about_the_ranking(name: str, accuracy: Accuracy, auc_interval: Interval | None) -> Iterator[str]:

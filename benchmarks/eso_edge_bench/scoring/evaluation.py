@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from eso_edge.bundle.summary import rough_times_notice
@@ -125,6 +126,8 @@ def evaluate(
         if any(recording.is_sorted_clip for recording in dataset.recordings)
         for recording in dataset.recordings
     }
+    clip_lengths_s = [box.end_s for recording in recordings for box in recording.boxes if box.whole_clip]
+    usual_clip_s = median(clip_lengths_s or [0])
     models = {}
     for name, detector in detectors.items():
         rules = ScoringRules.for_model(detector.manifest, options.overlap, options.counting)
@@ -156,6 +159,7 @@ def evaluate(
                     found_calls=calls_in(scored.steps[index], model.detector.manifest),
                     dead_s=scored.dead_s or 0,
                     is_clip=recording.name in clip_names,
+                    usual_clip_s=usual_clip_s,
                 )
                 model.files.append(result)
 
@@ -165,11 +169,7 @@ def evaluate(
     for model in models.values():
         _count_each_call_once(model)
     about_audio = [f"{some_of(names)}: {notice}" for notice, names in names_by_notice.items()]
-    if 0 < len(clip_names) < len(recordings):
-        about_audio.append(
-            "sorted clips are ranked by their highest window and other audio by every window, which flatters "
-            "average precision and AUC; for those two, evaluate the clips alone"
-        )
+
     evaluations = {}
     for part in dict.fromkeys(key.part for key in models):
         of_part = {key.name: model for key, model in models.items() if key.part == part}
@@ -236,13 +236,18 @@ def _judge_recording(
     found_calls: list[Call],
     dead_s: float,
     is_clip: bool,
+    usual_clip_s: float,
 ) -> FileResult:
+    """`usual_clip_s` is the median length of the test's sorted clips, or 0 if it has none."""
     calls = all_calls.by_recording[recording.name]
     doubtful = all_calls.doubtful.get(recording.name, [])
     call_spans = spans_of(calls)
     doubtful_spans = spans_of(doubtful)
     if not is_clip:
-        labelled_scores = window_scores(probabilities, rules.window_s, call_spans, dead, doubtful_spans)
+        windows_per_clip = max(1, int(usual_clip_s) - rules.window_s + 1)
+        labelled_scores = window_scores(
+            probabilities, rules.window_s, call_spans, dead, doubtful_spans, windows_per_clip
+        )
     elif doubtful:
         labelled_scores = LabelledScores.join([])
     else:
