@@ -32,8 +32,8 @@ def about_occasions(labels: dict[str, LabelResults], options: SurveyOptions) -> 
     yield from caution(lambda cells: cells.is_undecided, waiting)
     yield from caution(
         lambda cells: cells.is_detected & (cells.undecided > 0),
-        "the counts of {} may be too low, since only confirmed bouts count and others wait for a verdict; "
-        "to use the counts, review those or give --precision",
+        "the counts have NA for {} with both confirmed bouts and others that wait for a verdict; "
+        "to get those counts, review the others or give --precision",
     )
     yield from caution(lambda cells: cells.is_too_short, "the history has NA for {} below the minimum effort")
 

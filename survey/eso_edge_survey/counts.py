@@ -107,6 +107,11 @@ class Occupancy:
         return self.is_detected | self.is_undetected
 
     @property
+    def is_fully_counted(self) -> Flags:
+        """Where the counts are not `NA`. A bout that waits for a verdict could still raise its count."""
+        return self.is_known & (self.undecided == 0)
+
+    @property
     def sites_with_detection(self) -> int:
         return int(self.is_detected.any(axis=1).sum())
 

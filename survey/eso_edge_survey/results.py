@@ -105,22 +105,27 @@ class Survey:
     def history(self) -> dict[str, Table]:
         """For each label."""
         return {
-            label: self._where_known(results.occupancy.is_detected.astype(np.int64), results)
-            for label, results in self.labels.items()
+            label: self._matrix(each.occupancy.is_detected.astype(np.int64), each.occupancy.is_known, each)
+            for label, each in self.labels.items()
         }
 
     @cached_property
     def counts(self) -> dict[str, Table]:
         """For each label, its detections in each cell of the history."""
         return {
-            label: self._where_known(each.occupancy.detections, each) for label, each in self.labels.items()
+            label: self._matrix(each.occupancy.detections, each.occupancy.is_fully_counted, each)
+            for label, each in self.labels.items()
         }
 
     @cached_property
     def call_counts(self) -> dict[str, Table]:
         """For each label whose models give single calls, those of its detections."""
         return {
-            label: self._where_known(results.counts.matrix("detected_calls", self.occasions), results)
+            label: self._matrix(
+                results.counts.matrix("detected_calls", self.occasions),
+                results.occupancy.is_fully_counted,
+                results,
+            )
             for label, results in self.labels.items()
             if results.call_rates is not None
         }
@@ -148,6 +153,7 @@ class Survey:
             occupancy = results.occupancy
             cells = np.nonzero(occupancy.listened_ms)
             is_known = occupancy.is_known[cells]
+            is_counted = occupancy.is_fully_counted[cells]
             calls = results.counts.matrix("detected_calls", self.occasions)[cells]
             columns = {
                 "site": pd.Series(site_type.categories[cells[0]], dtype=site_type),
@@ -155,9 +161,9 @@ class Survey:
                 "day": self.occasions.first_days[cells],
                 "listened_ms": occupancy.listened_ms[cells],
                 "detected": _or_missing(occupancy.is_detected[cells].astype(np.int64), is_known),
-                "detections": _or_missing(occupancy.detections[cells], is_known),
+                "detections": _or_missing(occupancy.detections[cells], is_counted),
                 "undecided": occupancy.undecided[cells],
-                "calls": _or_missing(calls, is_known & (results.call_rates is not None)),
+                "calls": _or_missing(calls, is_counted & (results.call_rates is not None)),
             }
             parts.append(pd.DataFrame(columns))
         rows = self._stacked(parts)
@@ -200,9 +206,8 @@ class Survey:
         rows["listened_s"] = rows["listened_ms"] / SECOND_MS
         return rows
 
-    def _where_known(self, cells: Integers, results: LabelResults) -> Table:
-        """A matrix that has `NA` where the history has."""
-        is_known = results.occupancy.is_known
+    def _matrix(self, cells: Integers, is_known: Flags, results: LabelResults) -> Table:
+        """A table of sites by occasions, with `NA` in the cells that are not known."""
         columns = [
             _or_missing(column, is_there) for column, is_there in zip(cells.T, is_known.T, strict=True)
         ]

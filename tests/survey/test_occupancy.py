@@ -58,9 +58,16 @@ def test_a_one_needs_a_confirmed_bout(reviewed):
         "left out 1 verdict whose ID no bout has: x; it is mistyped, or from a withdrawn recording "
         "or another data folder",
         "whistler: the history has NA for 2 occasions whose bouts wait for a verdict",
-        "whistler: the counts of 1 occasion may be too low, since only confirmed bouts count and others wait "
-        "for a verdict; to use the counts, review those or give --precision",
+        "whistler: the counts have NA for 1 occasion with both confirmed bouts and others that wait "
+        "for a verdict; to get those counts, review the others or give --precision",
     ]
+
+
+def test_a_count_is_unknown_while_one_of_its_bouts_waits_for_a_verdict(reviewed):
+    results = survey(reviewed)
+    (row,) = results.counts["whistler"]
+    assert list(row.values()) == ["ridge", None, 0, 0, None, None, 1]
+    assert cells(results.long_history, "detected", "detections", "undecided")[0] == (1, None, 1)
 
 
 def test_verdicts_may_lie_elsewhere(data, tmp_path):

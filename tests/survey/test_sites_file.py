@@ -95,6 +95,16 @@ def test_other_columns_are_covariates_and_a_misspelt_heading_shows_among_them(tm
     assert doubtful.endswith("could be a decimal or thousands: area")
 
 
+def test_coordinates_under_other_headings_are_no_covariates(tmp_path):
+    lines = [
+        "site;GPS fix;Lat_DD;Long_DD;UTM;long grass;slope;GPS elevation",
+        "a;27°25'S 152°58'E;-27,4321;152,9687;56J 496906 6965651;0,35;0,1234;412",
+    ]
+    sites = read_sites(write(tmp_path / "sites.csv", *lines))
+    assert list(sites.covariates) == ["long grass", "slope", "GPS elevation"]
+    assert sites.notices[-1].endswith("position away: GPS fix, Lat_DD, Long_DD, UTM")
+
+
 def test_a_covariate_in_another_encoding_costs_only_itself(tmp_path):
     (tmp_path / "sites.csv").write_bytes("site,habitat,height\na,forêt,3\n".encode("cp1252"))
     sites = read_sites(tmp_path / "sites.csv")

@@ -1,7 +1,7 @@
 """Turn the columns that say nothing of place or time into a value for each site."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
@@ -13,6 +13,11 @@ from eso_edge_survey.typed_values import may_be_thousands, typed_cell
 
 # Such as 007, which names something and counts nothing.
 _CODE = re.compile(r"0\d")
+_POSITION_HEADING = re.compile(
+    r"(?<![a-z])(lat|lon|lng|gps|utm|coord|easting|northing|position|wkt|geom|[xy](?![a-z]))"
+)
+# Degrees to three decimals or with minutes, or metres on a grid.
+_POSITION_CELL = re.compile(r"\d[.,]\d{3}|\d{6}|\d ?[°º] ?\d")
 
 
 def read_covariates(
@@ -23,6 +28,7 @@ def read_covariates(
     varying = []
     undecodable = []
     doubtful = []
+    positions = []
     for column, heading in headings.items():
         # Forest and forest would be two habitats to a model.
         spellings: dict[str, str] = {}
@@ -38,6 +44,8 @@ def read_covariates(
             continue
         if has_bad_bytes(heading + "".join(spellings.values())):
             undecodable.append(heading.encode(errors="replace").decode())
+        elif _holds_positions(heading, spellings.values()):
+            positions.append(heading)
         elif any(len(texts) > 1 for texts in texts_by_site):
             varying.append(heading)
         else:
@@ -51,11 +59,17 @@ def read_covariates(
     findings = {
         "these columns are kept as site covariates": list(columns),
         "these columns are left out, since they differ between the rows of one site": varying,
+        "these columns are left out, since they could give a site's position away": positions,
         "these columns are left out, since they are not UTF-8 text": undecodable,
         "these columns stay text, since a number such as 1,200 could be a decimal or thousands": doubtful,
     }
     notices = [f"{finding}: {some_of(names, 20)}" for finding, names in findings.items() if names]
     return pd.DataFrame(columns, index=range(len(rows_by_site))), notices
+
+
+def _holds_positions(heading: str, texts: Iterable[str]) -> bool:
+    """The tables are passed around with a paper, and must not lead anybody to a rare animal."""
+    return bool(_POSITION_HEADING.search(folded(heading))) and any(map(_POSITION_CELL.search, texts))
 
 
 def _are_doubtful_numbers(texts: Sequence[str], separator: str) -> bool:
