@@ -1,7 +1,6 @@
 """Fill the folder of a run's results, and tell the user what is in it."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +11,7 @@ from eso_edge.errors import UsageError
 from eso_edge.files.atomic import open_for_text
 from eso_edge.files.csv_output import open_for_csv
 from eso_edge.files.results import Input, OutputGuard
+from eso_edge.names import file_names_for
 from eso_edge_bench.inputs import RunInputs
 from eso_edge_bench.outputs.metrics import metrics_json
 from eso_edge_bench.outputs.tables import (
@@ -28,7 +28,6 @@ from eso_edge_datasets.layout import REVIEW_SUFFIXES
 
 _METRICS_FILE = "metrics.json"
 _LABELS_FILE = "by_label.csv"
-_MAX_LABEL_IN_NAME = 60
 _REPORT_FILE = "report.html"
 _WRITERS_BY_REVIEW_SUFFIX = {
     REVIEW_SUFFIXES["misses"]: write_misses,
@@ -44,14 +43,6 @@ _SOMETIMES_WRITTEN = [
 
 def _events_file(bundle_name: str) -> str:
     return f"tensorboard/{bundle_name}/events.out.tfevents.eso-edge"
-
-
-def _folder_names(parts: Sequence[str]) -> dict[str, str]:
-    """A folder for each label, which any file system takes. The one part of other runs has none."""
-    names = {part: re.sub(r"[^\w-]+", "_", part)[:_MAX_LABEL_IN_NAME] for part in parts}
-    if len({name.casefold() for name in names.values()}) < len(names):
-        return {part: f"{number}_{name}" for number, (part, name) in enumerate(names.items(), 1)}
-    return names
 
 
 def _notices(results_by_part: Mapping[str, RunResults]) -> Iterator[str]:
@@ -113,7 +104,8 @@ class ResultsFolder:
             also_read=read_files,
         )
         self._guard.check_folder(path)
-        self._folders = _folder_names(inputs.parts)
+        # With one label there is one part, whose name is empty, so its files lie in the folder itself.
+        self._folders = file_names_for(inputs.parts)
         names = [
             Path(folder, name)
             for part, folder in self._folders.items()

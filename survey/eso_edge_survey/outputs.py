@@ -1,12 +1,12 @@
 """Write a survey's files into a folder, all of them or none."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from eso_edge.files.atomic import open_for_text
 from eso_edge.files.csv_output import open_for_csv
 from eso_edge.files.results import OutputGuard
+from eso_edge.names import file_names_for
 from eso_edge_survey.darwin_core.archive import write_archive
 from eso_edge_survey.darwin_core.publication import Publication
 from eso_edge_survey.report.page import render_report
@@ -36,7 +36,6 @@ _SOMETIMES_WRITTEN = (
     ARCHIVE_NAME,
     UNVERIFIED_NAME,
 )
-_MAX_LABEL_IN_NAME = 60
 
 
 def write_outputs(survey: Survey, folder: Path, publication: Publication, guard: OutputGuard) -> None:
@@ -59,18 +58,11 @@ def write_outputs(survey: Survey, folder: Path, publication: Publication, guard:
         _write_text(staged / REPORT_NAME, render_report(survey, publication))
 
 
-def _file_suffixes(labels: Iterable[str]) -> dict[str, str]:
-    """Nothing for a single label. Otherwise a name that every file system takes, and tells apart."""
-    suffixes: dict[str, str] = {}
-    for label in labels:
-        stem = re.sub(r"[^\w-]+", "_", label.lower())[:_MAX_LABEL_IN_NAME]
-        suffix = f"_{stem}"
-        while suffix in suffixes.values():
-            suffix += "_"
-        suffixes[label] = suffix
-    if len(suffixes) == 1:
-        return dict.fromkeys(suffixes, "")
-    return suffixes
+def _file_suffixes(labels: Collection[str]) -> dict[str, str]:
+    """What follows `history` in the name of each label's file. It is empty for a single label."""
+    if len(labels) == 1:
+        return dict.fromkeys(labels, "")
+    return {label: f"_{name.lower()}" for label, name in file_names_for(labels).items()}
 
 
 def _unverified_warnings(survey: Survey, suffixes: dict[str, str]) -> Iterator[str]:

@@ -13,13 +13,19 @@ import pandas as pd
 from eso_edge.clocks import stored_zones
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError
-from eso_edge.store.records import Cause, ModelRecord, Place, Selection, StudyBout, StudyEffort, count_calls
+from eso_edge.store.records import (
+    HARMLESS_GAPS,
+    Cause,
+    ModelRecord,
+    Place,
+    Selection,
+    StudyBout,
+    StudyEffort,
+    count_calls,
+)
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import Verdict, Verdicts
 
-_HARMLESS_GAPS = [
-    cause.value for cause in (Cause.STARTING, Cause.SCHEDULE, Cause.STOPPED, Cause.FINISHED, Cause.CLOCK)
-]
 # The fields of `StudyEffort` and `StudyBout` that become columns. A "category" holds each text only once.
 _SHARED_FIELDS = {
     "label": "category",
@@ -124,7 +130,7 @@ def read_study(study: Study, label: str | None) -> StudyRecords:
     sources: _SourceNumbers = {}
     bouts = _frame(study.bouts(selection), _BOUT_FIELDS, sources)
     _add_verdicts(bouts, verdicts)
-    effort = _frame(study.effort(selection, without_causes=_HARMLESS_GAPS), _EFFORT_FIELDS, sources)
+    effort = _frame(study.effort(selection, without_causes=HARMLESS_GAPS), _EFFORT_FIELDS, sources)
     effort["is_listening"] = effort.pop("cause") == Cause.LISTENING.value
     _respell_labels([bouts, effort], study.label_spellings())
 

@@ -79,6 +79,9 @@ class Cause(str, Enum):
 PLANNED = (Cause.LISTENING, Cause.STARTING, Cause.SCHEDULE)
 """What a recorder does when nothing is wrong."""
 
+HARMLESS_GAPS = (Cause.STARTING, Cause.SCHEDULE, Cause.STOPPED, Cause.FINISHED, Cause.CLOCK)
+"""The gaps that no fault has caused."""
+
 
 class Place(NamedTuple):
     """Where rows come from: one recorder on a card, or in one folder of an archive."""

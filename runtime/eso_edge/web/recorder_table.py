@@ -23,7 +23,7 @@ from eso_edge.recorder.status import status_socket
 from eso_edge.recorder.status.health import RecorderFolder, health_of_folder
 from eso_edge.recorder.status.wording import duration_text, local_time_text
 from eso_edge.store.folders import DATABASE_NAME
-from eso_edge.store.records import PLANNED, Cause, Place, StudyEffort, moment_of
+from eso_edge.store.records import HARMLESS_GAPS, PLANNED, Cause, Place, StudyEffort, moment_of
 from eso_edge.store.study import Study
 from eso_edge.store.verdicts import Verdict, Verdicts
 from eso_edge.store.verdicts.file import VerdictFiles, file_version
@@ -36,7 +36,7 @@ _DAEMON_TIMEOUT_S = 1
 # A daemon writes every minute, and copies of cards are seldom made at the same moment.
 _TOLERATED_LAG_S = 15 * 60
 _MIN_FINAL_FAULT_S = 60
-_NO_FAULTS = (*PLANNED, Cause.STOPPED, Cause.FINISHED, Cause.CLOCK, Cause.TOO_SHORT)
+_NO_FAULTS = (Cause.LISTENING, Cause.TOO_SHORT, *HARMLESS_GAPS)
 
 
 @dataclass
