@@ -163,6 +163,42 @@ def test_each_kind_of_table_gives_the_same_bouts_and_effort(cli, write_tables):
     assert max((bout.windows, bout.peak_s) for bout in study.bouts()) == (2, 4.5)
 
 
+@pytest.mark.parametrize("write_tables", [raven_for_each_file, csv_for_each_file_without_its_name])
+def test_a_recording_that_the_detector_did_not_reach_is_no_effort(cli, write_tables):
+    write_tables()
+    next(Path("tables", "north").glob(f"{DAY_2[:-4]}*")).unlink()
+    outcome = run_import(cli)
+    assert outcome.status == 0
+    assert "passed over 1 recording without a table" in outcome.err
+    assert (bouts(), listened_s("Tawny Owl")) == (BOUTS, 50)
+
+    write_tables()
+    run_import(cli)
+    shutil.rmtree("tables/north")
+    assert run_import(cli).status == 0
+    assert (bouts(), listened_s("Tawny Owl")) == (BOUTS, 70)
+
+
+@pytest.mark.parametrize("north_is_combined", [False, True])
+def test_a_recording_without_a_table_is_silent_unless_the_others_show_otherwise(cli, north_is_combined):
+    raven_for_each_file()
+    next(Path("tables", "north").glob(f"{DAY_2[:-4]}*")).unlink()
+    if north_is_combined:
+        shutil.rmtree("tables/north")
+        combined_csv()
+    else:
+        next(Path("tables", "south").glob(f"{DAY_2[:-4]}*")).unlink()
+    assert run_import(cli).status == 0
+    assert (bouts(), listened_s("Tawny Owl")) == (BOUTS, 70)
+
+
+@pytest.mark.parametrize("name", ["Gru\u0308ner Kauz", "Grüner\xa0Kauz", '"Grüner\nKauz"', "Grüner Kauz\x1a"])
+def test_a_label_is_kept_as_one_would_type_it(cli, name):
+    combined_csv([(FILES[0], 0, ("Strix", name), 0.5)])
+    assert run_import(cli).status == 0
+    assert bouts() == {(FILES[0], "Grüner Kauz", 0, 3, 0.5)}
+
+
 def test_any_table_needs_the_name_of_its_detector(cli):
     write(
         "tables/out.tsv",

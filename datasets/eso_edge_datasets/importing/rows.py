@@ -1,7 +1,7 @@
 """Read a detector's tables, find each row's recording, and keep the rows on disk until they are needed."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -51,6 +51,9 @@ class Mention:
     site: str
     first_line: int
     rows: int = 0
+    """Those that are kept."""
+    has_detections: bool = False
+    """Of any species and score."""
     recording: Path | None = None
 
 
@@ -112,6 +115,7 @@ class TableRows:
             if names[0] == NO_CALL:
                 continue
             self.rows_read += 1
+            self.mentions[number].has_detections = True
             label = self._species.label_of(names)
             if label and score >= self._min_score:
                 self.mentions[number].rows += 1
@@ -165,6 +169,13 @@ class TableRows:
 
     def mentions_recording(self, recording: Path) -> bool:
         return recording in self._mentions_of
+
+    def is_one_table_a_recording(self) -> bool:
+        """Whether the detector wrote a table for each recording that it analysed, the silent ones too."""
+        mentions_in = Counter(mention.table for mention in self.mentions)
+        alone = [each for each in self.mentions if each.recording and mentions_in[each.table] == 1]
+        has_an_empty_table = any(not mention.has_detections for mention in alone)
+        return has_an_empty_table and {mention.recording for mention in alone} == self._mentions_of.keys()
 
     def of(self, recording: Path) -> list[KeptRow]:
         """By label and time. A row that several tables hold is given once."""

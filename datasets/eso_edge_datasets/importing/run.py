@@ -66,7 +66,7 @@ def import_tables(request: ImportRequest) -> bool:
         rows.pair(_layout_of(request.recordings, inputs), request.tables, request.match_by_name)
         _check_pairing(rows, inputs, request.recordings)
         run = _Import(request, detector, rows)
-        run.write(inputs, species.labels())
+        run.write(inputs, _analysed(rows, inputs), species.labels())
     return run.report()
 
 
@@ -104,13 +104,26 @@ def _check_pairing(rows: TableRows, inputs: Inputs, folder: Path) -> None:
         raise EsoEdgeError(
             f"{folder}: holds none of the recordings that the tables name: {some_of(names, 3)}"
         )
-    recordings = [Path(name) for name in inputs.names]
+
+
+def _analysed(rows: TableRows, inputs: Inputs) -> set[Path]:
+    """The recordings that the detector was run on. That is all of them, unless the tables show otherwise."""
+    recordings = {Path(name) for name in inputs.names}
+    if rows.is_one_table_a_recording():
+        with_table = set(filter(rows.mentions_recording, recordings))
+        if without := sorted(recordings - with_table):
+            say(
+                f"passed over {counted(len(without), 'recording')} without a table, as not analysed, "
+                f"since even a silent recording has a table here: {some_of(without)}"
+            )
+        return with_table
     mentioned = {audio.parent for audio in recordings if rows.mentions_recording(audio)}
     if others := sorted({audio.parent for audio in recordings} - mentioned):
         say(
             f"no table is about any recording in {some_of(others)}; those without earlier results count as "
             "analysed and silent, so keep out of --recordings what the detector was not run on"
         )
+    return recordings
 
 
 def _joined(rows: Iterable[KeptRow], recording_s: float) -> Iterator[Bout]:
@@ -151,7 +164,7 @@ class _Import:
                 cause = f"{mention.name or 'its recording'} is not among the recordings"
                 self._leave_out(mention, mention.first_line, mention.rows, cause)
 
-    def write(self, inputs: Inputs, labels: Sequence[str]) -> None:
+    def write(self, inputs: Inputs, analysed: set[Path], labels: Sequence[str]) -> None:
         options = self._request.data_folder
         for skipped in inputs.skipped:
             self._fail(skipped.header.error)
@@ -166,9 +179,10 @@ class _Import:
                 connection, catalogue, self._detector, labels
             ),
         )
+        headers = (header for header in inputs.headers(None) if Path(header.name) in analysed)
         try:
-            with archive as add, progress(len(inputs.names), " files", "listening") as advance:
-                for listened in threads.map(listen_to, link_series(inputs.headers(None))):
+            with archive as add, progress(len(analysed), " files", "listening") as advance:
+                for listened in threads.map(listen_to, link_series(headers)):
                     if listened.error or listened.damage:
                         self._fail(listened.error or listened.damage)
                     if not listened.error:

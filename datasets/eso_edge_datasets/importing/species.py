@@ -1,5 +1,7 @@
 """Which of a table's species to import, and under which label."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -7,6 +9,8 @@ from eso_edge.errors import EsoEdgeError
 from eso_edge.files.tables import open_text
 from eso_edge.names import folded
 from eso_edge_datasets.annotations.labels import birdnet_names
+
+_SPACES_AND_CONTROLS = re.compile(r"[\s\x00-\x1f]+")
 
 
 class Species:
@@ -40,7 +44,8 @@ class Species:
         return sorted({*map(self._spelt, self.without_rows), *self._labels.values()})
 
     def _spelt(self, name: str) -> str:
-        label = birdnet_names(name)[-1]
+        """As a person would type it: on one line, with plain spaces and with accents joined to letters."""
+        label = _SPACES_AND_CONTROLS.sub(" ", unicodedata.normalize("NFC", birdnet_names(name)[-1])).strip()
         return self._labels.setdefault(folded(label), label)
 
 
