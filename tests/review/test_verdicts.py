@@ -127,6 +127,14 @@ def test_the_latest_verdict_counts_though_its_time_has_no_zone(path, older):
     assert read(path) == {"aa": "yes"}
 
 
+def test_typed_verdicts_that_differ_need_times_that_can_be_ordered(path):
+    path.write_text("id,verdict,reviewed_at\naa,yes,05/03/2026\nbb,no,01/03/2026\naa,yes,01/03/2026\n")
+    assert read(path) == {"aa": "yes", "bb": "no"}
+    path.write_text("id,verdict,reviewed_at\naa,yes,05/03/2026\naa,no,01/03/2026\n")
+    with pytest.raises(EsoEdgeError, match="line 3: gives another verdict than line 2"):
+        read(path)
+
+
 def test_deleting_the_file_starts_afresh(path):
     give_on_the_page(path, "aa", "yes", hour=5)
     path.unlink()

@@ -245,7 +245,23 @@ def _read_lines(path: Path, _version: FileVersion) -> list[_Line] | None:
             return None
         header = find_header(path, top, REQUIRED_COLUMNS, OPTIONAL_COLUMNS)
         rows = rows_under(header, path, [*top, *file])
-        return [_line(row) for row in rows if row.cells["verdict"] or row.cells.get("reviewed_at")]
+        lines = [_line(row) for row in rows if row.cells["verdict"] or row.cells.get("reviewed_at")]
+    _refuse_doubtful_order(path, lines)
+    return lines
+
+
+def _refuse_doubtful_order(path: Path, lines: list[_Line]) -> None:
+    """Of two typed verdicts that differ, the later counts, and 05/03/2026 does not tell which that is."""
+    first_lines: dict[str, tuple[int, VerdictRow]] = {}
+    for line in lines:
+        row = line.row
+        if row and row.chosen is Chosen.TYPED and row.reviewed_at and row.reviewed_utc is None:
+            first_number, first = first_lines.setdefault(row.id, (line.number, row))
+            if row.verdict is not first.verdict and row.reviewed_at != first.reviewed_at:
+                raise EsoEdgeError(
+                    f"{path}, line {line.number}: gives another verdict than line {first_number}, and "
+                    f"{row.reviewed_at!r} does not tell which is later; write both times as 2026-03-01 10:00"
+                )
 
 
 def _line(row: Row) -> _Line:
