@@ -7,6 +7,7 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
+from eso_edge.store.study import Study
 from eso_edge.store.verdicts.file import VerdictFiles
 from tests.review.studies import reviewing, verdicts_in, write_study
 from tests.store.archives import recording, write_archive
@@ -142,6 +143,7 @@ def test_after_a_reload_a_verdict_is_found_changed_and_withdrawn(cli, page, data
         page.get_by_title("Open it").click()
         page.wait_for_url(f"**/bouts/{doubtful}*")
         shown_id(page)
+        expect(page.locator("#stage h2")).to_have_text("whistler?")
         page.keyboard.press("y")
         expect(page.locator(".given")).to_contain_text("Judged yes (kim) · “=far")
     assert saved(data) == {doubtful: "yes", other: "no"}
@@ -221,6 +223,37 @@ def test_imported_tables_are_reviewed_and_checked_for_missed_calls(cli, page, da
         page.goto(f"{url}bouts/{found}")
         expect(page.locator(".given")).to_contain_text("Judged yes")
     assert len(VerdictFiles([imported]).read().on_stretches) == 2
+
+
+@pytest.mark.parametrize("viewport", [DESKTOP, PHONE, SIDEWAYS], ids=["desktop", "upright", "sideways"])
+def test_species_and_verdicts_are_in_sight_among_many_long_labels(cli, browser, data, tmp_path, viewport):
+    labels = [f"Rufous-bellied Whistling Thrush of the Lowlands {number}" for number in range(100, 300)]
+    rows = [f"north/0.wav,{start_s},{start_s + 3},{label},0.7" for label in labels for start_s in (0, 6)]
+    table = tmp_path / "BirdNET.csv"
+    table.write_text("\n".join(["file,start,end,label,score", *rows]))
+    imported = tmp_path / "imported"
+    assert cli("import", table, "--recordings", tmp_path / "archive", "--data-dir", imported).status == 0
+    with page_of(browser, viewport=viewport) as page, reviewing(imported) as (url, _server):
+        page.goto(url)
+        press(page, "y")
+        press(page, "b")
+        for part in ("[name=label]", "#stage .given", "figure", "#unsure"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=1)
+        assert page.evaluate("document.documentElement.scrollWidth") == viewport["width"]
+        if viewport is DESKTOP:
+            page.keyboard.press("c")
+            expect(page.locator("#known figure")).to_be_in_viewport(ratio=1)
+        page.locator("[name=label]").select_option(labels[-1])
+        expect(page.locator("#stage h2")).to_have_text(f"{labels[-1]}?")
+        expect(page.locator("[name=label] option").first).to_have_text(f"{labels[0]} (1 of 2 judged)")
+
+
+def test_the_suggested_survey_has_the_days_of_the_review(page, data):
+    rows = [f"{bout.id},yes" for bout in Study([data]).bouts()]
+    (data / "verdicts.csv").write_text("\n".join(["id,verdict", *rows]))
+    with reviewing(data, "--timezone", "Asia/Tokyo", "--day-start-hour", "12") as (url, _server):
+        page.goto(url)
+        expect(page.locator(".command").last).to_contain_text("--day-start-hour 12 --timezone Asia/Tokyo")
 
 
 def test_a_recording_that_was_replaced_says_so_and_can_be_skipped(page, data):

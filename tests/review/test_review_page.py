@@ -173,6 +173,7 @@ def test_bad_requests_get_a_message(data):
         {"id": 1},
         {"id": bout_id, "verdict": "owl"},
         {"id": bout_id, "verdict": "no", "way": ""},
+        {"id": bout_id, "verdict": "no", "other_species": "Whistler"},
     ):
         assert page.client.post("/api/verdicts", json=body).status_code == 400
     assert page.client.post("/api/verdicts", json={"id": "none", "verdict": "no"}).status_code == 404
@@ -263,6 +264,7 @@ def test_a_long_bout_opens_at_its_highest_score_though_another_sound_is_louder(c
     earlier_s = re.search('data-middle="(.*?)"', bout["html"])[1]
     (bout,) = page.client.get(f"/api/cards?id={bout['id']}&middle={earlier_s}").json["bouts"]
     assert "from=104.5&amp;seconds=34" in bout["html"]
+    assert "10 s of 177" in page.client.get("/api/next?grid=1").json["bouts"][0]["html"]
 
 
 def test_a_bat_is_shown_and_slowed_until_it_can_be_heard(tmp_path):

@@ -40,6 +40,23 @@ def test_another_species_is_a_call_of_that_one_and_none_of_the_label(data):
         parts_for("frog", data)
 
 
+def test_an_imported_folder_teaches_as_a_replayed_one_does(cli, data, tmp_path):
+    table = tmp_path / "BirdNET.csv"
+    rows = [f"north/0.wav,{start_s},{start_s + 3},Tawny Owl,0.7" for start_s in (0, 3, 12)]
+    table.write_text("\n".join(["file,start,end,label,score", *rows]))
+    imported = tmp_path / "imported"
+    assert cli("import", table, "--recordings", tmp_path / "archive", "--data-dir", imported).status == 0
+    page = Page(imported)
+    owl, frog = page.next(way="all")
+    missed = next(each for each in page.next(way="missed") if each.path != owl.path)
+    say(page, owl, "yes")
+    say(page, frog, "no", "frog")
+    say(page, missed, "yes")
+    calls = {part_of(owl, has_call=True), part_of(missed, has_call=True)}
+    assert parts_for("Tawny Owl", imported) == {*calls, part_of(frog, has_call=False)}
+    assert parts_for("frog", imported) == {part_of(frog, has_call=True)}
+
+
 @pytest.mark.parametrize("source", ["archive", "card"])
 def test_stretches_outside_the_bouts_are_calls_or_background(data, tmp_path, source):
     if source == "card":

@@ -77,6 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
         label=arguments.label,
         day_start_hour=arguments.day_start_hour,
         study_words=_study_words(arguments),
+        zone_name=str(arguments.timezone) if arguments.timezone else None,
     )
     app = create_review_app(session, defaults, listening.password)
     gc.freeze()  # Or the collector would halt the page now and then, to look through a million bouts.

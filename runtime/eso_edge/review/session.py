@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
@@ -169,6 +169,11 @@ class ReviewSession:
             found += [self.outside(label).stretch(row.id) for row in checked_stretches(verdicts, label)]
         rows = {**verdicts.by_id, **verdicts.on_stretches}
         return [(bout, rows[bout.id]) for bout in found if bout and bout.id in rows]
+
+    def judged_counts(self) -> Counter[str]:
+        """For each label, how many of its bouts have a verdict."""
+        judged = filter(None, map(self.bouts_by_id.get, list(self.study.verdicts().by_id)))
+        return Counter(self.label_of(bout) for bout in judged if bout.state != REPLACED)
 
     def known_calls(self, label: str, count: int) -> list[StudyBout]:
         """The confirmed bouts with the highest scores that can still be heard."""

@@ -11,6 +11,7 @@ from typing import Any
 from flask import Flask, abort, render_template, request
 
 from eso_edge.console import some_of
+from eso_edge.names import folded
 from eso_edge.review.label_bouts import BoutFilter
 from eso_edge.review.outside import OUTSIDE, STRETCH_S, checked_stretches
 from eso_edge.review.precision import PrecisionCurve, PrecisionPoint
@@ -50,6 +51,8 @@ class ReviewDefaults:
     day_start_hour: int = 0
     study_words: Sequence[str] = ("DATA",)
     """The arguments that name this study, for the commands that the page suggests."""
+    zone_name: str | None = None
+    """That of `--timezone`, which `survey` needs too if it is to have the same days."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +108,7 @@ class _ReviewRoutes:
             view=View.of_request(),
             only_id=bout_id,
             labels={label: len(each.bouts) for label, each in self._session.by_label.items()},
+            judged_counts=self._session.judged_counts(),
             sites=self._session.by_label[query.label].sites,
             species=self._session.species(),
             reviewer=self._defaults.reviewer,
@@ -209,6 +213,8 @@ class _ReviewRoutes:
             abort(HTTPStatus.BAD_REQUEST, "verdict must be yes, no, unsure or withdrawn")
         way = _parse_way(body.get("way", "all"))
         texts = {name: _one_line(body[name])[:most] for name, most in MAX_CHARACTERS.items() if name in body}
+        if body["verdict"] == Verdict.NO and folded(texts.get("other_species", "")) == folded(bout.label):
+            abort(HTTPStatus.BAD_REQUEST, f"{bout.label} is not another species. If it calls here, say Yes.")
         status = HTTPStatus.OK
         try:
             self._session.record(
@@ -244,6 +250,8 @@ class _ReviewRoutes:
         survey = ["survey", *study, "--precision", f"{query.target:g}"]
         if hour := query.wanted.day_start_hour:
             survey += ["--day-start-hour", str(hour)]
+        if self._defaults.zone_name:
+            survey += ["--timezone", self._defaults.zone_name]
         commands = [["detections", *study, "--min-score", curve.least_score_text(point), "-o", "bouts.csv"]]
         if query.target < 1:
             commands.append([*survey, "-o", "results"])

@@ -124,7 +124,7 @@ function setUpChoices() {
     event.preventDefault();
     apply();
   });
-  for (const select of byId("choices").querySelectorAll("select")) select.addEventListener("change", apply);
+  for (const field of byId("choices").elements) if (field.matches("select")) field.addEventListener("change", apply);
   byId("reviewer").value = localStorage.reviewer ?? "";
   byId("reviewer").addEventListener("input", (event) => (localStorage.reviewer = event.target.value));
   byId("autoplay").checked = localStorage.autoplay !== "false";

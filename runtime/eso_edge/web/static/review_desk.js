@@ -14,6 +14,8 @@ const BUTTON_BY_KEY = {
 const FIELD_BY_KEY = { o: "other_species", t: "note" };
 const VERDICTS = ["yes", "no", "unsure"];
 const MAX_STEPS_BACK = 200;
+// A bout that was opened from a grid, or from Judged, still has that in its address.
+const LARGE = { grid: "", way: settings.way };
 
 const visited = [];
 let position = 0; // In `visited`. Past its end when nothing is left.
@@ -61,7 +63,7 @@ async function moveTo(newPosition) {
 async function redraw(changes) {
   const card = current();
   if (!card) return;
-  await drawAgain([card], { grid: "", ...changes });
+  await drawAgain([card], { ...LARGE, ...changes });
   card.view = viewNumber;
   if (card.element.isConnected) reporting(() => card.cue({ plays: byId("autoplay").checked }));
 }
@@ -134,7 +136,7 @@ function onSubmit(formId, action) {
 
 async function start() {
   if (settings.only) {
-    const { bouts } = await askFor("/api/cards", { id: settings.only, grid: "" });
+    const { bouts } = await askFor("/api/cards", { id: settings.only, ...LARGE });
     visited.push(Object.assign(new Card(bouts[0]), { view: viewNumber }));
   }
   await moveTo(0);
