@@ -109,7 +109,7 @@ class Occupancy:
     @property
     def is_fully_counted(self) -> Flags:
         """Where the counts are not `NA`. A bout that waits for a verdict could still raise its count."""
-        return self.is_known & (self.undecided == 0)
+        return self.is_known & np.equal(self.undecided, 0)
 
     @property
     def sites_with_detection(self) -> int:

@@ -12,6 +12,8 @@ from eso_edge.store.study import Study
 from eso_edge_datasets.calls import species_among
 from eso_edge_datasets.loading import labels_to_train_on, load_training_set
 from eso_edge_datasets.options import DatasetOptions
+from eso_edge_train.options import ReviewOptions
+from eso_edge_train.retraining.sources import load_sources
 from tests.optional import needs_torch
 from tests.train.datasets import CALL_S, RATE_HZ, sweep, write_clips
 
@@ -96,6 +98,8 @@ def test_all_labels_with_verdicts_on_one_of_them_beside_an_earlier_model(cli, da
     calls = {manifest.label: manifest.entry.calls for manifest in read_manifests(tmp_path / "m" / "eso")}
     assert (calls["riser"], calls["faller"], calls["piper"]) == (24, 24, 24 + 9)
     assert "The new model finds 3 of 3 calls (was 3)" in outcome.out
+    alone = load_sources([data], None, DatasetOptions(), ReviewOptions(labels=[], verdicts=None, archives=[]))
+    assert alone.labels == ["piper"]
 
 
 def test_a_box_of_two_wanted_species_is_a_call_of_each(tmp_path):

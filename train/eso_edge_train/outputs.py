@@ -268,7 +268,7 @@ def _cautions(request: Request, result: TrainingResult, budget: TimeBudget) -> l
         )
     if all(stretch.audio.is_reviewed for stretch in result.eso.trained_on):
         cautions.append(
-            "the models learned only from reviewed bouts, so they have met no call that the earlier model "
+            "the models learned only from reviewed audio, so they may miss the calls that the earlier model "
             "missed; name an annotated dataset beside the data folder"
         )
     if budget.ran_short:

@@ -7,7 +7,7 @@ import numpy as np
 
 from eso_edge.board.cores import usable_cores
 from eso_edge.bundle import streaming
-from eso_edge.console import progress, say
+from eso_edge.console import counted, progress, say
 from eso_edge.core.mel import corners_hz, heard_range_hz
 from eso_edge.core.second_opinion import SecondOpinion
 from eso_edge.core.settings import DEFAULT_THRESHOLD, BoutRules, Doubles, FeatureSettings
@@ -175,7 +175,7 @@ class _Training:
     def search(self, baseline: StepNetwork) -> list[Trial]:
         """Every chromosome that was tried, the fittest first."""
         generations = self._options.generations
-        say(f"searching for the best frequency bands, for {generations} generations")
+        say(f"searching for the best frequency bands, for {counted(generations, 'generation')}")
         random = self._random()
         examples = self._examples(self._plan.folds.stretches, baseline.features)
         mixer = Mixer(examples, self._invented, baseline.features, random)

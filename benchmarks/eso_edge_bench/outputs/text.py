@@ -86,19 +86,23 @@ def summary(results: RunResults) -> str:
     blocks = [
         conclusion(results),
         _plan_table(cases),
-        [describe_test(results), f"ran on {results.machine}"],
+        [describe_test(results)],
         _detection_table(cases),
     ]
     if len(cases[0].by_site) > 1:
         blocks.append(_site_table(cases))
-    for backend, backend_cases in results.cases_by_backend.items():
-        blocks.append(_cost_table(backend, backend_cases))
+    # The size of a single model, whose cost was not measured, tells its user nothing.
+    if len(cases) > 1 or results.conditions:
+        blocks.append([f"ran on {results.machine}"])
+        blocks += [_cost_table(backend, each) for backend, each in results.cases_by_backend.items()]
     blocks += [_paper_table(cases), _aligned(birdnet_table(results))]
 
-    spreads = "95 % interval"
+    legend = "Brackets hold a 95 % interval"
     if results.conditions:
-        spreads += ", or the range of the runs"
-    closing = [f"[{spreads}]; ~ marks a change that may be noise"]
+        legend += ", or the range of the runs"
+    if len(cases) > 1:
+        legend += "; ~ marks a change that may be noise"
+    closing = [legend]
     closing += _explain_always_firing(cases)
     for case in cases:
         if case.false_alarms_by_label:
@@ -141,7 +145,7 @@ def _detection_table(cases: Sequence[CaseResult]) -> list[str]:
             cells = [*row.cells.values(), *chance_cells(row.measure, cases).values()]
             rows.append([_title(row), *map(_cell_text, cells)])
     all_counts = [case.accuracy.counts for case in cases]
-    rows.append(["TP FP FN TN", *(f"{each.tp} {each.fp} {each.fn} {each.tn}" for each in all_counts)])
+    rows.append(["Hits, false alarms, misses", *(f"{each.tp}, {each.fp}, {each.fn}" for each in all_counts)])
     return _aligned(rows)
 
 

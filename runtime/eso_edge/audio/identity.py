@@ -34,14 +34,17 @@ _LOSSY_OPENING_S = 10
 _SAMPLES_PER_PEAK = 64
 
 
+def is_lossy(name: str) -> bool:
+    return name.lower().endswith(_LOSSY_SUFFIXES)
+
+
 def sample_checksum(audio: AudioFile, frames: int) -> str:
     """The checksum of a recording's first `frames`. It must be open with all its channels.
 
     The noise of a microphone makes three short excerpts enough. Where one of them is silent, they
     prove nothing, and the whole recording is read.
     """
-    is_lossy = audio.name.lower().endswith(_LOSSY_SUFFIXES)
-    reach = min(frames, _LOSSY_OPENING_S * audio.rate_hz) if is_lossy else frames
+    reach = min(frames, _LOSSY_OPENING_S * audio.rate_hz) if is_lossy(audio.name) else frames
     excerpts: list[Floats] = []
     for place in _EXCERPT_PLACES:
         start = int(place * reach)
@@ -49,7 +52,7 @@ def sample_checksum(audio: AudioFile, frames: int) -> str:
     has_silence = not excerpts or any(map(_is_constant, excerpts))
     checksum = blake2b(f"{audio.rate_hz} {frames}".encode(), digest_size=_CHECKSUM_BYTES)
     for samples in _samples(audio, 0, frames) if has_silence else excerpts:
-        checksum.update(_peak_places(samples) if is_lossy else samples.tobytes())
+        checksum.update(_peak_places(samples) if is_lossy(audio.name) else samples.tobytes())
     return checksum.hexdigest()
 
 

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from eso_edge.audio.identity import is_lossy
 from eso_edge.audio.reader import AudioFile
 from eso_edge.errors import EsoEdgeError
 
-_LOSSY_SUFFIXES = (".mp3", ".ogg", ".oga", ".opus")
 # As in `mp3/north` and `north_wav`.
 _FORMAT_IN_FOLDER = re.compile(r"[\W_](?:wav|flac|mp3|ogg|opus)s?(?![a-z0-9])")
 
@@ -31,12 +31,12 @@ _BLOCK_FRAMES = 1 << 16
 
 def find_lossy_copies(names: Sequence[str]) -> dict[str, str]:
     """For each lossy copy among these files, the name of the lossless file that it was made from."""
-    lossy_names = [name for name in names if _is_lossy(name)]
+    lossy_names = [name for name in names if is_lossy(name)]
     if len(lossy_names) in (0, len(names)):
         return {}
     lossless_namesakes = defaultdict(list)
     for name in names:
-        if not _is_lossy(name):
+        if not is_lossy(name):
             lossless_namesakes[_without_format(name)].append(name)
     return {
         name: original
@@ -44,10 +44,6 @@ def find_lossy_copies(names: Sequence[str]) -> dict[str, str]:
         for original in lossless_namesakes.get(_without_format(name), ())
         if _have_same_waveform(name, original)
     }
-
-
-def _is_lossy(name: str) -> bool:
-    return name.lower().endswith(_LOSSY_SUFFIXES)
 
 
 def _without_format(name: str) -> tuple[str, str]:

@@ -28,10 +28,12 @@ class ReviewedBouts:
     def bouts(self) -> list[StudyBout]:
         return self.confirmed + self.rejected
 
-    @property
-    def window_s(self) -> int:
-        """That of the model which found them. A bout lasts one window, and a second for each further one."""
-        return max(1, round(min(bout.duration_s - (bout.windows - 1) for bout in self.bouts)))
+
+def confirmed_labels(folders: Sequence[Path], options: ReviewOptions) -> list[str]:
+    """The labels that have a bout with a yes."""
+    study = Study(folders, options.archives, options.verdicts)
+    verdicts = study.verdicts()
+    return sorted({bout.label for bout in study.judged_bouts() if verdicts.of(bout.id) is Verdict.YES})
 
 
 def read_reviewed_bouts(

@@ -7,12 +7,13 @@ from pathlib import Path
 from eso_edge.audio.search import AUDIO_SUFFIXES
 from eso_edge.console import some_of
 from eso_edge.errors import EsoEdgeError, UsageError
+from eso_edge.names import folded
 from eso_edge.store.folders import find_data_folders, is_data_folder
 from eso_edge_datasets.loading import DatasetReader, labels_to_train_on, load_training_set
 from eso_edge_datasets.options import DatasetOptions
 from eso_edge_datasets.recordings import TrainingSet
 from eso_edge_train.options import ReviewOptions
-from eso_edge_train.retraining.reviewed_bouts import ReviewedBouts, read_reviewed_bouts
+from eso_edge_train.retraining.reviewed_bouts import ReviewedBouts, confirmed_labels, read_reviewed_bouts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,7 @@ def load_sources(
     dataset_options: DatasetOptions,
     review_options: ReviewOptions,
 ) -> TrainingSources:
-    """`labels` is None for every label of the annotated datasets."""
+    """`labels` is None for every label that is annotated or confirmed."""
     datasets = []
     data_folders = []
     notices = []
@@ -50,7 +51,7 @@ def load_sources(
     if not data_folders and (review_options.verdicts or review_options.archives):
         raise UsageError("--verdicts and --archive are about data folders, but no DATASET is one")
 
-    labels = list(labels or labels_to_train_on(datasets, dataset_options))
+    labels = list(labels or _all_labels(datasets, data_folders, dataset_options, review_options))
     if not labels:
         raise UsageError(f"{some_of(paths)}: no annotation or folder names a species; give it with --label")
 
@@ -67,6 +68,20 @@ def load_sources(
     return TrainingSources(
         labels=labels, annotated=annotated, reviewed=reviewed, test_files=test_files, notices=notices
     )
+
+
+def _all_labels(
+    datasets: Sequence[Path],
+    data_folders: Sequence[Path],
+    dataset_options: DatasetOptions,
+    review_options: ReviewOptions,
+) -> list[str]:
+    """Each once, as the annotations spell it."""
+    by_key = {folded(label): label for label in labels_to_train_on(datasets, dataset_options)}
+    if data_folders:
+        for label in confirmed_labels(data_folders, review_options):
+            by_key.setdefault(folded(label), label)
+    return list(by_key.values())
 
 
 def _read_reviewed(
