@@ -12,7 +12,8 @@ import numpy as np
 import soundfile
 from birdnet import PEER_BIRDNET, WINDOW_S, model_file
 from inputs import recording
-from measure import measure, print_table
+from measure import ESO_EDGE, measure, print_table
+from replay import DECODING_ALONE, Job, us_per_second, with_ratio
 from scipy.signal import resample_poly
 from trained import BOOBOOK, EIGHT_BIRDS, SCRATCH, SEEDS, TEN_BIRDS, TWELVE_TRIALS, Recipe, Training
 from twelve_trials import unfamiliar_files
@@ -47,6 +48,22 @@ def print_cpu_times() -> None:
     ]
     print_table("The same for taught models: the median of the trials, and their range", header, rows)
     print(f"\nBirdNET 2.4, with a window every {WINDOW_S} s: {_birdnet_us():,.0f}")
+
+
+def print_compressed_times() -> None:
+    trainings = [Training(trials, SEEDS[0]) for trials in ((BOOBOOK,), EIGHT_BIRDS[:1], TEN_BIRDS)]
+    commands = [[ESO_EDGE, "replay", each.models() / "eso", "--jobs", 1] for each in trainings]
+    rows = []
+    for suffix in ("flac", "mp3"):
+        jobs = [
+            Job(command, _RECORDER_RATE_HZ, suffix, extra_s=1800) for command in (DECODING_ALONE, *commands)
+        ]
+        decoding_us, *ours_us = us_per_second(*jobs)
+        rows.append(
+            [suffix.upper(), f"{decoding_us:.0f}", *(with_ratio(us, us / decoding_us) for us in ours_us)]
+        )
+    header = ["Format", "Decoding alone", *(each.name for each in trainings)]
+    print_table("CPU µs for a second of 48 kHz audio, over 30 minutes", header, rows)
 
 
 def _alone_rows(wav: Path) -> Iterator[list[object]]:

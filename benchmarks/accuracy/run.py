@@ -8,7 +8,7 @@ Delete `build/accuracy/models` to train afresh.
 import argparse
 
 from accuracy_table import print_accuracy, print_single_calls
-from cpu_tables import print_cpu_times
+from cpu_tables import print_compressed_times, print_cpu_times
 from few_examples import print_few_examples
 from retraining import print_retraining
 from ten_hours import print_hundred_unlabelled_hours, print_ten_hours
@@ -26,6 +26,7 @@ TABLES = {
     "calls": print_single_calls,
     "retraining": print_retraining,
     "cpu": print_cpu_times,
+    "compressed": print_compressed_times,
     "ten-hours": print_ten_hours,
     "unlabelled": print_hundred_unlabelled_hours,
 }

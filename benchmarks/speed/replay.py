@@ -23,6 +23,7 @@ HERE = Path(__file__).parent
 HOUR_S = 3600
 # With a bout of one window, none can be skipped.
 EVERY_WINDOW = ["--min-windows", 1]
+DECODING_ALONE = [sys.executable, HERE / "peer_decoding.py"]
 
 Command = list[object]
 Rows = Iterator[list[object]]
@@ -124,7 +125,7 @@ def other_cases() -> Rows:
 def compressed() -> Rows:
     run = "gibbon-shape"
     for suffix in ("flac", "mp3"):
-        commands = [[sys.executable, HERE / "peer_decoding.py"], ours(run), [*ours(run), *EVERY_WINDOW]]
+        commands = [DECODING_ALONE, ours(run), [*ours(run), *EVERY_WINDOW]]
         jobs = [Job(command, 48_000, suffix, field_of=run, extra_s=1800) for command in commands]
         decoding_us, *ours_us = us_per_second(*jobs, rounds=7)
         yield [suffix.upper(), f"{decoding_us:.0f}", *(with_ratio(us, us / decoding_us) for us in ours_us)]
