@@ -58,9 +58,12 @@ bench: $(VENV)/with-bench $(if $(MODELS),,$(VENV)/with-export) $(if $(DATASET),,
 	$(BIN)/eso-edge bench "$(or $(MODELS),$(BENCH_MODELS))" "$(or $(DATASET),$(EXAMPLE))" \
 		--device "$(DEVICE)" -o "$(OUT)" $(if $(BIRDNET),--birdnet "$(BIRDNET)") $(ARGS)
 
-portability: $(VENV)/with-export $(EXAMPLE)/DataFiles/test.txt ## Check ARM under qemu and Windows under Wine: [ARGS="--only windows"]
+portability: $(VENV)/with-train $(EXAMPLE)/DataFiles/test.txt ## Check ARM under qemu and Windows under Wine: [ARGS="--only windows"]
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/eso-edge export examples/run -o build/portability/models
+	rm -rf build/portability/models
+	$(BIN)/eso-edge export examples/run -o build/portability/models/exported
+	$(BIN)/python examples/soundscapes.py build/training train
+	$(BIN)/eso-edge train build/training --label whistler --steps 200 -o build/portability/models/trained
 	$(BIN)/python benchmarks/portability/run.py build/portability/models $(EXAMPLE)/Audio/test_01.wav $(ARGS)
 
 RECORDER_MODELS := build/recorder-models

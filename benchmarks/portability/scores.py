@@ -25,7 +25,7 @@ class Installation:
 
 def scores_agree(installation: Installation, models: Path, audio: Path) -> bool:
     """Replay `audio` with each bundle, here and there, and print the largest difference."""
-    bundles = sorted(manifest.parent for manifest in models.glob("*/model.yaml"))
+    bundles = sorted(manifest.parent for manifest in models.rglob("model.yaml"))
     if not bundles:
         sys.exit(f"{models}: holds no bundles")
     agreed = True
@@ -36,8 +36,8 @@ def scores_agree(installation: Installation, models: Path, audio: Path) -> bool:
         )
         differences = [abs(our - their) for our, their in zip(ours, theirs, strict=True)]
         print(
-            f"{installation.name}, {bundle.name}: {len(ours)} windows, within {max(differences):.1e} "
-            f"({main_versions(installation.site_packages)})",
+            f"{installation.name}, {bundle.relative_to(models)}: {len(ours)} windows, "
+            f"within {max(differences):.1e} ({main_versions(installation.site_packages)})",
             flush=True,
         )
         if not all(difference <= TOLERANCE for difference in differences):

@@ -230,12 +230,21 @@ def test_chromosomes_keep_to_their_space(mel_rows, first_row, height, seed):
 def test_calls_can_be_ranked_by_their_rounded_scores_however_sure_the_network_is(confidence):
     of_calls = confidence * np.random.default_rng(0).normal(5, 1.5, 300).astype(np.float32)
 
-    calibration = calibrate(of_calls)
+    calibration = calibrate(of_calls, -2 * of_calls)
 
     assert calibration.scores(np.array([THRESHOLD_LOGIT])) == pytest.approx(0.8)
     as_a_table_has_them = np.round(calibration.scores(of_calls), 4)
     assert as_a_table_has_them.max() < 0.9995
     assert len(set(as_a_table_has_them)) > 200
+
+
+def test_background_scores_low_though_the_network_knows_its_few_calls_by_heart():
+    of_background = np.random.default_rng(0).normal(-5, 1, 300).astype(np.float32)
+
+    scores = calibrate(np.float32([19, 20, 21]), of_background).scores(of_background)
+
+    assert np.median(scores) == pytest.approx(0.3, abs=0.001)
+    assert np.mean(scores > 0.5) < 0.02
 
 
 def test_a_stage_skips_work_only_when_it_would_end_late():

@@ -16,6 +16,7 @@ THRESHOLD_LOGIT = 1.6
 
 _CLEAR_CALL_QUANTILE = 0.95
 _CLEAR_CALL_SCORE = 0.99
+_HIGHEST_BACKGROUND_SCORE = 0.3
 _STEEPEST_SLOPE = 0.7
 
 
@@ -38,18 +39,28 @@ class Calibration:
         return sigmoid(self.slope * np.asarray(logits) + self.offset).astype(np.float32)
 
 
-def calibrate(logits_of_calls: Floats) -> Calibration:
+def calibrate(logits_of_calls: Floats, logits_of_background: Floats) -> Calibration:
     """Flatten the log odds until a clear call stays short of 1, so that scores can be read and ranked by.
+
+    The usual background must still get a low score, even from a network that knows its few calls by heart.
 
     Held-out audio is no guide to the threshold: it is minutes long, and from the places of the training.
     The network's own odds are, since they were learned against every sound that could be invented.
     """
-    lead_of_a_clear_call = 0.0
-    if len(logits_of_calls):
-        lead_of_a_clear_call = float(np.quantile(logits_of_calls, _CLEAR_CALL_QUANTILE)) - THRESHOLD_LOGIT
-    room = logit(_CLEAR_CALL_SCORE) - logit(DEFAULT_THRESHOLD)
-    slope = room / max(lead_of_a_clear_call, room / _STEEPEST_SLOPE)
+    clear_call = (
+        np.quantile(logits_of_calls, _CLEAR_CALL_QUANTILE) if len(logits_of_calls) else THRESHOLD_LOGIT
+    )
+    slope = max(
+        _slope_that_gives(_CLEAR_CALL_SCORE, float(clear_call)),
+        _slope_that_gives(_HIGHEST_BACKGROUND_SCORE, float(np.median(logits_of_background))),
+    )
     return Calibration(slope=slope, offset=logit(DEFAULT_THRESHOLD) - slope * THRESHOLD_LOGIT)
+
+
+def _slope_that_gives(score: float, own_logit: float) -> float:
+    """Or the steepest, if these log odds are too near the threshold or on its other side."""
+    inverse_slope = (own_logit - THRESHOLD_LOGIT) / (logit(score) - logit(DEFAULT_THRESHOLD))
+    return 1 / max(inverse_slope, 1 / _STEEPEST_SLOPE)
 
 
 def calibrated(

@@ -57,6 +57,8 @@ class Source:
     marks: Marks
     recordings: list[int]
     """Their places in the tape's lists."""
+    may_hide_calls: bool = False
+    """Whether its background is only presumed to lack the species."""
 
     @staticmethod
     def of(tape: RecordedTape, kinds: Kinds, marks: Marks) -> "Source":
@@ -99,6 +101,9 @@ class Source:
     @cached_property
     def busy(self) -> WeightedSteps:
         """The background, mostly where something is heard."""
+        if self.may_hide_calls:
+            # Its loud moments may be just the calls, and a network would learn to ignore those.
+            return self.background
         peaks_db = 10 * np.log10(self.tape.step_peaks[self.background.steps])
         return WeightedSteps(self.background.steps, np.clip(peaks_db - _QUIET_PEAK_DB, *_BUSY_WEIGHTS))
 

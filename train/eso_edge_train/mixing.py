@@ -154,7 +154,7 @@ class Mixer:
         is_kept = crops.marks[each, :, kinds] > ABSENT
         is_kept ^= random.random((count, 1)) < _SHARE_OF_THOSE_WITHOUT_THE_CALL
         is_taken_apart = is_boxed & (random.random((count, 1)) < _SHARE_TAKEN_APART)
-        return crops.where(is_kept | ~is_taken_apart, self._backgrounds(count))
+        return crops.where(is_kept | ~is_taken_apart, self.backgrounds(count))
 
     def other_sounds(self, count: int) -> Crops:
         """Those that the annotations name, or else background in which something is heard."""
@@ -198,8 +198,17 @@ class Mixer:
         steps = self._invented.draw_sounds(count, self._random)
         frames = tape.frames_of(steps, paces=self._paces(_INVENTED_PACE, count))
         sounds = tape.cut(frames, self._rows, self._shifts(_INVENTED_SHIFT_ROWS, count))
-        backgrounds = self._backgrounds(count)
+        backgrounds = self.backgrounds(count)
         return Crops(np.where(backgrounds.live[:, :, None], backgrounds.power, 1) + sounds, backgrounds.marks)
+
+    def backgrounds(self, count: int) -> Crops:
+        """Any call that one holds may be too faint to count, once it lies under another sound."""
+        source = self._any_background()
+        crops = self.drawn(source, source.quiet, count)
+        hissing = self._some(count, _SHARE_OF_HISS)
+        crops.power[hissing] = self._hiss(len(hissing))
+        crops.marks[hissing] = ABSENT
+        return Crops(crops.power, np.minimum(crops.marks, UNKNOWN))
 
     # What happens to all of them.
 
@@ -226,7 +235,7 @@ class Mixer:
             10 * np.log10(mixed.peaks[chosen]) - _ROOM_BELOW_PEAK_DB, -3, _LOUDEST_BACKGROUND_DB
         )
         gains = self._gains(-_LOUDEST_BACKGROUND_DB, room_db, len(chosen))
-        _lay_over(mixed, chosen, self._backgrounds(len(chosen)), gains)
+        _lay_over(mixed, chosen, self.backgrounds(len(chosen)), gains)
 
         # Otherwise the end of a recording would be a clue, wherever the clips with calls are the short ones.
         for index in self._some(count, _SHARE_CUT_SHORT):
@@ -240,15 +249,6 @@ class Mixer:
         noise = np.resize(self._noise[random.integers(_NOISE_VALUES // 2) :][: frames.size], frames.shape)
         frames += noise * random.uniform(0, _MAXIMUM_NOISE_SD, (count, 1, 1)).astype(np.float32)
         return batch
-
-    def _backgrounds(self, count: int) -> Crops:
-        """Any call that one holds may be too faint to count, once it lies under another sound."""
-        source = self._any_background()
-        crops = self.drawn(source, source.quiet, count)
-        hissing = self._some(count, _SHARE_OF_HISS)
-        crops.power[hissing] = self._hiss(len(hissing))
-        crops.marks[hissing] = ABSENT
-        return Crops(crops.power, np.minimum(crops.marks, UNKNOWN))
 
     def _hiss(self, count: int) -> Floats:
         tape = self._invented.tape

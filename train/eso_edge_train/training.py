@@ -10,7 +10,7 @@ from eso_edge.bundle import streaming
 from eso_edge.console import counted, progress, say
 from eso_edge.core.mel import corners_hz, heard_range_hz
 from eso_edge.core.second_opinion import SecondOpinion
-from eso_edge.core.settings import DEFAULT_THRESHOLD, BoutRules, Doubles, FeatureSettings
+from eso_edge.core.settings import DEFAULT_THRESHOLD, BoutRules, Doubles, FeatureSettings, Floats
 from eso_edge.errors import EsoEdgeError
 from eso_edge_export.streaming_network import StreamingNetwork
 from eso_edge_train.calibration import Calibration, calibrate, calibrated
@@ -21,7 +21,7 @@ from eso_edge_train.folds import FOLDS, Folds
 from eso_edge_train.invented_sounds import SOUND_FRAMES, InventedSounds
 from eso_edge_train.learning import learn
 from eso_edge_train.marks import Kinds, annotated_marks, unknown_marks
-from eso_edge_train.mixing import Mixer
+from eso_edge_train.mixing import Crops, Mixer
 from eso_edge_train.network import StepNetwork
 from eso_edge_train.options import Band, TrainingOptions
 from eso_edge_train.preparation import Plan, names_of, require_some_label
@@ -45,7 +45,7 @@ _SECOND_TRY = 2
 
 _FEWEST_INVENTED_SOUNDS = 50
 _MOST_INVENTED_VALUES = 45_000_000
-_CALIBRATION_CALLS = 64
+_CALIBRATION_CROPS = 64
 # Where no box gives frequencies, a label's are those of the rows that hold all but this share at each end.
 _SHARE_OUTSIDE_THE_BAND = 0.1
 
@@ -346,16 +346,21 @@ class _Training:
             self._workers.map(fit_one, range(len(networks)), [self._random() for _ in networks])
 
     def _calibrate(self, network: StepNetwork, stretches: Sequence[Stretch]) -> list[Calibration]:
-        """For each label, on its calls in these stretches."""
-        source = self._annotated.only(stretches)
-        mixer = Mixer(Examples(annotated=source), self._invented, network.features, self._random())
+        """For each label, on its calls in these stretches and on their background."""
+        examples = self._examples(stretches, network.features)
+        source = examples.annotated
+        mixer = Mixer(examples, self._invented, network.features, self._random())
+
+        def highest_logits(crops: Crops) -> Floats:
+            return np.asarray(network.logits_of_crops(mixer.as_heard(crops).frames).max(axis=1))
+
+        of_background = highest_logits(mixer.backgrounds(_CALIBRATION_CROPS))
         calibrations = []
         for label in range(network.label_count):
-            highest = np.empty(0, np.float32)
-            if source.by_kind[label]:
-                calls = mixer.as_heard(mixer.drawn(source, source.by_kind[label], _CALIBRATION_CALLS))
-                highest = network.logits_of_crops(calls.frames)[:, :, label].max(axis=1)
-            calibrations.append(calibrate(highest))
+            of_calls = np.empty(0, np.float32)
+            if steps := source.by_kind[label]:
+                of_calls = highest_logits(mixer.drawn(source, steps, _CALIBRATION_CROPS))[:, label]
+            calibrations.append(calibrate(of_calls, of_background[:, label]))
         return calibrations
 
     def _read(self, stretches: Sequence[Stretch], deadline: Deadline | None = None) -> RecordedTape:

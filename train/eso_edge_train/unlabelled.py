@@ -35,7 +35,7 @@ def all_as_background(unlabelled: Source) -> Source:
     """For a first network, where there is hardly any other. Most of an archive lacks the species."""
     marks = unlabelled.marks.copy()
     marks[:, : len(unlabelled.kinds.labels)] = ABSENT
-    return replace(unlabelled, marks=marks)
+    return replace(unlabelled, marks=marks, may_hide_calls=True)
 
 
 def logits_on(source: Source, model: StepNetwork) -> Floats:
