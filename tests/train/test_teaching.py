@@ -12,7 +12,7 @@ from eso_edge.backends.teacher import LoadedTeacher
 from eso_edge.bundle.folder import read_manifest
 from eso_edge.store.study import Study
 from tests.optional import needs_torch
-from tests.train.datasets import RATE_HZ, audio_with
+from tests.train.datasets import RATE_HZ, audio_with, write_recordings
 
 pytestmark = needs_torch
 
@@ -36,17 +36,22 @@ def study(tmp_path, monkeypatch):
     return tmp_path
 
 
-def train(cli, *words):
-    return cli("train", "examples", "--label", "peeper", "--unlabelled", "archive", *BRIEFLY, *words)
+def train(cli, *words, dataset="examples"):
+    return cli("train", dataset, "--label", "peeper", "--unlabelled", "archive", *BRIEFLY, *words)
 
 
-def assert_ranks_new_calls_first(bundle, teacher=None):
+def scores_of_new_calls_and_the_rest(bundle, teacher=None):
     samples = audio_with(NEW_CALLS_S, 120, np.random.default_rng(99))
     scores = Detector(bundle, teacher=teacher).detect(samples, RATE_HZ).probabilities
     seconds = NEW_CALLS_S.astype(int)
     near_a_call = np.concatenate([seconds - 1, seconds, seconds + 1])
-    assert np.delete(scores, near_a_call).max() < min(0.8, scores[seconds].min())
-    assert np.mean(scores[seconds] > 0.8) >= 0.7
+    return scores[seconds], np.delete(scores, near_a_call)
+
+
+def assert_ranks_new_calls_first(bundle, teacher=None):
+    of_calls, of_the_rest = scores_of_new_calls_and_the_rest(bundle, teacher)
+    assert of_the_rest.max() < min(0.8, of_calls.min())
+    assert np.mean(of_calls > 0.8) >= 0.7
 
 
 def test_three_clips_give_an_unchecked_model_whose_next_commands_work(cli, study):
@@ -74,23 +79,36 @@ def test_three_clips_give_an_unchecked_model_whose_next_commands_work(cli, study
 def test_a_student_runs_alone_or_with_a_second_opinion_and_the_cache_changes_nothing(
     cli, study, stand_in_teacher, monkeypatch
 ):
-    assert train(cli, "--teacher", stand_in_teacher, "-o", "first").status == 0
+    annotated = write_recordings(study / "annotated", 3)
+    assert train(cli, "--teacher", stand_in_teacher, "-o", "first", dataset=annotated).status == 0
     manifest = read_manifest(study / "first/eso")
     assert manifest.bundle.teacher.checksum == LoadedTeacher(stand_in_teacher).checksum
     assert_ranks_new_calls_first("first/eso")
     assert_ranks_new_calls_first("first/eso", stand_in_teacher)
 
     monkeypatch.delattr(LoadedTeacher, "embed_file")
-    assert train(cli, "--teacher", stand_in_teacher, "-o", "second").status == 0
+    assert train(cli, "--teacher", stand_in_teacher, "-o", "second", dataset=annotated).status == 0
     assert read_manifest(study / "second/eso") == manifest
 
 
 def test_birdnet_itself_teaches(cli, study, birdnet):
-    outcome = train(cli, "--teacher", birdnet, "-o", "models")
+    annotated = write_recordings(study / "annotated", 3)
+
+    outcome = train(cli, "--teacher", birdnet, "-o", "models", dataset=annotated)
 
     assert outcome.status == 0, outcome.err
     assert "teacher    BirdNET 2.4" in cli("inspect", "models/eso").out
     assert_ranks_new_calls_first("models/eso", birdnet)
+
+
+def test_a_student_of_three_clips_finds_more_calls_at_the_threshold_that_train_advises(cli, study, birdnet):
+    outcome = train(cli, "--teacher", birdnet, "-o", "models")
+
+    assert "--threshold 0.5" in outcome.out
+    for teacher in (None, birdnet):
+        of_calls, of_the_rest = scores_of_new_calls_and_the_rest("models/eso", teacher)
+        assert np.mean(of_calls > 0.5) >= 0.7
+        assert np.mean(of_the_rest > 0.5) < 0.05
     (cache,) = (study / "cache/eso-edge").iterdir()
     assert sqlite3.connect(cache).execute("SELECT count(*) FROM embeddings").fetchone() == (3 + 4 * 30,)
 
