@@ -95,7 +95,7 @@ def _training(model: ModelRecord) -> list[str]:
             f"that lasted {duration(facts.duration_s)} in all."
         )
     if facts.teacher:
-        sentences.append(f"In training it also learnt from a larger model, {facts.teacher}, as its teacher.")
+        sentences.append(f"In training it also learned from a larger model, {facts.teacher}, as its teacher.")
     if facts.second_opinion:
         sentences.append("The teacher also gave a second opinion on the network's candidate detections.")
     return sentences

@@ -63,7 +63,7 @@ class ValidationFigures:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingRecord:
-    """The amount of data that a model learnt from, and its figures on validation."""
+    """The amount of data that a model learned from, and its figures on validation."""
 
     seed: int
     held_out_by: HeldOutBy
@@ -173,7 +173,7 @@ class Manifest:
 
     @property
     def has_rough_times(self) -> bool:
-        """Whether the label was learnt only from sorted clips, which do not say where a call is."""
+        """Whether the label was learned only from sorted clips, which do not say where a call is."""
         return False
 
     def with_second_opinion(self) -> "Manifest":

@@ -41,9 +41,9 @@ class Label:
     call_rules: CallRules
     band: Band | None = None
     rough_times: bool = False
-    """Whether it was learnt only from sorted clips, which do not say where a call is."""
+    """Whether it was learned only from sorted clips, which do not say where a call is."""
     calls: Annotated[int, Range(0)]
-    """How many calls it was learnt from."""
+    """How many calls it was learned from."""
     validation: ValidationFigures | None = None
     """None for a label that had too few calls to be checked."""
 
@@ -60,7 +60,7 @@ class Training:
 
 @dataclass(frozen=True, kw_only=True)
 class Teacher:
-    """The pretrained model that a bundle has learnt from."""
+    """The pretrained model that a bundle has learned from."""
 
     name: str
     checksum: str

@@ -1,6 +1,6 @@
 """The weights that resampy's `kaiser_fast` applies.
 
-They are not the ideal filter's, as resampy walks its table in whole steps. The models learnt
+They are not the ideal filter's, as resampy walks its table in whole steps. The models learned
 those flaws, so they are kept.
 """
 

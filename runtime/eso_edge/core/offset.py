@@ -1,7 +1,7 @@
 """Remove a DC offset that lies far above the signal, as I2S microphones give.
 
 Such an offset becomes the loudest cell of every spectrogram, and silences the detector. A smaller one
-is left alone, because a model from an ESO run has learnt with the offsets of its recordings.
+is left alone, because a model from an ESO run has learned with the offsets of its recordings.
 """
 
 import numpy as np

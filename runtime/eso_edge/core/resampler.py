@@ -49,7 +49,7 @@ class Resampler:
 
 
 class _ShortResampler(Resampler):
-    """The shortest filter that keeps aliases out of the genes' bands, for models that learnt with it."""
+    """The shortest filter that keeps aliases out of the genes' bands, for models that learned with it."""
 
     def __init__(self, source_rate_hz: int, rate_hz: int, transition_hz: float, exact_at_dc: bool) -> None:
         super().__init__(source_rate_hz, rate_hz)
@@ -164,7 +164,7 @@ class _EsoResampler(Resampler):
 
 
 def resampler_for(settings: FeatureSettings, source_rate_hz: int) -> Resampler:
-    """The resampler that a model learnt with."""
+    """The resampler that a model learned with."""
     return _designed(*resampler_design(settings, source_rate_hz))
 
 

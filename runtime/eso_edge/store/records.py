@@ -294,7 +294,7 @@ class ModelFacts:
 
     gives_calls: bool = False
     rough_times: bool = False
-    """Whether the label was learnt only from sorted clips."""
+    """Whether the label was learned only from sorted clips."""
     band_hz: tuple[float, ...] = ()
     """The label's lowest and highest frequency."""
     calls: int | None = None
