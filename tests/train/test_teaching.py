@@ -76,6 +76,36 @@ def test_three_clips_give_an_unchecked_model_whose_next_commands_work(cli, study
     assert_ranks_new_calls_first("models-2/eso")
 
 
+@pytest.mark.parametrize("clip_s", [0.9, 1.9])
+def test_a_call_in_the_last_fraction_of_a_second_of_its_clip_is_learned(cli, study, stand_in_teacher, clip_s):
+    random = np.random.default_rng(1)
+    for clip in (study / "examples/peeper").iterdir():
+        soundfile.write(clip, audio_with([clip_s - 0.7], 2, random)[: round(clip_s * RATE_HZ)], RATE_HZ)
+
+    outcome = train(cli, "-o", "models")
+
+    assert outcome.status == 0, outcome.err
+    assert "peeper: learned from 3 examples, and not checked." in outcome.out
+    assert_ranks_new_calls_first("models/eso")
+    assert train(cli, "--teacher", stand_in_teacher, "-o", "taught").status == 0
+
+
+def test_the_next_commands_keep_to_the_data_folder_that_has_the_verdicts(cli, study):
+    assert train(cli, "-o", "models").status == 0
+    assert cli("replay", "models/eso", "archive", "--data-dir", "data").status == 0
+    bout = next(Study([study / "data"]).bouts())
+    (study / "data/verdicts.csv").write_text(f"id,verdict\n{bout.id},yes\n", encoding="utf-8")
+
+    again = cli("train", "examples", "data", "--all-labels", "--unlabelled", "archive", *BRIEFLY, "-o", "m-2")
+
+    assert [line.strip() for line in again.out.splitlines()[-3:]] == [
+        "eso-edge replay m-2/eso archive --data-dir data --threshold 0.5",
+        "eso-edge review data",
+        "eso-edge train examples data --all-labels --unlabelled archive -o m-3",
+    ]
+    assert all(model.facts.is_unchecked for model in Study([study / "data"]).models().values())
+
+
 def test_a_student_runs_alone_or_with_a_second_opinion_and_the_cache_changes_nothing(
     cli, study, stand_in_teacher, monkeypatch
 ):

@@ -117,7 +117,7 @@ def train_and_write(request: Request, options: TrainingOptions, budget: TimeBudg
     _tell(cautions)
     say(f"done in {budget.elapsed_s:.0f} s; {request.output / REPORT_FILE} shows the bands and any mistakes")
     if not all(label.validation for label in result.eso.labels):
-        print(_next_commands(request))
+        print(_next_commands(request, sources.data_folders))
     return 1 if failures else 0
 
 
@@ -227,12 +227,15 @@ def _describe_detector(request: Request, model: FinishedModel) -> str:
     bands = " and ".join(f"{low_hz:.0f}-{high_hz:.0f} Hz" for low_hz, high_hz in bands_hz(model.features))
     lines = [f"The detector is {request.output / 'eso'}. It listens to {bands}."]
     for label in model.labels:
+        name = request.bundle_label or label.name
         if figures := label.validation:
             lines.append(
-                f"{request.bundle_label or label.name}: on held-out audio, a quick check found "
+                f"{name}: on held-out audio, a quick check found "
                 f"{figures.calls_found} of {counted(label.calls, 'call')}, "
                 f"with {counted(figures.false_alarms, 'false alarm')} (AUC {figures.auc:.2f})."
             )
+        else:
+            lines.append(f"{name}: learned from {counted(label.calls, 'example')}, and not checked.")
     return "\n".join(lines)
 
 
@@ -258,8 +261,9 @@ def _cautions(request: Request, result: TrainingResult, budget: TimeBudget) -> l
         cautions.append(f"with fewer than {_FEW_CALLS} calls, the figures of {some_of(rough)} are rough")
     if unchecked := [label.name for label in result.eso.labels if not label.validation]:
         cautions.append(
-            f"the model of {some_of(unchecked)} is unchecked, as there are too few examples to test it on. "
-            "Use it to find more calls, and not to report results"
+            f"the model of {some_of(unchecked)} is unchecked, as its examples are too few, or from too few "
+            "recordings, to test it on. Use it to find more calls, and not to report results. "
+            "If it finds none, give it more clips or a teacher"
         )
     if request.unlabelled and not result.unlabelled:
         cautions.append(
@@ -279,21 +283,37 @@ def _cautions(request: Request, result: TrainingResult, budget: TimeBudget) -> l
     return cautions
 
 
-def _next_commands(request: Request) -> str:
+def _next_commands(request: Request, data_folders: Sequence[Path]) -> str:
     """How to find more calls with an unchecked model, and learn from them."""
-    data = request.output.with_name(f"{request.output.name}-data")
+    datasets = list(request.datasets)
+    if len(data_folders) == 1:
+        # Its verdicts then hold for the new bouts too.
+        data = data_folders[0]
+    else:
+        data = request.output.with_name(f"{request.output.name}-data")
+        datasets.append(data)
     teacher = ["--teacher", request.teacher] if request.teacher else []
     replay = ["replay", request.output / "eso", *request.unlabelled, "--data-dir", data, *teacher]
-    again: list[object] = ["train", *request.datasets, data]
+    again: list[object] = ["train", *datasets]
     again += [word for label in request.labels or [] for word in ("--label", label)] or ["--all-labels"]
     if request.bundle_label:
         again += ["--bundle-label", request.bundle_label]
     again += [word for folder in request.unlabelled for word in ("--unlabelled", folder)]
-    again += [*teacher, "-o", request.output.with_name(f"{request.output.name}-2")]
+    again += [*teacher, "-o", _next_output(request.output)]
     commands = ([*replay, "--threshold", _THRESHOLD_FOR_FINDING_MORE], ["review", data], again)
     lines = (f"  eso-edge {shlex.join(map(str, words))}" for words in commands)
-    advice = "Next, replay your archive, review about 40 of the best bouts, and train again:"
+    advice = (
+        "Next, replay your archive, review about 40 bouts of each species under Highest, and train again:"
+    )
     return "\n".join([advice, *lines])
+
+
+def _next_output(output: Path) -> Path:
+    """After `models` comes `models-2`, and after that `models-3`."""
+    stem, _, number = output.name.rpartition("-")
+    if stem and number.isdecimal():
+        return output.with_name(f"{stem}-{int(number) + 1}")
+    return output.with_name(f"{output.name}-2")
 
 
 def _write_bundles(

@@ -38,8 +38,14 @@ class Spectrogram:
     live_seconds: Flags
     """Those that are not silent, broken, or past the damage in a file."""
 
+    def live_frames(self, features: FeatureSettings) -> Flags:
+        """Those of the live seconds, but for the silence that fills out a clip's last second."""
+        live = live_frames(self.live_seconds, features)
+        starts_s = self.stretch.seconds_heard.start + np.arange(len(live)) / features.frames_per_s
+        return live & (starts_s < self.stretch.audio.duration_s)
+
     def network_input(self, features: FeatureSettings) -> Floats:
-        return network_input(self.power, live_frames(self.live_seconds, features), features.rows, features)
+        return network_input(self.power, self.live_frames(features), features.rows, features)
 
 
 class SpectrogramReader:
@@ -101,9 +107,16 @@ class SpectrogramReader:
         intake.restart(seconds.start)
         for start_s, end_s in file.padding_s():
             intake.mark_padding(range(round(start_s * file.rate_hz), round(end_s * file.rate_hz)))
+        audio = stretch.audio
+        filling = range(
+            round(audio.duration_s * file.rate_hz), min(audio.whole_s, seconds.stop) * file.rate_hz
+        )
+        if filling:
+            intake.mark_padding(filling)
         try:
             for block in file.blocks(file.rate_hz, seconds.start * file.rate_hz, seconds.stop * file.rate_hz):
                 yield from intake.push(block)
+            yield from intake.push(np.zeros(len(filling), np.float32))
         except EsoEdgeError as error:
             self.damage.setdefault(stretch.audio.recording.name, str(error))
         yield from intake.flush()

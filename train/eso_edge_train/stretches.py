@@ -1,5 +1,6 @@
 """Annotated recordings as training sees them: stretches of audio in which every call is known."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,8 @@ from eso_edge_datasets.recordings import Recording, refuse_late_boxes
 from eso_edge_datasets.windows import label_windows
 
 _REVIEWED_CONTEXT_S = 1
+# An encoder or an editor may leave a clip this much longer than the whole seconds that were meant.
+_SPARE_END_S = 0.1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,10 +39,18 @@ class AnnotatedAudio:
     notices: Sequence[str] = ()
     checksum: str = ""
     """The same for every copy of the recording, in any lossless format."""
+    is_clip_of_call: bool = False
     reviewed_seconds: range | None = None
     """If it stands for one reviewed bout, the only part of the file of which anything is known."""
     reviewed_label: str | None = None
     """If it stands for one reviewed bout, the only label of which anything is known."""
+
+    @property
+    def whole_s(self) -> int:
+        """The seconds to learn from. A clip's call may lie at its very end, so its last second is kept."""
+        if self.is_clip_of_call:
+            return math.ceil(self.duration_s - _SPARE_END_S)
+        return int(self.duration_s)
 
     @property
     def identity(self) -> str:
@@ -104,9 +115,7 @@ class Stretch:
     def seconds_heard(self) -> range:
         """A reviewed bout may be a second long, so it is heard with some of the audio around it."""
         context_s = _REVIEWED_CONTEXT_S if self.audio.is_reviewed else 0
-        return range(
-            max(0, self.start_s - context_s), min(self.stop_s + context_s, int(self.audio.duration_s))
-        )
+        return range(max(0, self.start_s - context_s), min(self.stop_s + context_s, self.audio.whole_s))
 
     def tells_of(self, label: str) -> bool:
         return self.audio.reviewed_label in (None, label)
@@ -135,7 +144,7 @@ class Stretch:
 
     @property
     def _is_own_call(self) -> Flags:
-        last_middle_s = int(self.audio.duration_s) - self.start_s - 0.5
+        last_middle_s = self.audio.whole_s - self.start_s - 0.5
         middles_s = np.minimum(self.touching_calls.mean(axis=1), last_middle_s)
         return np.asarray((middles_s >= 0) & (middles_s < self.duration_s))
 
@@ -172,7 +181,7 @@ def whole(audio: AnnotatedAudio) -> Stretch:
     """All that is known of it."""
     if audio.reviewed_seconds is not None:
         return Stretch(audio, audio.reviewed_seconds.start, audio.reviewed_seconds.stop)
-    return Stretch(audio, 0, int(audio.duration_s))
+    return Stretch(audio, 0, audio.whole_s)
 
 
 def for_label(stretches: Iterable[Stretch], label: str) -> list[Stretch]:
@@ -245,6 +254,7 @@ def open_recording(recording: Recording, calls: list[Box], channel: int | None) 
         rate_hz=file.rate_hz,
         duration_s=duration_s,
         calls=calls,
+        is_clip_of_call=recording.is_sorted_clip and bool(calls),
         notices=file.notices,
         checksum=file_checksum(recording.audio) or recording.name,
     )

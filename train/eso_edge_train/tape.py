@@ -7,7 +7,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from eso_edge.core.running_level import live_frames
 from eso_edge.core.settings import FeatureSettings, Flags, Floats
 from eso_edge_train.resolution import CROP_FRAMES, frames_per_step
 from eso_edge_train.spectrograms import Indices, Spectrogram
@@ -103,7 +102,7 @@ class RecordedTape(Tape):
 
     def record(self, spectrogram: Spectrogram) -> None:
         power = np.maximum(spectrogram.power, np.float32(_MIN_POWER))
-        live = live_frames(spectrogram.live_seconds, self.features)
+        live = spectrogram.live_frames(self.features)
         if live.any():
             power /= _MEAN_OVER_QUIET * np.quantile(power[live][::2], _QUIET_QUANTILE, axis=0)
         power[~live] = 1

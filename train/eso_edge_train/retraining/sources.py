@@ -22,6 +22,7 @@ class TrainingSources:
 
     labels: list[str]
     annotated: TrainingSet
+    data_folders: list[Path]
     reviewed: dict[str, ReviewedBouts]
     """For each label that has verdicts."""
     test_files: set[Path]
@@ -66,7 +67,12 @@ def load_sources(
         splits = DatasetReader(dataset, labels, dataset_options).splits
         test_files |= splits.for_training(dataset_options.split).test
     return TrainingSources(
-        labels=labels, annotated=annotated, reviewed=reviewed, test_files=test_files, notices=notices
+        labels=labels,
+        annotated=annotated,
+        data_folders=data_folders,
+        reviewed=reviewed,
+        test_files=test_files,
+        notices=notices,
     )
 
 
