@@ -48,7 +48,9 @@ def about_labels(labels: dict[str, LabelResults]) -> Iterator[str]:
 
 
 def _about_label(results: LabelResults) -> Iterator[str]:
-    if not results.is_verified:
+    if doubt := results.doubt_about_absences:
+        yield f"{doubt}; check it with `eso-edge evaluate` before you report any absence"
+    if not results.is_verified and not results.bouts.empty:
         yield (
             "unverified, since no bout has a verdict; every bout counts as a detection, false or not, "
             "until `eso-edge review` has been run"

@@ -89,11 +89,13 @@ def _training(model: ModelRecord) -> list[str]:
     facts = model.facts
     sentences = []
     if facts.calls is not None and facts.recordings is not None and facts.duration_s is not None:
-        examples = counted(facts.calls, "example clip" if facts.rough_times else "annotated call")
+        examples = counted(facts.calls, "example" if facts.rough_times else "annotated call")
         sentences.append(
             f"It was trained on {examples}, among {counted(facts.recordings, 'recording')} "
             f"that lasted {duration(facts.duration_s)} in all."
         )
+    if facts.is_unchecked:
+        sentences.append("These were too few to test it in training.")
     if facts.teacher:
         sentences.append(f"In training it also learned from a larger model, {facts.teacher}, as its teacher.")
     if facts.second_opinion:
@@ -102,6 +104,8 @@ def _training(model: ModelRecord) -> list[str]:
 
 
 def _verification(results: LabelResults) -> list[str]:
+    if results.bouts.empty:
+        return []
     if not results.is_verified:
         return ["No bout was reviewed, so all detections are unverified and may be false."]
     total = results.counts.total

@@ -49,6 +49,15 @@ class LabelResults:
     def is_verified(self) -> bool:
         return self.verification.has_verdicts
 
+    @property
+    def doubt_about_absences(self) -> str | None:
+        """Why a 0 in the history may say more of the model than of the species."""
+        if self.bouts.empty:
+            return "the model found no bout at all, so it may be unable to detect the species"
+        if any(model.facts.is_unchecked for model in self.models):
+            return "the model had too few examples to be tested, so it may miss most calls"
+        return None
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Survey:

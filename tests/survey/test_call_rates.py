@@ -1,6 +1,7 @@
 """Call rates and their intervals, and what the methods say of the model."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -29,7 +30,7 @@ FACTS = {
 MODEL = StoredModel(MODEL_ID, "whistler", FEATURES_JSON, json.dumps(FACTS))
 
 
-def card_with_calls(folder, days, bouts):
+def card_with_calls(folder, days, bouts, model=MODEL):
     """An hour a day. Each bout is its ID, its day, its number of calls and its score."""
     name = folder.name
     rows = [span(f"{name} {day}", NOON_UTC + day * DAY_S, HOUR_S, recorder=name) for day in range(days)]
@@ -46,7 +47,7 @@ def card_with_calls(folder, days, bouts):
                 calls_json=calls_json,
             )
         )
-    return write_folder(folder, *rows, models=[MODEL], timezone="UTC")
+    return write_folder(folder, *rows, models=[model], timezone="UTC")
 
 
 def methods(results):
@@ -142,6 +143,26 @@ def test_the_methods_give_the_training_and_the_teacher(cards):
     assert "It was trained on 1,200 annotated calls, among 40 recordings that lasted 2.0 h in all." in text
     assert "BirdNET 2.4, as its teacher. The teacher also gave a second opinion" in text
     assert "The share of calls that the detector missed was not estimated." in text
+
+
+@pytest.mark.parametrize(
+    ("bouts", "doubt"), [([], "found no bout at all"), ([("a", 0, 6, 0.9)], "too few examples to be tested")]
+)
+def test_absences_are_doubted_if_the_model_is_unchecked_or_found_nothing(cli, tmp_path, bouts, doubt):
+    unchecked = replace(MODEL, facts_json=json.dumps(FACTS | {"is_unchecked": True}))
+    card = card_with_calls(tmp_path / "ridge", 2, bouts, unchecked)
+
+    outcome = cli("survey", card, "-o", tmp_path / "out")
+
+    report = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert doubt in outcome.err
+    assert "Do not report absences yet" in report
+    assert "These were too few to test it in training." in report
+    assert ("until `eso-edge review` has been run" in outcome.err) == bool(bouts)
+
+
+def test_absences_of_a_checked_model_with_bouts_are_not_doubted(cards):
+    assert survey(cards).labels["whistler"].doubt_about_absences is None
 
 
 def test_the_methods_name_the_detector_of_imported_tables(tmp_path):

@@ -78,7 +78,7 @@ def about_the_bouts(name: str, model: ModelResult, accuracy: Accuracy, chance: C
         yield f"{name} {flattery}"
     coin_f1 = chance.coin.counts.f1
     if counts.f1 is not None and coin_f1 and counts.f1 <= coin_f1:
-        yield f"{name} has an F1 of {100 * counts.f1:.1f}, no more than a coin's {100 * coin_f1:.1f}"
+        yield f"{name} has an F1 of {100 * counts.f1:.1f} %, no more than a coin's {100 * coin_f1:.1f} %"
 
 
 def about_long_bouts(model: ModelResult) -> str | None:

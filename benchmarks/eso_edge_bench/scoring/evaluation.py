@@ -170,15 +170,16 @@ def evaluate(
         _count_each_call_once(model)
     about_audio = [f"{some_of(names)}: {notice}" for notice, names in names_by_notice.items()]
 
+    all_manifests = [model.detector.manifest for model in models.values()]
+    rough_labels = sorted({manifest.label for manifest in all_manifests if manifest.has_rough_times})
     evaluations = {}
     for part in dict.fromkeys(key.part for key in models):
         of_part = {key.name: model for key, model in models.items() if key.part == part}
         manifests = [model.detector.manifest for model in of_part.values()]
         notices = [notice for dataset in datasets for notice in dataset.notices]
         notices += [notice for manifest in manifests for notice in calls_by_label[manifest.label].notices]
-        notices += [
-            rough_times_notice([manifest.label]) for manifest in manifests if manifest.has_rough_times
-        ]
+        if any(manifest.has_rough_times for manifest in manifests):
+            notices.append(rough_times_notice(rough_labels))
         evaluations[part] = Evaluation(
             models=of_part,
             folders=folders,

@@ -159,6 +159,7 @@ class LabelManifest(Manifest):
         facts = super()._facts()
         if self.bundle.training:
             facts |= self.bundle.training.amount.facts()
+            facts["is_unchecked"] = self.entry.validation is None
         if self.bundle.teacher:
             facts["teacher"] = self.bundle.teacher.name
         return facts | {"calls": self.entry.calls, "second_opinion": self.is_with_teacher}

@@ -109,6 +109,6 @@ def _describe_label(manifest: LabelManifest) -> dict[str, str]:
 def rough_times_notice(labels: Sequence[str]) -> str:
     """What every command says that gives the calls of these labels."""
     return (
-        f"the times of the calls of {some_of(labels)} are rough, since the model learned only from sorted "
-        "clips; train with marked calls for exact ones"
+        f"the times of the calls of {some_of(labels)} are rough, since no example had a box around its "
+        "call; train with marked calls for exact ones"
     )

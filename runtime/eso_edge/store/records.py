@@ -301,6 +301,8 @@ class ModelFacts:
     """This and the next two tell how much annotated audio it was trained on."""
     recordings: int | None = None
     duration_s: int | None = None
+    is_unchecked: bool = False
+    """Whether the label had too few examples for `train` to test it."""
     teacher: str | None = None
     second_opinion: bool = False
     """Whether the teacher checked the candidates. On a recorder, it may have had no time for some."""
