@@ -44,8 +44,8 @@ pcm.microphone {{ type plug; slave {{ pcm fed; rate 48000; channels 1; format S1
 """
 BARE_LOOP = """
 import subprocess, sys, numpy
-from eso_edge import Detector
-stream = Detector(sys.argv[1]).stream(48000)
+from eso_edge import Detectors
+stream = Detectors(sys.argv[1]).stream(48000)
 words = "arecord -q -D microphone -t raw --format=S16_LE -r 48000 -F 250000 -B 2000000"
 source = subprocess.Popen(words.split(), stdout=subprocess.PIPE).stdout
 while data := source.read(96000):
