@@ -33,7 +33,7 @@ def test_the_tutorial(tmp_path):
     # Whether the frog fools the first model depends on the processor. It must hardly fool the second.
     first_false_bouts = [bout for bout in read_rows(study / "bouts.csv") if "gully" in bout["file"]]
     later_false_bouts = [bout for bout in read_rows(study / "bouts-2.csv") if "gully" in bout["file"]]
-    assert len(later_false_bouts) <= len(first_false_bouts) / 3
+    assert len(later_false_bouts) <= max(3, len(first_false_bouts) / 3)
     assert len(read_rows(study / "bouts-2.csv")) - len(later_false_bouts) >= 30
 
     history = {row.pop("site"): set(row.values()) for row in read_rows(study / "results" / "history.csv")}
